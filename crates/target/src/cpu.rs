@@ -1,0 +1,137 @@
+//! The CPU targets.
+
+use strum::{Display, EnumString, VariantArray};
+
+use crate::capability::groups;
+use crate::{Arch, Capabilities, Capability, Limits, Macro, PointerBits, Target, Version, define};
+
+/// A CPU instruction set. It prints and parses as `sse4`, `avx2`, `avx512` or `neon`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum CpuLevel {
+    Sse4,
+    Avx2,
+    Avx512,
+    Neon,
+}
+
+impl CpuLevel {
+    pub const ALL: &[Self] = Self::VARIANTS;
+
+    /// The best level that this machine runs, or its architecture's lowest if it runs none.
+    pub fn host() -> Self {
+        let lowest = if cfg!(target_arch = "aarch64") { Self::Neon } else { Self::Sse4 };
+        Self::available().last().unwrap_or(lowest)
+    }
+
+    /// The levels that this machine runs, narrowest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|level| level.runs_here())
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub fn runs_here(self) -> bool {
+        macro_rules! has {
+            ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+        }
+        match self {
+            Self::Sse4 => has!("sse4.2" "ssse3" "popcnt" "cmpxchg16b"),
+            Self::Avx2 => {
+                Self::Sse4.runs_here() && has!("avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "movbe")
+            }
+            Self::Avx512 => {
+                Self::Avx2.runs_here()
+                    && has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl")
+            }
+            Self::Neon => false,
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub fn runs_here(self) -> bool {
+        cfg!(target_arch = "aarch64") && self == Self::Neon
+    }
+
+    /// The target's name. For x86-64 it is also the name of the psABI's level.
+    pub const fn target_name(self) -> &'static str {
+        match self {
+            Self::Sse4 => "x86-64-v2",
+            Self::Avx2 => "x86-64-v3",
+            Self::Avx512 => "x86-64-v4",
+            Self::Neon => "aarch64",
+        }
+    }
+
+    pub const fn vector_bytes(self) -> u32 {
+        match self {
+            Self::Sse4 | Self::Neon => 16,
+            Self::Avx2 => 32,
+            Self::Avx512 => 64,
+        }
+    }
+
+    /// The 32-bit lanes of one vector.
+    pub const fn lanes(self) -> u32 {
+        self.vector_bytes() / 4
+    }
+
+    pub const fn vector_registers(self) -> u32 {
+        match self {
+            Self::Sse4 | Self::Avx2 => 16,
+            Self::Avx512 | Self::Neon => 32,
+        }
+    }
+
+    pub const fn has_fma(self) -> bool {
+        !matches!(self, Self::Sse4)
+    }
+
+    pub(crate) fn macros(self) -> Vec<Macro> {
+        const X86: &[&str] = &[
+            "__x86_64__",
+            "__SSE2__",
+            "__SSE4_1__",
+            "__SSE4_2__",
+            "__AVX__",
+            "__AVX2__",
+            "__FMA__",
+            "__AVX512F__",
+        ];
+        let names = match self {
+            Self::Sse4 => &X86[..4],
+            Self::Avx2 => &X86[..7],
+            Self::Avx512 => X86,
+            Self::Neon => &["__aarch64__", "__ARM_NEON"],
+        };
+        names.iter().map(|&name| define(name, 1)).collect()
+    }
+}
+
+impl Target {
+    pub fn cpu(level: CpuLevel) -> Self {
+        Self {
+            name: level.target_name().into(),
+            arch: Arch::Cpu(level),
+            versions: Version::ALL,
+            // `cl_khr_subgroups` promises independent progress, which sub-groups that share a thread lack.
+            capabilities: groups::PORTABLE.without(Capabilities::of(&[Capability::Subgroups])),
+            pointer_bits: PointerBits::all(64),
+            limits: Limits {
+                work_group_size: 4096,
+                work_item_sizes: [4096; 3],
+                sub_group_size: level.lanes(),
+                local_memory: 4 << 20,
+                private_memory: 16 << 20,
+                parameter_size: 4096,
+            },
+        }
+    }
+}
+
+pub(crate) fn named(name: &str) -> Option<Target> {
+    let level = match name {
+        "cpu" => CpuLevel::host(),
+        _ => CpuLevel::ALL.iter().copied().find(|level| level.target_name() == name)?,
+    };
+    Some(Target::cpu(level))
+}
