@@ -1,0 +1,95 @@
+//! Keeps LLVM from ending the process that it is a guest in.
+//!
+//! LLVM exits after a fatal error, and its frames cannot be unwound. So each job has a thread of its own, and
+//! the fatal-error handler passes the message to the waiting caller and parks that thread for good.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::mpsc::sync_channel;
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+/// LLVM recurses over expressions and dominator trees. Untouched stack costs only address space.
+const STACK_BYTES: usize = 256 << 20;
+
+/// The longest that an exiting process waits for a job.
+const EXIT_PATIENCE: Duration = Duration::from_secs(30);
+
+static RUNNING: AtomicU32 = AtomicU32::new(0);
+/// The process that the jobs in `RUNNING` belong to: a forked child has the count but not the threads.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+type Reporter = Box<dyn FnOnce(String)>;
+
+thread_local! {
+    static REPORT_FATAL: RefCell<Option<Reporter>> = const { RefCell::new(None) };
+}
+
+pub fn isolate<T: Send + 'static>(
+    job: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    install_handlers();
+    if OWNER.swap(process::id(), SeqCst) != process::id() {
+        RUNNING.store(0, SeqCst);
+    }
+    RUNNING.fetch_add(1, SeqCst);
+    let result = if EXITING.load(SeqCst) {
+        Err("the process is exiting".into())
+    } else {
+        run_on_thread(job)
+    };
+    RUNNING.fetch_sub(1, SeqCst);
+    result
+}
+
+fn run_on_thread<T: Send + 'static>(
+    job: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    let (sender, receiver) = sync_channel(1);
+    let body = move || {
+        let on_fatal = sender.clone();
+        REPORT_FATAL.set(Some(Box::new(move |message| drop(on_fatal.send(Err(message))))));
+        drop(sender.send(job()));
+    };
+    let builder = thread::Builder::new().name("oxcl-llvm".into()).stack_size(STACK_BYTES);
+    builder.spawn(body).map_err(|error| format!("cannot start a thread: {error}"))?;
+    receiver.recv().unwrap_or_else(|_| Err("the code generator's thread panicked".into()))
+}
+
+fn install_handlers() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        OWNER.store(process::id(), SeqCst);
+        // SAFETY: both handlers are plain functions, valid for as long as this library is loaded.
+        unsafe {
+            llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(report_and_park));
+            libc::atexit(finish_jobs);
+        }
+    });
+}
+
+extern "C" fn report_and_park(reason: *const c_char) {
+    // SAFETY: LLVM passes a C string that lives for the call.
+    let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().into_owned();
+    if let Some(report) = REPORT_FATAL.take() {
+        report(reason);
+    }
+    loop {
+        thread::park();
+    }
+}
+
+/// `exit` goes on to run the destructors of LLVM's globals, which a running job would then use.
+extern "C" fn finish_jobs() {
+    EXITING.store(true, SeqCst);
+    let start = Instant::now();
+    while OWNER.load(SeqCst) == process::id()
+        && RUNNING.load(SeqCst) > 0
+        && start.elapsed() < EXIT_PATIENCE
+    {
+        thread::sleep(Duration::from_millis(1));
+    }
+}

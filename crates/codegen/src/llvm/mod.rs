@@ -1,0 +1,81 @@
+//! The only code that calls LLVM: a module's text goes in, and an object or assembly comes out.
+
+mod guard;
+mod session;
+
+use std::time::{Duration, Instant};
+
+use crate::Error;
+use session::Session;
+
+/// What LLVM needs to know of the processor.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub triple: &'static str,
+    pub cpu: String,
+    /// Comma-separated, each with its sign: `+avx2,+fma`.
+    pub features: String,
+    pub effort: Effort,
+}
+
+/// How hard LLVM's code generator works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    Less,
+    Default,
+    Aggressive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Object,
+    Assembly,
+}
+
+pub struct Job {
+    pub machine: Machine,
+    /// The module, in LLVM's text form, with no triple or data layout.
+    pub module: String,
+    /// A pipeline in the syntax of `opt -passes=`; may be empty.
+    pub passes: String,
+    pub format: Format,
+    /// Also return the optimised module and its assembly, which doubles the time.
+    pub listings: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub listings: Option<Listings>,
+    pub times: Vec<(&'static str, Duration)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Listings {
+    pub llvm_ir: String,
+    pub assembly: String,
+}
+
+impl Job {
+    /// Runs on a thread of its own. No error inside LLVM ends the process.
+    pub fn run(self) -> Result<Output, Error> {
+        guard::isolate(move || self.run_here()).map_err(Error::Llvm)
+    }
+
+    fn run_here(self) -> Result<Output, String> {
+        let mut times = Vec::new();
+        let mut last = Instant::now();
+        let mut lap =
+            |stage| times.push((stage, std::mem::replace(&mut last, Instant::now()).elapsed()));
+
+        let session = Session::new(&self.machine, &self.module)?;
+        lap("llvm parse");
+        session.optimize(&self.passes)?;
+        lap("llvm passes");
+        let listings = self.listings.then(|| session.listings()).transpose()?;
+        lap("llvm listings");
+        let bytes = session.emit(self.format)?;
+        lap("llvm emit");
+        Ok(Output { bytes, listings, times })
+    }
+}

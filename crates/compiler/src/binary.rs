@@ -1,0 +1,107 @@
+//! The container of a program binary, as `docs/binary-format.md` specifies it.
+
+use blake3::OUT_LEN;
+use oxcl_target::{Family, Target};
+
+use crate::pending;
+use crate::{BinaryKind, Error, Flags, Options, Program, guarded};
+
+const MAGIC: &[u8; 8] = b"\x7fOXCLBIN";
+const VERSION: u32 = 1;
+
+impl Program {
+    pub fn to_binary(&self) -> Vec<u8> {
+        let options = self.options();
+        let mut bytes = MAGIC.to_vec();
+        for word in [VERSION, self.kind() as u32, options.flags.bits()] {
+            bytes.extend(word.to_le_bytes());
+        }
+        for section in [
+            self.target().family().to_string().as_bytes(),
+            options.text.as_bytes(),
+            self.encoded_module(),
+        ] {
+            bytes.extend((section.len() as u64).to_le_bytes());
+            bytes.extend(section);
+        }
+        let checksum = blake3::hash(&bytes);
+        bytes.extend(checksum.as_bytes());
+        bytes
+    }
+
+    /// Whether `bytes` start as a program binary does.
+    pub fn is_binary(bytes: &[u8]) -> bool {
+        bytes.starts_with(MAGIC)
+    }
+
+    /// Loads a binary of any target in the same family. Every failure is an [`Error::Binary`].
+    pub fn from_binary(bytes: &[u8], target: &Target) -> Result<Self, Error> {
+        guarded(|| read(bytes, target)).map_err(|error| match error {
+            Error::Binary(_) => error,
+            other => invalid(other),
+        })
+    }
+}
+
+fn invalid(cause: impl ToString) -> Error {
+    Error::Binary(cause.to_string())
+}
+
+fn read(bytes: &[u8], target: &Target) -> Result<Program, Error> {
+    let mut reader =
+        Reader(bytes.strip_prefix(MAGIC).ok_or_else(|| invalid("it was not made by oxcl"))?);
+    let version = reader.word()?;
+    if version != VERSION {
+        return Err(invalid(format!(
+            "it has format version {version}, and this oxcl reads version {VERSION}"
+        )));
+    }
+    let (kind, flags) = (reader.word()?, Flags::from_bits_truncate(reader.word()?));
+    let (family, text, encoded) = (reader.text()?, reader.text()?, reader.section()?);
+    let checked = &bytes[..bytes.len() - reader.0.len()];
+    if blake3::hash(checked) != reader.array::<OUT_LEN>()? {
+        return Err(invalid("its checksum is wrong"));
+    }
+
+    let kinds = [BinaryKind::Object, BinaryKind::Library, BinaryKind::Executable];
+    let kind = kinds
+        .into_iter()
+        .find(|&it| it as u32 == kind)
+        .ok_or_else(|| invalid("its type is unknown"))?;
+    if family.parse::<Family>() != Ok(target.family()) {
+        return Err(invalid(format!("it is for {family} targets, not for {}", target.name)));
+    }
+    let module = pending::decode(encoded).map_err(invalid)?;
+    if module.layout.size_type().bits() != target.address_bits().into() {
+        return Err(invalid(format!("its pointers are not as wide as those of {}", target.name)));
+    }
+    pending::verify(&module).map_err(invalid)?;
+    Program::new(module, kind, Options { flags, ..Options::parse_for_link(text)? }, target)
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn cut_short() -> Error {
+        invalid("it is cut short")
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
+        let (first, rest) = self.0.split_first_chunk().ok_or_else(Self::cut_short)?;
+        self.0 = rest;
+        Ok(*first)
+    }
+
+    fn word(&mut self) -> Result<u32, Error> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    fn section(&mut self) -> Result<&'a [u8], Error> {
+        let length = usize::try_from(u64::from_le_bytes(self.array()?)).map_err(invalid)?;
+        self.0.split_off(..length).ok_or_else(Self::cut_short)
+    }
+
+    fn text(&mut self) -> Result<&'a str, Error> {
+        str::from_utf8(self.section()?).map_err(invalid)
+    }
+}

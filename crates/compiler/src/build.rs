@@ -1,0 +1,158 @@
+//! From source or SPIR-V to a checked program.
+
+use oxcl_ir::{Const, Module};
+use oxcl_target::Target;
+
+use crate::pending::{self, oxcl_front, oxcl_spirv};
+use crate::trace::Trace;
+use crate::{BinaryKind, Error, Flags, Header, Options, Program, guarded};
+
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    /// `name` stands for the text in diagnostics.
+    Source { name: &'a str, text: &'a [u8], headers: &'a [Header] },
+    /// `constants` gives specialization constants their bits, by id.
+    Spirv { bytes: &'a [u8], constants: &'a [(u32, u64)] },
+}
+
+pub struct Outcome<T = Program> {
+    /// The build log: empty after a clean build, and with the cause of any failure.
+    pub log: String,
+    pub result: Result<T, Error>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SpecConstant {
+    pub id: u32,
+    /// In bytes; 1 for a `bool`.
+    pub size: usize,
+}
+
+impl<T: Send> Outcome<T> {
+    fn of(work: impl FnOnce(&mut String) -> Result<T, Error> + Send) -> Self {
+        let mut log = String::new();
+        let result = guarded(|| work(&mut log));
+        if let Some(error) = result.as_ref().err().filter(|&error| *error != Error::Source) {
+            log += &format!("error: {error}\n");
+        }
+        Self { log, result }
+    }
+}
+
+/// Makes an object, to be linked.
+pub fn compile(input: Input, options: &Options, target: &Target) -> Outcome {
+    translate(input, BinaryKind::Object, options, target)
+}
+
+/// Makes an executable.
+pub fn build(input: Input, options: &Options, target: &Target) -> Outcome {
+    translate(input, BinaryKind::Executable, options, target)
+}
+
+/// Makes an executable of a program that was loaded from a binary. Its own options still hold.
+pub fn rebuild(program: &Program) -> Outcome {
+    if program.kind() == BinaryKind::Executable {
+        return Outcome { log: String::new(), result: Ok(program.clone()) };
+    }
+    let (module, options) = (program.module().clone(), program.options().clone());
+    Outcome::of(|_| Program::new(module, BinaryKind::Executable, options, program.target()))
+}
+
+/// Makes an executable, or a library under `-create-library`, of objects and libraries.
+pub fn link(inputs: &[&Program], options: &Options, target: &Target) -> Outcome {
+    Outcome::of(|_| {
+        let modules = inputs.iter().map(|input| input.module().clone()).collect();
+        let module = pending::link(modules).map_err(Error::program)?;
+        let is_library = options.flags.contains(Flags::CREATE_LIBRARY);
+        let kind = if is_library { BinaryKind::Library } else { BinaryKind::Executable };
+        Program::new(module, kind, linked_options(inputs, options), target)
+    })
+}
+
+/// The source after preprocessing.
+pub fn preprocess(name: &str, text: &[u8], options: &Options, target: &Target) -> Outcome<Vec<u8>> {
+    Outcome::of(|log| {
+        logged(
+            oxcl_front::preprocess(oxcl_front::Source { name, text }, &options.front, target),
+            log,
+        )
+    })
+}
+
+/// Checks that `bytes` are a SPIR-V module for the target, and lists its specialization constants.
+pub fn inspect_spirv(bytes: &[u8], target: &Target) -> Result<Vec<SpecConstant>, Error> {
+    guarded(|| {
+        let module = read_spirv(bytes, target)?;
+        let nodes = module.functions.values().flat_map(|function| function.nodes.values());
+        let constants = nodes.filter_map(|node| match node.op {
+            oxcl_ir::Op::Const(Const::Spec { id, .. }) => {
+                Some(SpecConstant { id, size: module.layout.size_of(node.ty) as usize })
+            }
+            _ => None,
+        });
+        Ok(constants.collect())
+    })
+}
+
+fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target) -> Outcome {
+    Outcome::of(|log| {
+        let mut trace = Trace::new("program");
+        let module = match input {
+            Input::Source { name, text, headers } => {
+                let front =
+                    oxcl_front::Options { headers: headers.to_vec(), ..options.front.clone() };
+                logged(oxcl_front::compile(oxcl_front::Source { name, text }, &front, target), log)?
+            }
+            Input::Spirv { bytes, constants } => {
+                set_constants(read_spirv(bytes, target)?, constants)
+            }
+        };
+        trace.stage("front", &module)?;
+        let program = Program::new(module, kind, options.clone(), target);
+        trace.lap("check");
+        program
+    })
+}
+
+fn logged<T>(outcome: oxcl_front::Outcome<T>, log: &mut String) -> Result<T, Error> {
+    *log += &outcome.log();
+    outcome.output.ok_or(Error::Source)
+}
+
+fn read_spirv(bytes: &[u8], target: &Target) -> Result<Module, Error> {
+    oxcl_spirv::read(bytes, target).map_err(|error| Error::Spirv(error.to_string()))
+}
+
+fn set_constants(mut module: Module, values: &[(u32, u64)]) -> Module {
+    for function in module.functions.values_mut() {
+        function.map_constants(|constant| {
+            if let Const::Spec { id, default } = *constant {
+                *constant = Const::Bits(
+                    values.iter().rfind(|value| value.0 == id).map_or(default, |value| value.1),
+                );
+            }
+        });
+    }
+    module
+}
+
+/// Options apply to a whole program, so it is relaxed only as far as every part allows.
+fn linked_options(inputs: &[&Program], options: &Options) -> Options {
+    let allowed = |input: &&Program| {
+        let flags = input.options().flags;
+        let is_closed =
+            input.kind() == BinaryKind::Library && !flags.contains(Flags::ENABLE_LINK_OPTIONS);
+        if is_closed { flags } else { flags | options.flags }
+    };
+    let relaxations = inputs.iter().map(allowed).fold(Flags::RELAXATIONS, Flags::intersection);
+    let demands = inputs
+        .iter()
+        .map(|input| input.options().flags - Flags::LINK_ONLY)
+        .fold(options.flags, Flags::union);
+    let nv_max_registers = inputs.iter().find_map(|input| input.options().nv_max_registers);
+    Options {
+        flags: (demands - Flags::RELAXATIONS) | relaxations,
+        nv_max_registers: options.nv_max_registers.or(nv_max_registers),
+        ..options.clone()
+    }
+}

@@ -1,0 +1,87 @@
+//! The compiler, from source or SPIR-V to machine code.
+//!
+//! [`compile`], [`link`] and [`build`] make a [`Program`], which holds IR. They do every check, so a program that
+//! builds has kernels whose [`KernelSummary`] never changes. Machine code is made later, a kernel at a time and
+//! under a [`Specialization`], and is cached on disk. Every function may be called from any thread.
+
+mod amd;
+mod binary;
+mod build;
+mod cache;
+mod check;
+mod cpu;
+mod emit;
+mod lower;
+mod options;
+mod pending;
+mod program;
+mod summary;
+mod trace;
+
+pub use build::{
+    Input, Outcome, SpecConstant, build, compile, inspect_spirv, link, preprocess, rebuild,
+};
+pub use cache::Cache;
+pub use cpu::{CpuCode, Note, sub_group_size};
+pub use emit::Emit;
+pub use lower::Specialization;
+pub use options::{Flags, Options};
+pub use oxcl_ir::{Access, AddressSpace, Extent, ImageKind, Qualifiers, Query};
+pub use pending::oxcl_front::Header;
+pub use pending::oxcl_passes::GlobalBlock;
+pub use program::{BinaryKind, Program};
+pub use summary::{KernelSummary, Parameter, ParameterKind, Uses};
+
+/// Changes whenever the compiler's source does. Clients key their own caches on the driver's version, so that
+/// should hold it.
+pub const BUILD_ID: &str = env!("OXCL_BUILD_ID");
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("invalid options: {0}")]
+    Options(String),
+    #[error("invalid program binary: {0}")]
+    Binary(String),
+    #[error("invalid SPIR-V: {0}")]
+    Spirv(String),
+    /// The source has errors, which are in the log.
+    #[error("the source has errors")]
+    Source,
+    /// The program cannot be linked, or cannot run on the target.
+    #[error("{0}")]
+    Program(String),
+    /// A fault of the compiler's own.
+    #[error("internal compiler error: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub(crate) fn program(cause: impl ToString) -> Self {
+        Self::Program(cause.to_string())
+    }
+}
+
+impl From<oxcl_codegen::Error> for Error {
+    fn from(error: oxcl_codegen::Error) -> Self {
+        Self::program(error)
+    }
+}
+
+/// Runs a part of the compiler on a large stack, whatever the caller's is, and turns a panic into an error.
+fn guarded<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+    const STACK_BYTES: usize = 256 << 20;
+    std::thread::scope(|scope| {
+        let builder =
+            std::thread::Builder::new().name("oxcl-compile".into()).stack_size(STACK_BYTES);
+        let thread = builder
+            .spawn_scoped(scope, work)
+            .map_err(|error| Error::Internal(error.to_string()))?;
+        thread.join().unwrap_or_else(|panic| {
+            let message = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(Error::Internal(message.unwrap_or("a panic").into()))
+        })
+    })
+}

@@ -1,0 +1,116 @@
+//! The part of a kernel's pipeline that every target shares, and the cache around the whole of it.
+
+use std::hash::{Hash, Hasher};
+use std::sync::LazyLock;
+
+use oxcl_ir::{FunctionId, Module, Query};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::pending::oxcl_builtins;
+use crate::pending::oxcl_passes::{self, Facts, Tuning};
+use crate::trace::{self, Trace};
+use crate::{BUILD_ID, Cache, Error, Program, guarded};
+
+/// What code may assume of every launch that uses it. The default assumes nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Specialization {
+    /// The size of every work-group that runs this code. The last groups of a non-uniform range need other code.
+    pub local_size: Option<[u32; 3]>,
+    /// Whether `oxcl_abi::NARROW_LIMIT` holds.
+    pub narrow: bool,
+    /// Other known answers, such as `GlobalOffset` and `EnqueuedLocalSize`.
+    pub queries: Vec<(Query, u64)>,
+    /// The bits of scalar and sampler arguments, by index.
+    pub arguments: Vec<(usize, u64)>,
+    /// The first bytes of the descriptors of image arguments, by index.
+    pub descriptors: Vec<(usize, Vec<u8>)>,
+    /// The pointer arguments whose memory no other argument reaches.
+    pub disjoint: Vec<usize>,
+}
+
+impl Specialization {
+    fn facts(&self) -> Facts {
+        let sizes = self.local_size.iter().flat_map(|size| (0..).zip(size));
+        let sizes = sizes.map(|(dimension, &size)| (Query::LocalSize(dimension), size.into()));
+        Facts {
+            queries: sizes.chain(self.queries.iter().copied()).collect(),
+            arguments: self.arguments.clone(),
+            descriptors: self.descriptors.clone(),
+            disjoint: self.disjoint.clone(),
+        }
+    }
+}
+
+impl Program {
+    /// One kernel and what it reaches, with builtins expanded, specialised and optimised.
+    pub(crate) fn lower_kernel(
+        &self,
+        kernel: usize,
+        specialization: &Specialization,
+        tuning: &Tuning,
+        trace: &mut Trace,
+    ) -> Result<(Module, FunctionId), Error> {
+        let executable = self.executable();
+        let (mut module, root) =
+            oxcl_passes::extract(&executable.module, executable.functions[kernel]);
+        self.expand(&mut module, trace)?;
+        oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
+        oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
+        trace.stage("optimize", &module)?;
+        Ok((module, root))
+    }
+
+    /// Every kernel in one module, assuming nothing of their launches.
+    pub(crate) fn lower_all(&self, tuning: &Tuning, trace: &mut Trace) -> Result<Module, Error> {
+        let executable = self.executable();
+        let mut module = executable.module.clone();
+        oxcl_passes::keep_only(&mut module, &executable.functions);
+        self.expand(&mut module, trace)?;
+        oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
+        trace.stage("optimize", &module)?;
+        Ok(module)
+    }
+
+    fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {
+        oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
+        trace.stage("tidy", module)?;
+        oxcl_builtins::expand(module, self.target()).map_err(Error::program)?;
+        trace.stage("builtins", module)?;
+        oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
+        trace.stage("inline", module)
+    }
+
+    /// What `make` gives, from the disk cache if it can. `key` is all that it depends on besides this program.
+    pub(crate) fn cached<T: Serialize + DeserializeOwned + Send>(
+        &self,
+        key: impl Hash,
+        make: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        static CACHE: LazyLock<Option<Cache>> =
+            LazyLock::new(|| Cache::from_env().filter(|_| !trace::is_dumping()));
+        let Some(cache) = &*CACHE else { return guarded(make) };
+        let options = self.options();
+        let mut hasher = KeyHasher::default();
+        (BUILD_ID, self.digest(), self.target(), options.flags, options.nv_max_registers, key)
+            .hash(&mut hasher);
+        let internal = |error: postcard::Error| Error::Internal(error.to_string());
+        let entry = cache.get_or_make(hasher.0.finalize(), || {
+            postcard::to_stdvec(&guarded(make)?).map_err(internal)
+        })?;
+        postcard::from_bytes(&entry).map_err(internal)
+    }
+}
+
+#[derive(Default)]
+struct KeyHasher(blake3::Hasher);
+
+impl Hasher for KeyHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0.finalize().as_bytes()[..8].iter().fold(0, |hash, &byte| hash << 8 | u64::from(byte))
+    }
+}

@@ -1,0 +1,135 @@
+//! A compiled program for one target.
+
+use std::sync::{Arc, OnceLock};
+
+use oxcl_ir::{FunctionId, Module};
+use oxcl_target::Target;
+
+use crate::pending::{self, oxcl_passes};
+use crate::{Error, GlobalBlock, KernelSummary, Options, check, summary};
+
+/// The numbers are those of `cl_program_binary_type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryKind {
+    Object = 1,
+    Library = 2,
+    Executable = 4,
+}
+
+/// Immutable, and cheap to clone.
+#[derive(Clone)]
+pub struct Program(Arc<Shared>);
+
+struct Shared {
+    target: Target,
+    kind: BinaryKind,
+    options: Options,
+    /// As the front end and the linker left it, which is what a binary stores.
+    module: Module,
+    encoded: OnceLock<Vec<u8>>,
+    digest: OnceLock<blake3::Hash>,
+    executable: Executable,
+}
+
+/// What only an executable has; empty for the other kinds.
+#[derive(Default)]
+pub(crate) struct Executable {
+    /// With no indirect call and no program-scope variable left.
+    pub module: Module,
+    pub globals: Option<GlobalBlock>,
+    pub kernels: Vec<KernelSummary>,
+    /// How many of `kernels` the source declared.
+    pub visible: usize,
+    /// The function of each of `kernels`.
+    pub functions: Vec<FunctionId>,
+}
+
+impl Executable {
+    fn new(module: &Module, target: &Target) -> Result<Self, Error> {
+        let mut module = module.clone();
+        check::symbols(&module)?;
+        let visible = module.kernels().count();
+        oxcl_passes::lower_indirect_calls(&mut module);
+        check::recursion(&module)?;
+        let globals =
+            Some(oxcl_passes::lower_globals(&mut module)).filter(|block| block.extent.size > 0);
+        let functions: Vec<_> = module.kernels().collect();
+        let kernels = summary::summarize(&module, &functions);
+        kernels.iter().try_for_each(|kernel| check::limits(kernel, target))?;
+        Ok(Self { module, globals, kernels, visible, functions })
+    }
+}
+
+impl Program {
+    pub(crate) fn new(
+        module: Module,
+        kind: BinaryKind,
+        options: Options,
+        target: &Target,
+    ) -> Result<Self, Error> {
+        let executable = match kind {
+            BinaryKind::Executable => Executable::new(&module, target)?,
+            BinaryKind::Object | BinaryKind::Library => Executable::default(),
+        };
+        let (encoded, digest) = Default::default();
+        Ok(Self(Arc::new(Shared {
+            target: target.clone(),
+            kind,
+            options,
+            module,
+            encoded,
+            digest,
+            executable,
+        })))
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    pub fn kind(&self) -> BinaryKind {
+        self.0.kind
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    /// An executable's kernels, in the order of their definitions. Other methods take an index into this list.
+    pub fn kernels(&self) -> &[KernelSummary] {
+        &self.kernels_and_blocks()[..self.0.executable.visible]
+    }
+
+    /// The kernels, and then the blocks that they enqueue, which are compiled as kernels but hidden from the host.
+    pub fn kernels_and_blocks(&self) -> &[KernelSummary] {
+        &self.0.executable.kernels
+    }
+
+    /// The program-scope variables, if there are any. A device keeps one copy for each program.
+    pub fn globals(&self) -> Option<&GlobalBlock> {
+        self.0.executable.globals.as_ref()
+    }
+
+    pub(crate) fn module(&self) -> &Module {
+        &self.0.module
+    }
+
+    pub(crate) fn executable(&self) -> &Executable {
+        &self.0.executable
+    }
+
+    pub(crate) fn encoded_module(&self) -> &[u8] {
+        self.0.encoded.get_or_init(|| pending::encode(self.module()))
+    }
+
+    /// Of the IR, which holds all that included files and macros contributed.
+    pub(crate) fn digest(&self) -> &blake3::Hash {
+        self.0.digest.get_or_init(|| blake3::hash(self.encoded_module()))
+    }
+}
+
+impl std::fmt::Debug for Program {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{:?} for {}", self.kind(), self.target().name)
+    }
+}

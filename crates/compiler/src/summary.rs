@@ -1,0 +1,215 @@
+//! What is known of a kernel without generating its code.
+
+use bitflags::bitflags;
+use oxcl_ir::{
+    Access, AddressSpace, Const, Extent, Function, FunctionId, GlobalId, ImageKind, Kernel, Module,
+    Op, Opaque, Param, Qualifiers, Query, Scalar, Scope,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelSummary {
+    pub name: String,
+    pub parameters: Vec<Parameter>,
+    /// As `CL_KERNEL_ATTRIBUTES` spells them.
+    pub attributes: String,
+    pub required_size: Option<[u32; 3]>,
+    pub size_hint: Option<[u32; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    /// Whether the global size must be a multiple of the local size.
+    pub uniform_groups: bool,
+    /// The local variables of the kernel and all that it calls, without its local arguments.
+    pub local_bytes: u64,
+    /// The arrays and structs of the deepest chain of calls, for one work-item.
+    pub private_bytes: u64,
+    pub uses: Uses,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Empty if the SPIR-V did not give it, as is `type_name`.
+    pub name: String,
+    pub type_name: String,
+    pub kind: ParameterKind,
+    pub qualifiers: Qualifiers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ParameterKind {
+    /// A scalar, vector or struct. A vector of three lanes has the size of four.
+    Value(Extent),
+    Pointer(AddressSpace),
+    Image(ImageKind, Access),
+    Sampler,
+    Pipe(Access),
+    Queue,
+}
+
+bitflags! {
+    /// What a kernel, or anything that it calls, may do.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Uses: u8 {
+        /// Waits for its work-group, at a barrier or in a collective function.
+        const BARRIERS = 1;
+        const SUB_GROUPS = 1 << 1;
+        const PRINTF = 1 << 2;
+        const ENQUEUE = 1 << 3;
+        const PIPES = 1 << 4;
+        const ASSEMBLY = 1 << 5;
+        /// Can tell how the range is cut into work-groups. Without this, a device may cut it as it likes.
+        const WORK_GROUP = 1 << 6;
+    }
+}
+
+impl ParameterKind {
+    /// Its size and alignment in a CPU's argument block, as `oxcl_abi::argument_offsets` takes them.
+    pub fn size_and_align(self) -> (u64, u64) {
+        match self {
+            Self::Value(extent) => (extent.size, extent.align.into()),
+            _ => oxcl_abi::HANDLE,
+        }
+    }
+}
+
+/// What a function needs, with all that it calls.
+#[derive(Default)]
+struct Needs {
+    uses: Uses,
+    locals: FxHashSet<GlobalId>,
+    private_bytes: u64,
+}
+
+/// `module` has no recursion.
+pub(crate) fn summarize(module: &Module, kernels: &[FunctionId]) -> Vec<KernelSummary> {
+    let mut known = FxHashMap::default();
+    kernels
+        .iter()
+        .map(|&id| summary(module, &module.functions[id], needs(module, id, &mut known)))
+        .collect()
+}
+
+fn summary(module: &Module, function: &Function, needs: &Needs) -> KernelSummary {
+    let kernel = function.kernel.clone().unwrap_or_default();
+    let parameters: Vec<_> = function.params.iter().map(|param| parameter(module, param)).collect();
+    let mut locals: Vec<_> =
+        needs.locals.iter().map(|&global| module.globals[global].extent).collect();
+    locals.sort_by_key(|extent| std::cmp::Reverse(extent.align));
+    let has_local_argument =
+        parameters.iter().any(|it| it.kind == ParameterKind::Pointer(AddressSpace::Local));
+    let mut uses = needs.uses;
+    if has_local_argument
+        || !locals.is_empty()
+        || uses.intersects(Uses::BARRIERS | Uses::SUB_GROUPS | Uses::ENQUEUE)
+    {
+        uses |= Uses::WORK_GROUP;
+    }
+    KernelSummary {
+        name: function.name.clone(),
+        parameters,
+        attributes: attributes(&kernel),
+        required_size: kernel.required_size,
+        size_hint: kernel.size_hint,
+        required_sub_group_size: kernel.required_sub_group_size,
+        uniform_groups: kernel.uniform_groups,
+        local_bytes: locals.iter().fold(0, |total, extent| total.saturating_add(extent.size)),
+        private_bytes: needs.private_bytes,
+        uses,
+    }
+}
+
+fn parameter(module: &Module, param: &Param) -> Parameter {
+    let kind = match (param.aggregate, param.ty.scalar) {
+        (Some(extent), _) => ParameterKind::Value(extent),
+        (_, Scalar::Ptr(space)) => ParameterKind::Pointer(space),
+        (_, Scalar::Opaque(Opaque::Image(kind, access))) => ParameterKind::Image(kind, access),
+        (_, Scalar::Opaque(Opaque::Sampler)) => ParameterKind::Sampler,
+        (_, Scalar::Opaque(Opaque::Pipe(access))) => ParameterKind::Pipe(access),
+        (_, Scalar::Opaque(Opaque::Queue)) => ParameterKind::Queue,
+        _ => ParameterKind::Value(module.layout.extent_of(param.ty)),
+    };
+    Parameter {
+        name: param.name.clone(),
+        type_name: param.type_name.clone(),
+        kind,
+        qualifiers: param.qualifiers,
+    }
+}
+
+fn attributes(kernel: &Kernel) -> String {
+    let sized = |name, size: Option<[u32; 3]>| size.map(|[x, y, z]| format!("{name}({x},{y},{z})"));
+    let attributes = [
+        kernel.vector_hint.as_ref().map(|name| format!("vec_type_hint({name})")),
+        sized("work_group_size_hint", kernel.size_hint),
+        sized("reqd_work_group_size", kernel.required_size),
+        kernel.required_sub_group_size.map(|size| format!("intel_reqd_sub_group_size({size})")),
+    ];
+    attributes.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn needs<'a>(
+    module: &Module,
+    id: FunctionId,
+    known: &'a mut FxHashMap<FunctionId, Needs>,
+) -> &'a Needs {
+    if !known.contains_key(&id) {
+        let function = &module.functions[id];
+        let mut total = Needs::default();
+        for inst in function.insts() {
+            total.uses |= uses_of(&function[inst].op);
+            if let Op::Call(callee) = function[inst].op {
+                let callee = needs(module, callee, known);
+                total.uses |= callee.uses;
+                total.locals.extend(&callee.locals);
+                total.private_bytes = total.private_bytes.max(callee.private_bytes);
+            }
+        }
+        total.locals.extend(function.uses().filter_map(|value| match function.as_const(value) {
+            Some(&Const::Global(global)) if module.globals[global].space == AddressSpace::Local => {
+                Some(global)
+            }
+            _ => None,
+        }));
+        // A slot no larger than its alignment holds a scalar or a vector, which will live in registers.
+        let in_memory =
+            function.slots.values().filter(|slot| slot.extent.size > slot.extent.align.into());
+        total.private_bytes =
+            in_memory.fold(total.private_bytes, |sum, slot| sum.saturating_add(slot.extent.size));
+        known.insert(id, total);
+    }
+    &known[&id]
+}
+
+fn uses_of(op: &Op) -> Uses {
+    match op {
+        Op::Builtin(signature) => uses_of_builtin(&signature.name),
+        Op::Barrier { among: Scope::SubGroup, .. } | Op::SubGroup(_) => Uses::SUB_GROUPS,
+        Op::Barrier { .. } => Uses::BARRIERS,
+        Op::Query(Query::MaxSubGroupSize | Query::SubGroupId | Query::SubGroupLocalId) => {
+            Uses::SUB_GROUPS
+        }
+        Op::Query(Query::GlobalId(_) | Query::GlobalSize(_) | Query::GlobalOffset(_)) => {
+            Uses::empty()
+        }
+        Op::Query(Query::WorkDim | Query::Clock | Query::Globals) => Uses::empty(),
+        Op::Query(Query::PrintfBuffer) => Uses::PRINTF,
+        Op::Query(Query::DeviceQueue) => Uses::ENQUEUE,
+        Op::Query(_) => Uses::WORK_GROUP,
+        Op::Native(_) => Uses::ASSEMBLY | Uses::WORK_GROUP,
+        _ => Uses::empty(),
+    }
+}
+
+fn uses_of_builtin(name: &str) -> Uses {
+    /// A builtin has the uses of every row with a part of its name.
+    const PARTS: &[(&[&str], Uses)] = &[
+        (&["printf"], Uses::PRINTF),
+        (&["pipe", "reserve_id"], Uses::PIPES),
+        (&["sub_group"], Uses::SUB_GROUPS),
+        (&["work_group_", "wait_group_events"], Uses::BARRIERS),
+        (&["get_local_", "get_enqueued_", "get_group_id", "get_num_groups"], Uses::WORK_GROUP),
+        (&["enqueue_", "get_kernel_", "get_default_queue", "_event_", "user_event"], Uses::ENQUEUE),
+        (&["retain_event", "release_event", "is_valid_event"], Uses::ENQUEUE),
+    ];
+    let rows = PARTS.iter().filter(|(parts, _)| parts.iter().any(|part| name.contains(part)));
+    rows.map(|&(_, uses)| uses).chain((name == "barrier").then_some(Uses::BARRIERS)).collect()
+}
