@@ -18,6 +18,17 @@ pub mod sampler {
     pub const FILTER_LINEAR: u32 = 0x20;
     /// Blends two mip levels. Only a sampler made by the host can ask for it.
     pub const MIP_FILTER_LINEAR: u32 = 0x40;
+    /// The byte at this shift is the least level of detail, in sixteenths.
+    pub const LEAST_LEVEL_SHIFT: u32 = 8;
+    /// The byte at this shift is the complement of the greatest, so that zero sets no bound.
+    pub const GREATEST_LEVEL_SHIFT: u32 = 16;
+
+    /// The bits for a sampler's bounds on the level of detail.
+    pub fn level_bounds(least: f32, greatest: f32) -> u32 {
+        let sixteenths = |level: f32| (level * 16.0).round() as u8;
+        u32::from(sixteenths(least)) << LEAST_LEVEL_SHIFT
+            | u32::from(!sixteenths(greatest)) << GREATEST_LEVEL_SHIFT
+    }
 }
 
 /// The discriminants are the API's `cl_channel_order` values, which `CLK_R` and its kin share.
@@ -214,6 +225,8 @@ pub struct Descriptor {
     pub layers: u32,
     /// At least 1.
     pub level_count: u64,
+    /// The bytes that all levels span.
+    pub byte_size: u64,
     pub levels: [Level; MAX_LEVELS],
 }
 
@@ -233,9 +246,14 @@ impl Descriptor {
             data,
             size,
             layers,
+            byte_size,
             level_count: levels.len().min(MAX_LEVELS) as u64,
             levels: std::array::from_fn(|level| levels.get(level).copied().unwrap_or_default()),
         }
+    }
+
+    pub fn memory(&self) -> std::ops::Range<u64> {
+        self.data..self.data + self.byte_size
     }
 
     pub fn as_bytes(&self) -> &[u8] {
@@ -254,7 +272,7 @@ mod tests {
 
     #[test]
     fn the_descriptor_has_no_padding() {
-        assert_eq!(size_of::<Descriptor>(), 16 + 8 + 12 + 4 + 8 + 24 * MAX_LEVELS);
+        assert_eq!(size_of::<Descriptor>(), 16 + 8 + 12 + 4 + 8 + 8 + 24 * MAX_LEVELS);
     }
 
     #[test]

@@ -3,10 +3,8 @@
 /// Where the ring starts, aligned for any packet type.
 pub const PACKETS_OFFSET: u64 = 128;
 
-/// The `reserve_id_t` of a failed reservation. Any other is its first packet's place in the ring.
-pub const NULL_RESERVE_ID: u64 = u64::MAX;
-
-/// The counters only grow, and packet `n` lies in place `n % max_packets`.
+/// The counters only grow, and packet `n` lies in place `n % max_packets`. A `reserve_id_t` is one
+/// more than the place of its first packet.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
