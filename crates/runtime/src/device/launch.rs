@@ -1,0 +1,66 @@
+//! One launch of a kernel, with its arguments resolved for one device.
+
+use std::ops::Range;
+
+use oxcl_abi::image::Descriptor;
+
+use super::{Allocation, DeviceKernel};
+
+pub struct Launch<'a> {
+    /// What this device's `DeviceProgram::kernel` returned; downcast it through `&dyn Any`.
+    pub kernel: &'a dyn DeviceKernel,
+    pub range: &'a NdRange,
+    /// One for each parameter, of the right kind and size.
+    pub arguments: &'a [Argument<'a>],
+    /// The size in bytes of the default device-side queue, if there is one.
+    pub default_queue: Option<usize>,
+}
+
+/// A checked, non-empty range. Unused dimensions have offset 0 and sizes of 1. `local` divides
+/// `global` unless the kernel allows non-uniform work-groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NdRange {
+    pub dimensions: u32,
+    pub offset: [usize; 3],
+    pub global: [usize; 3],
+    pub local: [usize; 3],
+}
+
+pub enum Argument<'a> {
+    /// The bytes of a scalar, vector or struct, at any alignment.
+    Value(&'a [u8]),
+    /// A pointer to global or constant memory.
+    Pointer(PointerArgument),
+    /// The size in bytes of the memory behind a local pointer. It may be 0.
+    Local(usize),
+    Image(ImageArgument<'a>),
+    /// The bits of [`oxcl_abi::image::sampler`].
+    Sampler(u32),
+    /// The address of an initialised pipe.
+    Pipe(u64),
+    /// A device-side queue, by its size in bytes.
+    Queue(usize),
+}
+
+pub struct PointerArgument {
+    /// 0 for a null pointer.
+    pub address: u64,
+    /// The buffer, sub-buffer or SVM allocation that it points into. `None` for system memory.
+    pub bounds: Option<Range<u64>>,
+    /// The memory was created with `CL_MEM_READ_ONLY`.
+    pub read_only: bool,
+}
+
+/// Images are linear memory on every device.
+pub struct ImageArgument<'a> {
+    pub descriptor: Box<Descriptor>,
+    /// The memory that holds it. `None` where that is the application's own.
+    pub allocation: Option<&'a dyn Allocation>,
+}
+
+/// The answers to kernel queries that depend on the device.
+#[derive(Clone, Copy, Debug)]
+pub struct KernelLimits {
+    pub max_work_group_size: usize,
+    pub preferred_work_group_multiple: usize,
+}

@@ -1,0 +1,147 @@
+//! What a device implements.
+//!
+//! The runtime checks every argument, orders commands, keeps their objects alive and moves memory
+//! to where it is used. A device sees only valid work on resolved addresses, one operation at a
+//! time for each [`Stream`].
+//!
+//! A device is synchronous or asynchronous. A synchronous one has finished an operation when
+//! [`Stream::submit`] returns, and the runtime calls that on a thread that may block: a caller who
+//! is waiting anyway, or else the queue's worker. An asynchronous one only starts the operation,
+//! so the runtime submits from the enqueueing thread, and learns of progress through [`Fence`]s.
+
+mod launch;
+mod properties;
+mod transfer;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use oxcl_compiler::Program;
+use oxcl_target::Target;
+
+pub use self::launch::{Argument, ImageArgument, KernelLimits, Launch, NdRange, PointerArgument};
+pub use self::properties::{NvidiaAttributes, PciAddress, Properties};
+pub use self::transfer::{Fill, Rows, Side, Transfer};
+use crate::{Result, error};
+
+pub trait Device: Send + Sync {
+    /// What kernels are compiled for: the language, extensions and limits.
+    fn target(&self) -> &Target;
+
+    fn properties(&self) -> &Properties;
+
+    /// Memory of at least `size` bytes, aligned to [`Properties::base_alignment`], with undefined
+    /// contents. A device that shares the host's memory is only asked for [`Placement::Host`].
+    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>>;
+
+    /// Takes an executable program. Called by each successful build, so it should be cheap.
+    fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>>;
+
+    /// A stream for one command queue.
+    fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// A device made of some of this one's compute units, given by index. Sub-devices share their
+    /// parent's memory, and run kernels that their parent or any of its sub-devices loaded.
+    fn sub_device(&self, _compute_units: &[u32]) -> Result<Box<dyn Device>> {
+        Err(error!(CL_INVALID_VALUE, "the device cannot be partitioned"))
+    }
+
+    /// The indices of the compute units, grouped by one `CL_DEVICE_AFFINITY_DOMAIN_*` bit out of
+    /// [`Properties::affinity_domains`].
+    fn affinity_groups(&self, _domain: u64) -> Vec<Vec<u32>> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Host memory that the device reaches fastest: pinned, for a GPU.
+    Host,
+    /// The device's own memory.
+    Device,
+    /// For coarse-grained SVM: device memory, and separate host memory at the same address.
+    /// The runtime copies between the two.
+    Mirrored,
+}
+
+/// Memory, freed on drop. The runtime drops it only after all work that uses it has finished.
+/// A device may downcast it to find what it keeps there, such as texture objects.
+pub trait Allocation: Any + Send + Sync {
+    fn address(&self) -> u64;
+}
+
+/// A built program on one device. It owns the program-scope variables.
+pub trait DeviceProgram: Send + Sync {
+    /// The kernel of that index in the program's summary. Asked for once per index.
+    fn kernel(&self, index: usize) -> Result<Box<dyn DeviceKernel>>;
+}
+
+/// A kernel on one device. None of these methods should generate code.
+pub trait DeviceKernel: Any + Send + Sync {
+    fn limits(&self) -> KernelLimits;
+
+    /// The size of all sub-groups but the last in a work-group of this size.
+    fn sub_group_size(&self, local: [usize; 3]) -> usize;
+
+    /// A work-group size for a launch that gives none. It divides `global` in each dimension.
+    /// Called for each such launch, with no zero in `global`.
+    fn suggest_local_size(&self, global: [usize; 3]) -> [usize; 3];
+}
+
+pub enum Operation<'a> {
+    Transfer(Transfer),
+    Fill(Fill<'a>),
+    Launch(Launch<'a>),
+}
+
+/// Operations that run in order. The defaults suit a synchronous device.
+///
+/// Only one thread at a time submits, but others may call `fence` and `finish` meanwhile.
+pub trait Stream: Send + Sync {
+    /// Runs or starts an operation.
+    ///
+    /// # Safety
+    ///
+    /// Every address in it is valid, and stays so until the operation has finished.
+    unsafe fn submit(&self, operation: Operation<'_>) -> Result<()>;
+
+    /// Whether `submit` returns without waiting, for all but transfers from or to the host.
+    fn is_asynchronous(&self) -> bool {
+        false
+    }
+
+    /// Whether `submit` also returns without waiting for this transfer from or to the host.
+    /// If not, the runtime submits it from a thread that may block.
+    fn transfers_asynchronously(&self, _transfer: &Transfer) -> bool {
+        false
+    }
+
+    /// Marks the point after everything submitted so far. `None` on a synchronous device.
+    fn fence(&self, _timed: bool) -> Result<Option<Arc<dyn Fence>>> {
+        Ok(None)
+    }
+
+    /// Holds later operations back until another stream's fence is reached, without blocking.
+    /// Returns false if it cannot, and then the runtime waits on the host.
+    fn wait_for(&self, _fence: &dyn Fence) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Blocks until everything submitted so far has finished and has written its `printf` output.
+    /// A long wait sleeps. An error fails all commands that were not yet known to be complete.
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A point in an asynchronous stream. Any thread may use it.
+pub trait Fence: Any + Send + Sync {
+    /// Like [`Stream::finish`], for the operations before the fence.
+    fn wait(&self) -> Result<()>;
+
+    /// Whether `wait` would return at once.
+    fn is_reached(&self) -> bool;
+
+    /// When a timed fence was reached, by [`clock::now`](crate::clock::now).
+    fn time(&self) -> Result<u64>;
+}
