@@ -201,6 +201,7 @@ def polynomials(form: Format) -> Iterator[Polynomial]:
         one,
         one,
     )
+
     # To first order, an error in the exponent reaches erf multiplied by this slope.
     def slope(x: mpf) -> mpf:
         return mp.erfc(x + 1) * mp.ln2
@@ -320,8 +321,7 @@ def items() -> Iterator[str]:
     yield "// Written by tools/coefficients.py. Do not edit."
     doubles = constants(DOUBLE)
     yield "\n".join(
-        f"#define {name} BY_PRECISION({single}, {doubles[name]})"
-        for name, single in constants(SINGLE).items()
+        f"#define {name} BY_PRECISION({single}, {doubles[name]})" for name, single in constants(SINGLE).items()
     )
     fused, unfused = (
         f"BY_PRECISION(0x1p{trig_limit(SINGLE, has_fma)}f, 0x1p{trig_limit(DOUBLE, has_fma)})"
