@@ -26,7 +26,7 @@ pub mod text;
 mod types;
 pub mod verify;
 
-pub use builder::Builder;
+pub use builder::{Builder, Rewrite};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 pub use function::*;
 pub use module::*;

@@ -84,7 +84,6 @@ needs! {
     PIPES = Only(200), Feature("__opencl_c_pipes");
     DEVICE_ENQUEUE = Only(200), Feature("__opencl_c_device_enqueue");
     WORK_GROUP_COLLECTIVES = Only(200), Feature("__opencl_c_work_group_collective_functions");
-    WORK_GROUP_ARITHMETIC = Has("cl_khr_work_group_uniform_arithmetic");
     SUB_GROUPS = Has("cl_khr_subgroups"), Feature("__opencl_c_subgroups");
     SUB_GROUP_TYPES = Has("cl_khr_subgroup_extended_types"), Since(310);
     SUB_GROUP_VOTE = Has("cl_khr_subgroup_non_uniform_vote");
@@ -94,8 +93,6 @@ needs! {
     SUB_GROUP_SHUFFLE_RELATIVE = Has("cl_khr_subgroup_shuffle_relative"), Since(310);
     SUB_GROUP_CLUSTERS = Has("cl_khr_subgroup_clustered_reduce");
     SUB_GROUP_ROTATE = Has("cl_khr_subgroup_rotate"), Since(310);
-    EXTENDED_ASYNC_COPIES = Has("cl_khr_extended_async_copies");
-    ASYNC_COPY_FENCE = Has("cl_khr_async_work_group_copy_fence");
     BIT_OPS = Has("cl_khr_extended_bit_ops"), Since(310);
     DOT_4X8 = Has("__opencl_c_integer_dot_product_input_4x8bit");
     DOT_4X8_PACKED = Has("__opencl_c_integer_dot_product_input_4x8bit_packed");

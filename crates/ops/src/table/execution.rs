@@ -33,36 +33,16 @@ fn work_groups(rows: &mut Rows) {
     }
     const BROADCASTS: &str =
         "(T, size_t) -> T; (T, size_t, size_t) -> T; (T, size_t, size_t, size_t) -> T";
-    let arithmetic = WORK_GROUP_COLLECTIVES | WORK_GROUP_ARITHMETIC;
-    for (names, shapes, elements, gate) in [
-        ("work_group_{all,any}", "(T) -> T", &[Int][..], WORK_GROUP_COLLECTIVES),
-        ("work_group_broadcast", BROADCASTS, WIDE_NUMBERS, WORK_GROUP_COLLECTIVES),
+    for (names, shapes, elements) in [
+        ("work_group_{all,any}", "(T) -> T", &[Int][..]),
+        ("work_group_broadcast", BROADCASTS, WIDE_NUMBERS),
         (
             "work_group_{reduce,scan_inclusive,scan_exclusive}_{add,min,max}",
             "(T) -> T",
             WIDE_NUMBERS,
-            WORK_GROUP_COLLECTIVES,
-        ),
-        (
-            "work_group_{reduce,scan_inclusive,scan_exclusive}_mul",
-            "(T) -> T",
-            WIDE_NUMBERS,
-            arithmetic,
-        ),
-        (
-            "work_group_{reduce,scan_inclusive,scan_exclusive}_{and,or,xor}",
-            "(T) -> T",
-            INT32_AND_64,
-            arithmetic,
-        ),
-        (
-            "work_group_{reduce,scan_inclusive,scan_exclusive}_logical_{and,or,xor}",
-            "(T) -> T",
-            &[Int],
-            arithmetic,
         ),
     ] {
-        rows.add(names, shapes).of(elements).needs(gate).effects(Effects::ALL);
+        rows.add(names, shapes).of(elements).needs(WORK_GROUP_COLLECTIVES).effects(Effects::ALL);
     }
 }
 

@@ -46,17 +46,6 @@ fn async_copies(rows: &mut Rows) {
                 .effects(Effects::ALL);
         }
     }
-    for (name, sizes) in [("async_work_group_copy_2D2D", 6), ("async_work_group_copy_3D3D", 9)] {
-        let rest = format!("{}event_t) -> event_t", "size_t, ".repeat(sizes));
-        for (to, from) in [(Local, Global), (Global, Local)] {
-            rows.add(name, format!("({to} void*, size_t, {from} const void*, {rest}"))
-                .needs(EXTENDED_ASYNC_COPIES)
-                .effects(Effects::ALL);
-        }
-    }
-    rows.add("async_work_group_copy_fence", "(uint) -> void")
-        .needs(ASYNC_COPY_FENCE)
-        .effects(Effects::ALL);
     rows.add("wait_group_events", "(int, A event_t*) -> void")
         .within(&[Private, Generic])
         .effects(Effects::ALL);

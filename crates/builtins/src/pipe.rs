@@ -1,0 +1,7 @@
+//! Pipes.
+
+use crate::call::{Call, Lowered};
+
+pub(crate) fn lower(_: &mut Call) -> Option<Lowered> {
+    None
+}

@@ -1,0 +1,7 @@
+//! `printf`.
+
+use crate::call::{Call, Lowered};
+
+pub(crate) fn lower(_: &mut Call) -> Option<Lowered> {
+    None
+}

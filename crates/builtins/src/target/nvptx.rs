@@ -1,0 +1,7 @@
+//! What NVIDIA's GPUs have instructions for.
+
+use crate::call::{Call, Lowered};
+
+pub(crate) fn lower(_: &mut Call) -> Option<Lowered> {
+    None
+}
