@@ -1,21 +1,92 @@
-//! IR to machine code.
+//! IR to machine code, through LLVM.
+//!
+//! [`Job::new`] translates a module into LLVM's text form, and [`Job::run`] has LLVM parse, verify and compile it.
+//! Going through text costs a few percent of LLVM's time. In return all translation is safe Rust, and a mistake in
+//! it is a parse error rather than a crash inside LLVM.
+//!
+//! The translation is shared. A [`Backend`] describes a target and lowers what is particular to it.
+
+pub mod cpu;
 mod llvm;
+mod text;
+mod translate;
+
+use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
+
 pub use llvm::{Effort, Format, Job, Listings, Machine, Output};
+pub use text::{Body, Kind, Label, Quoted, Ty, Val};
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{0}")]
+    #[error("the target does not support {0}")]
+    Unsupported(String),
+    #[error("code generation failed: {0}")]
     Llvm(String),
 }
-pub mod cpu {
-    pub struct Cpu;
-    impl Cpu {
-        pub fn new(_: oxcl_target::CpuLevel) -> Self {
-            Self
-        }
+
+pub trait Backend {
+    fn machine(&self) -> Machine;
+
+    /// In the syntax of `opt -passes=`; may be empty.
+    fn passes(&self) -> String;
+
+    /// LLVM's number for the space.
+    fn address_space(&self, space: AddressSpace) -> u32;
+
+    /// The bits of a null pointer.
+    fn null(&self, _space: AddressSpace) -> u64 {
+        0
+    }
+
+    /// LLVM's name for the scope; empty for the whole system.
+    fn sync_scope(&self, scope: Scope) -> &'static str;
+
+    /// Whether `MulAdd` is fused for this type.
+    fn fuses(&self, ty: Type) -> bool;
+
+    /// The flags of an instruction that LLVM may use.
+    fn flags(&self, node: &Node) -> Flags {
+        node.flags
+    }
+
+    /// The integer in whose sign each lane of a mask crosses from block to block, if not as a `bool`.
+    fn mask_lane(&self) -> Option<Kind> {
+        None
+    }
+
+    /// Adjusts how a function, which may be a kernel, is declared.
+    fn declare(&self, module: &Module, function: &Function, header: &mut Header);
+
+    /// Starts a function's body, and gives the value of each of its IR parameters.
+    fn enter(&self, body: &mut Body, function: &Function) -> Vec<Val> {
+        body.params()[..function.params.len()].to_vec()
+    }
+
+    /// Lowers an instruction, or gives `None` to leave it to the shared lowering, which lacks `Query`, `Barrier`,
+    /// `SubGroup` and the rounding flags. The result of a `void` instruction is [`Val::VOID`].
+    fn lower(&self, body: &mut Body, node: &Node, args: &[Val]) -> Result<Option<Val>, Error>;
+
+    /// Text for the end of the module, such as named metadata. Numbered nodes are the translation's to make.
+    fn trailer(&self) -> String {
+        String::new()
     }
 }
+
+/// The first line of a function's definition.
+pub struct Header {
+    /// Empty for the C convention. Only kernels, which no code calls, may have another.
+    pub convention: &'static str,
+    /// Each with its attributes. A back end may change these for a kernel, and add more.
+    pub params: Vec<(Ty, String)>,
+    /// Function attributes, and then attached metadata.
+    pub attributes: String,
+}
+
 impl Job {
-    pub fn new(_: &oxcl_ir::Module, _: &cpu::Cpu, _: Format) -> Result<Self, Error> {
-        Err(Error::Llvm("no back end".into()))
+    /// Translates the kernels of a module, and all that they reach. It has no builtin and no indirect call left.
+    /// The kernels are the only global symbols.
+    pub fn new(module: &Module, backend: &dyn Backend, format: Format) -> Result<Self, Error> {
+        let module = translate::module(module, backend)?;
+        Ok(Self { machine: backend.machine(), module, passes: backend.passes(), format, listings: false })
     }
 }

@@ -3,7 +3,6 @@
 use blake3::OUT_LEN;
 use oxcl_target::{Family, Target};
 
-use crate::pending;
 use crate::{BinaryKind, Error, Flags, Options, Program, guarded};
 
 const MAGIC: &[u8; 8] = b"\x7fOXCLBIN";
@@ -71,11 +70,10 @@ fn read(bytes: &[u8], target: &Target) -> Result<Program, Error> {
     if family.parse::<Family>() != Ok(target.family()) {
         return Err(invalid(format!("it is for {family} targets, not for {}", target.name)));
     }
-    let module = pending::decode(encoded).map_err(invalid)?;
+    let module = oxcl_ir::encode::decode(encoded).map_err(invalid)?;
     if module.layout.size_type().bits() != target.address_bits().into() {
         return Err(invalid(format!("its pointers are not as wide as those of {}", target.name)));
     }
-    pending::verify(&module).map_err(invalid)?;
     Program::new(module, kind, Options { flags, ..Options::parse_for_link(text)? }, target)
 }
 

@@ -3,7 +3,7 @@
 use oxcl_ir::{Const, Module};
 use oxcl_target::Target;
 
-use crate::pending::{self, oxcl_front, oxcl_spirv};
+use crate::pending::oxcl_spirv;
 use crate::trace::Trace;
 use crate::{BinaryKind, Error, Flags, Header, Options, Program, guarded};
 
@@ -61,8 +61,8 @@ pub fn rebuild(program: &Program) -> Outcome {
 /// Makes an executable, or a library under `-create-library`, of objects and libraries.
 pub fn link(inputs: &[&Program], options: &Options, target: &Target) -> Outcome {
     Outcome::of(|_| {
-        let modules = inputs.iter().map(|input| input.module().clone()).collect();
-        let module = pending::link(modules).map_err(Error::program)?;
+        let modules = inputs.iter().map(|input| input.module().clone());
+        let module = oxcl_ir::link::link(modules).map_err(Error::program)?;
         let is_library = options.flags.contains(Flags::CREATE_LIBRARY);
         let kind = if is_library { BinaryKind::Library } else { BinaryKind::Executable };
         Program::new(module, kind, linked_options(inputs, options), target)

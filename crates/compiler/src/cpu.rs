@@ -53,6 +53,8 @@ impl Program {
                 self.lower_kernel(kernel, specialization, &Tuning::CPU, trace)?;
             let report = vectorize(&mut module, root, level, specialization)?;
             trace.stage("vectorize", &module)?;
+            // A kernel may have the name of a C function that its code calls.
+            module.functions[root].name.insert_str(0, "kernel.");
             let output = trace.run_llvm(Job::new(&module, &Cpu::new(level), Format::Object)?)?;
             Ok(CpuCode::new(output.bytes, report, &module))
         })

@@ -4,7 +4,7 @@ use oxcl_codegen::Job;
 use oxcl_target::Arch;
 
 use crate::trace::Trace;
-use crate::{BinaryKind, Error, Program, guarded, pending};
+use crate::{BinaryKind, Error, Program, guarded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
@@ -21,7 +21,7 @@ impl Program {
     pub fn emit(&self, stage: Emit) -> Result<Vec<u8>, Error> {
         guarded(|| {
             if stage == Emit::Ir {
-                return Ok(pending::print(self.module()).into());
+                return Ok(self.module().to_string().into());
             }
             let trace = &mut Trace::new("all");
             let job = Job { listings: stage != Emit::Code, ..self.job(trace)? };

@@ -27,7 +27,7 @@ pub use emit::Emit;
 pub use lower::Specialization;
 pub use options::{Flags, Options};
 pub use oxcl_ir::{Access, AddressSpace, Extent, ImageKind, Qualifiers, Query};
-pub use pending::oxcl_front::Header;
+pub use oxcl_front::Header;
 pub use pending::oxcl_passes::GlobalBlock;
 pub use program::{BinaryKind, Program};
 pub use summary::{KernelSummary, Parameter, ParameterKind, Uses};

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
-use oxcl_ir::{FunctionId, Module, Query};
+use oxcl_ir::{FunctionId, Linkage, Module, Query};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -54,6 +54,9 @@ impl Program {
         let executable = self.executable();
         let (mut module, root) =
             oxcl_passes::extract(&executable.module, executable.functions[kernel]);
+        for (_, callee) in module.functions.iter_mut().filter(|&(id, _)| id != root) {
+            (callee.kernel, callee.linkage) = (None, Linkage::Internal);
+        }
         self.expand(&mut module, trace)?;
         oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
         oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;

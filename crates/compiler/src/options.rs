@@ -1,6 +1,6 @@
 //! The option strings of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
-use crate::pending::oxcl_front::{self, MacroOption, Warnings};
+use oxcl_front::{MacroOption, Warnings};
 use bitflags::bitflags;
 use oxcl_target::Version;
 

@@ -2,21 +2,6 @@
 #![allow(dead_code)]
 use oxcl_ir::*;
 use oxcl_target::*;
-pub fn link(_: Vec<Module>) -> Result<Module, String> {
-    Err("no linker".into())
-}
-pub fn encode(_: &Module) -> Vec<u8> {
-    Vec::new()
-}
-pub fn decode(_: &[u8]) -> Result<Module, String> {
-    Err("no decoder".into())
-}
-pub fn verify(_: &Module) -> Result<(), String> {
-    Ok(())
-}
-pub fn print(module: &Module) -> String {
-    format!("{module:?}")
-}
 pub mod oxcl_spirv {
     use super::*;
     pub fn read(_: &[u8], _: &Target) -> Result<Module, String> {
@@ -27,58 +12,6 @@ pub mod oxcl_builtins {
     use super::*;
     pub fn expand(_: &mut Module, _: &Target) -> Result<(), String> {
         Ok(())
-    }
-}
-pub mod oxcl_front {
-    use super::*;
-    #[derive(Clone, Debug)]
-    pub struct Header {
-        pub name: String,
-        pub text: std::sync::Arc<[u8]>,
-    }
-    pub struct Source<'a> {
-        pub name: &'a str,
-        pub text: &'a [u8],
-    }
-    #[derive(Clone, Debug)]
-    pub enum MacroOption {
-        Define(String),
-        Undefine(String),
-    }
-    #[derive(Clone, Debug, Default)]
-    pub enum Warnings {
-        #[default]
-        Show,
-        Hide,
-        AsErrors,
-    }
-    #[derive(Clone, Debug, Default)]
-    pub struct Options {
-        pub version: Option<Version>,
-        pub macros: Vec<MacroOption>,
-        pub include_dirs: Vec<std::path::PathBuf>,
-        pub headers: Vec<Header>,
-        pub warnings: Warnings,
-        pub single_precision_constant: bool,
-        pub finite_math_only: bool,
-        pub unsafe_math: bool,
-        pub no_signed_zeros: bool,
-        pub fast_relaxed_math: bool,
-        pub uniform_work_group_size: bool,
-    }
-    pub struct Outcome<T> {
-        pub output: Option<T>,
-    }
-    impl<T> Outcome<T> {
-        pub fn log(&self) -> String {
-            "no front end".into()
-        }
-    }
-    pub fn compile(_: Source, _: &Options, _: &Target) -> Outcome<Module> {
-        Outcome { output: None }
-    }
-    pub fn preprocess(_: Source, _: &Options, _: &Target) -> Outcome<Vec<u8>> {
-        Outcome { output: None }
     }
 }
 pub mod oxcl_passes {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use oxcl_ir::{FunctionId, Module};
 use oxcl_target::Target;
 
-use crate::pending::{self, oxcl_passes};
+use crate::pending::oxcl_passes;
 use crate::{Error, GlobalBlock, KernelSummary, Options, check, summary};
 
 /// The numbers are those of `cl_program_binary_type`.
@@ -119,7 +119,7 @@ impl Program {
     }
 
     pub(crate) fn encoded_module(&self) -> &[u8] {
-        self.0.encoded.get_or_init(|| pending::encode(self.module()))
+        self.0.encoded.get_or_init(|| oxcl_ir::encode::encode(self.module()))
     }
 
     /// Of the IR, which holds all that included files and macros contributed.

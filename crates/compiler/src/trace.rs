@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use oxcl_ir::Module;
 
-use crate::{Error, pending};
+use crate::Error;
 
 static DUMP_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     std::env::var_os("OXCL_DUMP").filter(|folder| !folder.is_empty()).map(PathBuf::from)
@@ -41,9 +41,9 @@ impl Trace {
     /// Ends a stage. Dumping runs and debug builds also verify its result.
     pub fn stage(&mut self, name: &'static str, module: &Module) -> Result<(), Error> {
         self.lap(name);
-        self.dump(&format!("{}-{name}.ir", self.times.len()), || pending::print(module));
+        self.dump(&format!("{}-{name}.ir", self.times.len()), || format!("{module:#}"));
         if self.folder.is_some() || cfg!(debug_assertions) {
-            pending::verify(module)
+            oxcl_ir::verify::module(module)
                 .map_err(|error| Error::Internal(format!("after the {name} stage: {error}")))?;
         }
         self.last = Instant::now();

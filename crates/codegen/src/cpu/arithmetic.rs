@@ -1,0 +1,83 @@
+//! Vector arithmetic that the processors have no instruction for.
+
+use oxcl_ir::BinaryOp;
+
+use super::memory::{for_each_lane, spill};
+use crate::{Body, Kind, Ty, Val, translate};
+
+/// Divides vectors of integers as floats. A constant divisor is left to LLVM, which multiplies.
+pub fn divide(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Option<Val> {
+    match a.ty.bits() {
+        _ if b.as_bits().is_some() || a.ty.lanes > 64 => None,
+        ..=32 => Some(divide_as_floats(body, op, a, b)),
+        64 => Some(divide_long(body, op, a, b)),
+        _ => None,
+    }
+}
+
+/// The float has so many more digits than the integer that the rounded quotient truncates to the exact one.
+fn divide_as_floats(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
+    let (bits, signed) = (a.ty.bits(), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
+    let float = a.ty.with_kind(if bits == 32 { Kind::Double } else { Kind::Float });
+    let (to_float, to_int) = if signed || bits < 32 { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
+    let [dividend, divisor] = [a, b].map(|operand| {
+        let word = body.resize(operand, 32, signed);
+        body.cast(to_float, word, float)
+    });
+    let quotient = body.binary("fdiv", dividend, divisor);
+    let quotient = body.cast(to_int, quotient, a.ty.with_kind(Kind::Int(32)));
+    let quotient = body.freeze(quotient);
+    let quotient = body.resize(quotient, bits, signed);
+    if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) {
+        return quotient;
+    }
+    let product = body.binary("mul", quotient, b);
+    body.binary("sub", a, product)
+}
+
+/// Most 64-bit divisions are of a `size_t` that an `int` could hold.
+fn divide_long(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
+    let ty = a.ty;
+    let either = body.binary("or", a, b);
+    let all = body.call("llvm.vector.reduce.or", Ty::I64, &[either]);
+    let all = body.freeze(all);
+    let are_small = body.compare_imm("icmp ult", all, 1 << 31);
+    let as_ints = |body: &mut Body| {
+        let [a, b] = [a, b].map(|operand| body.resize(operand, 32, false));
+        let op = if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) { BinaryOp::SDiv } else { BinaryOp::SRem };
+        let result = divide_as_floats(body, op, a, b);
+        body.resize(result, 64, false)
+    };
+    let one_by_one = |body: &mut Body| {
+        let [dividends, divisors] = spill(body, [a, b]);
+        for_each_lane(body, Ty::I1.with_lanes(ty.lanes).constant(1), |body, lane| {
+            let [dividend, divisor] = [dividends, divisors].map(|area| body.index(area, lane, 8));
+            let [a, b] = [dividend, divisor].map(|pointer| body.load(Ty::I64, pointer, 8));
+            let result = translate::divide(body, op, a, b);
+            body.store(dividend, result, 8);
+        });
+        body.load(ty, dividends, 8)
+    };
+    body.if_likely(are_small, ty, as_ints, one_by_one)
+}
+
+/// A saturating conversion from float, as a plain one between two selections.
+pub fn saturate(body: &mut Body, value: Val, to: Ty, signed: bool) -> Option<Val> {
+    let bits = Some(to.bits()).filter(|&bits| bits <= 64)?;
+    let value = if value.ty.kind == Kind::Half { body.cast("fpext", value, to.with_kind(Kind::Float)) } else { value };
+    let magnitude_bits = bits - u32::from(signed);
+    let past_the_top = f64::from(magnitude_bits).exp2();
+    let least = value.ty.float(if signed { -past_the_top } else { 0.0 });
+    let word = to.with_kind(Kind::Int(bits.max(32)));
+
+    let is_above_least = body.compare("fcmp ogt", value, least);
+    let raised = body.select(is_above_least, value, least);
+    let converted = body.cast(if signed || bits < 32 { "fptosi" } else { "fptoui" }, raised, word);
+    let is_too_large = body.compare("fcmp oge", value, value.ty.float(past_the_top));
+    let mut result = body.select(is_too_large, word.constant(u64::MAX >> (64 - magnitude_bits)), converted);
+    if signed {
+        let is_nan = body.compare("fcmp uno", value, value);
+        result = body.select(is_nan, word.constant(0), result);
+    }
+    Some(body.resize(result, bits, signed))
+}

@@ -1,0 +1,97 @@
+//! x86-64 and AArch64.
+//!
+//! The IR arrives optimised and vectorized, so LLVM only generates code. What it would do badly by itself,
+//! splitting a vector operation into its lanes, is lowered here.
+
+mod arithmetic;
+mod memory;
+
+use oxcl_ir::{AddressSpace, Cast, Flags, Function, Module, Node, Op, Query, Scalar, Scope, Type};
+use oxcl_target::CpuLevel;
+
+use crate::{Backend, Body, Effort, Error, Header, Kind, Machine, Ty, Val};
+
+pub struct Cpu {
+    level: CpuLevel,
+}
+
+impl Cpu {
+    pub fn new(level: CpuLevel) -> Self {
+        Self { level }
+    }
+
+    fn is_x86(&self) -> bool {
+        self.level != CpuLevel::Neon
+    }
+
+    fn clock(&self, body: &mut Body) -> Val {
+        if self.is_x86() {
+            return body.call("llvm.readcyclecounter", Ty::I64, &[]);
+        }
+        // The cycle counter proper is closed to user code.
+        body.inst(Ty::I64, format_args!(r#"call i64 asm sideeffect "mrs $0, cntvct_el0", "=r"()"#))
+    }
+}
+
+impl Backend for Cpu {
+    fn machine(&self) -> Machine {
+        let (triple, cpu, features) = match self.level {
+            CpuLevel::Neon => ("aarch64-unknown-linux-gnu", "generic", "+neon,-outline-atomics"),
+            CpuLevel::Sse4 => ("x86_64-unknown-linux-gnu", self.level.target_name(), ""),
+            _ => ("x86_64-unknown-linux-gnu", self.level.target_name(), "+fast-gather,-prefer-256-bit"),
+        };
+        Machine { triple, cpu: cpu.into(), features: features.into(), effort: Effort::Default }
+    }
+
+    fn passes(&self) -> String {
+        String::new()
+    }
+
+    fn address_space(&self, _: AddressSpace) -> u32 {
+        0
+    }
+
+    /// One thread runs a whole work-group.
+    fn sync_scope(&self, scope: Scope) -> &'static str {
+        if scope <= Scope::WorkGroup { "singlethread" } else { "" }
+    }
+
+    fn fuses(&self, ty: Type) -> bool {
+        self.level.has_fma() && ty.scalar != Scalar::F16
+    }
+
+    /// LLVM would reassociate and approximate differently at each width, and lanes that are off may well wrap.
+    fn flags(&self, node: &Node) -> Flags {
+        let wrapping = if node.ty.is_vector() { Flags::NSW | Flags::NUW } else { Flags::empty() };
+        node.flags - wrapping - Flags::REASSOCIATE - Flags::APPROXIMATE - Flags::RELAXED
+    }
+
+    /// Without mask registers, LLVM packs a mask into the narrowest lanes at the end of each block.
+    fn mask_lane(&self) -> Option<Kind> {
+        (self.level != CpuLevel::Avx512).then_some(Kind::Int(32))
+    }
+
+    fn declare(&self, _: &Module, _: &Function, header: &mut Header) {
+        header.attributes += r#""probe-stack"="inline-asm""#;
+    }
+
+    fn lower(&self, body: &mut Body, node: &Node, args: &[Val]) -> Result<Option<Val>, Error> {
+        let ty = body.ty(node.ty);
+        Ok(match (&node.op, args) {
+            (Op::Query(Query::Clock), _) => Some(self.clock(body)),
+            (&Op::Binary(op), &[a, b]) if op.is_division() && ty.is_vector() => arithmetic::divide(body, op, a, b),
+            (&Op::Cast(cast @ (Cast::FpToSiSat | Cast::FpToUiSat)), &[value]) if self.is_x86() && ty.is_vector() => {
+                arithmetic::saturate(body, value, ty, cast == Cast::FpToSiSat)
+            }
+            (&Op::MaskedLoad { align }, &[pointer, mask]) => Some(self.masked_load(body, ty, pointer, mask, align)),
+            (&Op::MaskedStore { align }, &[pointer, value, mask]) => Some(self.masked_store(body, pointer, value, mask, align)),
+            (&Op::Gather { scale }, &[base, indices, mask]) => {
+                Some(self.gather(body, ty, memory::Addresses { base, indices, scale }, mask))
+            }
+            (&Op::Scatter { scale }, &[base, indices, value, mask]) => {
+                Some(self.scatter(body, memory::Addresses { base, indices, scale }, value, mask))
+            }
+            _ => None,
+        })
+    }
+}
