@@ -87,6 +87,12 @@ impl Job {
     /// The kernels are the only global symbols.
     pub fn new(module: &Module, backend: &dyn Backend, format: Format) -> Result<Self, Error> {
         let module = translate::module(module, backend)?;
-        Ok(Self { machine: backend.machine(), module, passes: backend.passes(), format, listings: false })
+        Ok(Self {
+            machine: backend.machine(),
+            module,
+            passes: backend.passes(),
+            format,
+            listings: false,
+        })
     }
 }

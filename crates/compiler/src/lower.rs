@@ -7,7 +7,6 @@ use oxcl_ir::{FunctionId, Linkage, Module, Query};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::pending::oxcl_builtins;
 use crate::pending::oxcl_passes::{self, Facts, Tuning};
 use crate::trace::{self, Trace};
 use crate::{BUILD_ID, Cache, Error, Program, guarded};

@@ -1,7 +1,7 @@
 //! The option strings of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
-use oxcl_front::{MacroOption, Warnings};
 use bitflags::bitflags;
+use oxcl_front::{MacroOption, Warnings};
 use oxcl_target::Version;
 
 use crate::Error;

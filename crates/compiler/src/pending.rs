@@ -8,12 +8,6 @@ pub mod oxcl_spirv {
         Err("no reader".into())
     }
 }
-pub mod oxcl_builtins {
-    use super::*;
-    pub fn expand(_: &mut Module, _: &Target) -> Result<(), String> {
-        Ok(())
-    }
-}
 pub mod oxcl_passes {
     use super::*;
     pub struct GlobalBlock {

@@ -19,7 +19,8 @@ pub fn divide(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Option<Val> {
 fn divide_as_floats(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
     let (bits, signed) = (a.ty.bits(), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
     let float = a.ty.with_kind(if bits == 32 { Kind::Double } else { Kind::Float });
-    let (to_float, to_int) = if signed || bits < 32 { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
+    let (to_float, to_int) =
+        if signed || bits < 32 { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
     let [dividend, divisor] = [a, b].map(|operand| {
         let word = body.resize(operand, 32, signed);
         body.cast(to_float, word, float)
@@ -44,7 +45,11 @@ fn divide_long(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
     let are_small = body.compare_imm("icmp ult", all, 1 << 31);
     let as_ints = |body: &mut Body| {
         let [a, b] = [a, b].map(|operand| body.resize(operand, 32, false));
-        let op = if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) { BinaryOp::SDiv } else { BinaryOp::SRem };
+        let op = if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) {
+            BinaryOp::SDiv
+        } else {
+            BinaryOp::SRem
+        };
         let result = divide_as_floats(body, op, a, b);
         body.resize(result, 64, false)
     };
@@ -64,7 +69,11 @@ fn divide_long(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
 /// A saturating conversion from float, as a plain one between two selections.
 pub fn saturate(body: &mut Body, value: Val, to: Ty, signed: bool) -> Option<Val> {
     let bits = Some(to.bits()).filter(|&bits| bits <= 64)?;
-    let value = if value.ty.kind == Kind::Half { body.cast("fpext", value, to.with_kind(Kind::Float)) } else { value };
+    let value = if value.ty.kind == Kind::Half {
+        body.cast("fpext", value, to.with_kind(Kind::Float))
+    } else {
+        value
+    };
     let magnitude_bits = bits - u32::from(signed);
     let past_the_top = f64::from(magnitude_bits).exp2();
     let least = value.ty.float(if signed { -past_the_top } else { 0.0 });
@@ -74,7 +83,8 @@ pub fn saturate(body: &mut Body, value: Val, to: Ty, signed: bool) -> Option<Val
     let raised = body.select(is_above_least, value, least);
     let converted = body.cast(if signed || bits < 32 { "fptosi" } else { "fptoui" }, raised, word);
     let is_too_large = body.compare("fcmp oge", value, value.ty.float(past_the_top));
-    let mut result = body.select(is_too_large, word.constant(u64::MAX >> (64 - magnitude_bits)), converted);
+    let mut result =
+        body.select(is_too_large, word.constant(u64::MAX >> (64 - magnitude_bits)), converted);
     if signed {
         let is_nan = body.compare("fcmp uno", value, value);
         result = body.select(is_nan, word.constant(0), result);

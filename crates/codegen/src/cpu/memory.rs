@@ -30,10 +30,19 @@ impl Cpu {
     }
 
     fn has_gather(&self, ty: Ty) -> bool {
-        matches!(self.level, CpuLevel::Avx2 | CpuLevel::Avx512) && ty.lanes >= 4 && lane_bytes(ty) <= 8
+        matches!(self.level, CpuLevel::Avx2 | CpuLevel::Avx512)
+            && ty.lanes >= 4
+            && lane_bytes(ty) <= 8
     }
 
-    pub(super) fn masked_load(&self, body: &mut Body, ty: Ty, pointer: Val, mask: Val, align: u32) -> Val {
+    pub(super) fn masked_load(
+        &self,
+        body: &mut Body,
+        ty: Ty,
+        pointer: Val,
+        mask: Val,
+        align: u32,
+    ) -> Val {
         if self.has_masked_moves(ty) {
             return translate::masked_load(body, ty, pointer, mask, align);
         }
@@ -46,7 +55,14 @@ impl Cpu {
         body.if_likely(all, ty, |body| body.load(ty, pointer, align), some)
     }
 
-    pub(super) fn masked_store(&self, body: &mut Body, pointer: Val, value: Val, mask: Val, align: u32) -> Val {
+    pub(super) fn masked_store(
+        &self,
+        body: &mut Body,
+        pointer: Val,
+        value: Val,
+        mask: Val,
+        align: u32,
+    ) -> Val {
         if self.has_masked_moves(value.ty) {
             return translate::masked_store(body, pointer, value, mask, align);
         }
@@ -74,8 +90,9 @@ impl Cpu {
             });
         }
         // Lanes that are off read from the stack.
-        let [harmless] = body.temporaries(lane_bytes(ty).into(), 1);
-        let (pointers, harmless) = (body.index(base, indices, scale), body.splat(harmless, ty.lanes));
+        let [harmless] = body.temporaries(lane_bytes(ty).into());
+        let (pointers, harmless) =
+            (body.index(base, indices, scale), body.splat(harmless, ty.lanes));
         let pointers = body.select(mask, pointers, harmless);
         body.map_lanes(&[pointers], |body, pointer| body.load(ty.element(), pointer[0], 1))
     }
@@ -114,7 +131,11 @@ fn gather_within_words(body: &mut Body, ty: Ty, from: Addresses, mask: Val) -> V
     let bytes_before = if scale.is_multiple_of(4) {
         // Every element has the same place in its aligned word.
         let misalignment = body.binary_imm("and", low_address, 3);
-        let before = body.call("llvm.umin", Ty::I32, &[misalignment, Ty::I32.constant((4 - lane_bytes(ty)).into())]);
+        let before = body.call(
+            "llvm.umin",
+            Ty::I32,
+            &[misalignment, Ty::I32.constant((4 - lane_bytes(ty)).into())],
+        );
         let back = body.binary("sub", Ty::I32.constant(0), before);
         base = body.index(base, back, 1);
         body.splat(before, ty.lanes)
@@ -124,7 +145,8 @@ fn gather_within_words(body: &mut Body, ty: Ty, from: Addresses, mask: Val) -> V
             (indices, scale) = (body.binary_imm("mul", long, scale.into()), 1);
         }
         // In the upper half of an aligned eight bytes the word starts two bytes early, and in the lower it has room.
-        let (low_indices, low_address) = (body.resize(indices, 32, true), body.splat(low_address, ty.lanes));
+        let (low_indices, low_address) =
+            (body.resize(indices, 32, true), body.splat(low_address, ty.lanes));
         let offsets = body.binary_imm("mul", low_indices, scale.into());
         let addresses = body.binary("add", offsets, low_address);
         let halves = body.binary_imm("lshr", addresses, 1);
@@ -157,18 +179,18 @@ fn all_on(body: &mut Body, mask: Val) -> Val {
 
 /// Stores each vector on the stack, where its lanes can be indexed.
 pub fn spill<const N: usize>(body: &mut Body, vectors: [Val; N]) -> [Val; N] {
-    const ALIGN: u32 = 16;
     let sizes = vectors.iter().map(|vector| lane_bytes(vector.ty) * u32::from(vector.ty.lanes));
-    let areas: [Val; N] = body.temporaries(sizes.fold(ALIGN, u32::max).into(), ALIGN);
+    let areas: [Val; N] = body.temporaries(sizes.fold(0, u32::max).into());
     for (area, vector) in areas.into_iter().zip(vectors) {
-        body.store(area, vector, ALIGN);
+        body.store(area, vector, Body::TEMPORARY_ALIGN);
     }
     areas
 }
 
 fn copy_lanes(body: &mut Body, ty: Ty, target: Val, source: Val, mask: Val) -> Val {
     for_each_lane(body, mask, |body, lane| {
-        let [target, source] = [target, source].map(|start| body.index(start, lane, lane_bytes(ty)));
+        let [target, source] =
+            [target, source].map(|start| body.index(start, lane, lane_bytes(ty)));
         let bits = body.load(Ty::int(8 * lane_bytes(ty)), source, 1);
         body.store(target, bits, 1);
     });

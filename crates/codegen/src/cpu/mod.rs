@@ -38,7 +38,11 @@ impl Backend for Cpu {
         let (triple, cpu, features) = match self.level {
             CpuLevel::Neon => ("aarch64-unknown-linux-gnu", "generic", "+neon,-outline-atomics"),
             CpuLevel::Sse4 => ("x86_64-unknown-linux-gnu", self.level.target_name(), ""),
-            _ => ("x86_64-unknown-linux-gnu", self.level.target_name(), "+fast-gather,-prefer-256-bit"),
+            _ => (
+                "x86_64-unknown-linux-gnu",
+                self.level.target_name(),
+                "+fast-gather,-prefer-256-bit",
+            ),
         };
         Machine { triple, cpu: cpu.into(), features: features.into(), effort: Effort::Default }
     }
@@ -79,12 +83,20 @@ impl Backend for Cpu {
         let ty = body.ty(node.ty);
         Ok(match (&node.op, args) {
             (Op::Query(Query::Clock), _) => Some(self.clock(body)),
-            (&Op::Binary(op), &[a, b]) if op.is_division() && ty.is_vector() => arithmetic::divide(body, op, a, b),
-            (&Op::Cast(cast @ (Cast::FpToSiSat | Cast::FpToUiSat)), &[value]) if self.is_x86() && ty.is_vector() => {
+            (&Op::Binary(op), &[a, b]) if op.is_division() && ty.is_vector() => {
+                arithmetic::divide(body, op, a, b)
+            }
+            (&Op::Cast(cast @ (Cast::FpToSiSat | Cast::FpToUiSat)), &[value])
+                if self.is_x86() && ty.is_vector() =>
+            {
                 arithmetic::saturate(body, value, ty, cast == Cast::FpToSiSat)
             }
-            (&Op::MaskedLoad { align }, &[pointer, mask]) => Some(self.masked_load(body, ty, pointer, mask, align)),
-            (&Op::MaskedStore { align }, &[pointer, value, mask]) => Some(self.masked_store(body, pointer, value, mask, align)),
+            (&Op::MaskedLoad { align }, &[pointer, mask]) => {
+                Some(self.masked_load(body, ty, pointer, mask, align))
+            }
+            (&Op::MaskedStore { align }, &[pointer, value, mask]) => {
+                Some(self.masked_store(body, pointer, value, mask, align))
+            }
             (&Op::Gather { scale }, &[base, indices, mask]) => {
                 Some(self.gather(body, ty, memory::Addresses { base, indices, scale }, mask))
             }

@@ -61,10 +61,13 @@ pub struct Body<'u, 'a> {
 }
 
 impl<'u, 'a> Body<'u, 'a> {
+    pub const TEMPORARY_ALIGN: u32 = 16;
+
     pub(crate) fn new(unit: &'u mut Unit<'a>, params: impl Iterator<Item = Ty>) -> Self {
         let params: Vec<_> = params.zip(0..).map(|(ty, number)| Val::local(ty, number)).collect();
         let (allocas, blocks, order, temporaries) = Default::default();
-        let mut body = Self { unit, values: params.len() as u32, params, allocas, blocks, order, temporaries };
+        let mut body =
+            Self { unit, values: params.len() as u32, params, allocas, blocks, order, temporaries };
         let entry = body.label();
         body.start(entry);
         body
@@ -113,10 +116,18 @@ impl<'u, 'a> Body<'u, 'a> {
     }
 
     /// Calls something whose result is a struct, and gives its fields. `callee` is in LLVM's syntax.
-    pub fn call_for_struct(&mut self, callee: impl Display, fields: &[Ty], args: &[Val], attributes: &str) -> Vec<Val> {
+    pub fn call_for_struct(
+        &mut self,
+        callee: impl Display,
+        fields: &[Ty],
+        args: &[Val],
+        attributes: &str,
+    ) -> Vec<Val> {
         let (ty, result) = (List(fields), self.fresh(Ty::VOID).bare());
         self.effect(format_args!("{result} = call {{{ty}}} {callee}({}) {attributes}", List(args)));
-        let field = |(index, &field)| self.inst(field, format_args!("extractvalue {{{ty}}} {result}, {index}"));
+        let field = |(index, &field)| {
+            self.inst(field, format_args!("extractvalue {{{ty}}} {result}, {index}"))
+        };
         fields.iter().enumerate().map(field).collect()
     }
 
@@ -124,7 +135,10 @@ impl<'u, 'a> Body<'u, 'a> {
     pub(crate) fn external(&mut self, name: &str, result: &dyn Display, args: &[Val]) -> String {
         let callee = format!("@{}", Quoted(name));
         if !name.starts_with("llvm.") {
-            self.declare(format!("declare {result} {callee}({}) nounwind", List(args.iter().map(|arg| arg.ty))));
+            self.declare(format!(
+                "declare {result} {callee}({}) nounwind",
+                List(args.iter().map(|arg| arg.ty))
+            ));
         }
         callee
     }
@@ -159,7 +173,11 @@ impl<'u, 'a> Body<'u, 'a> {
     /// Truncates or extends the lanes of an integer.
     pub fn resize(&mut self, value: Val, bits: u32, signed: bool) -> Val {
         let extend = if signed { "sext" } else { "zext" };
-        self.cast(if bits < value.ty.bits() { "trunc" } else { extend }, value, value.ty.with_kind(Kind::Int(bits)))
+        self.cast(
+            if bits < value.ty.bits() { "trunc" } else { extend },
+            value,
+            value.ty.with_kind(Kind::Int(bits)),
+        )
     }
 
     pub fn freeze(&mut self, value: Val) -> Val {
@@ -202,7 +220,13 @@ impl<'u, 'a> Body<'u, 'a> {
         }
         let ty = scalar.ty.with_lanes(lanes);
         let first = self.inst(ty, format_args!("insertelement {ty} poison, {scalar}, i32 0"));
-        self.inst(ty, format_args!("shufflevector {first}, {ty} poison, {}", Ty::I32.with_lanes(lanes).constant(0)))
+        self.inst(
+            ty,
+            format_args!(
+                "shufflevector {first}, {ty} poison, {}",
+                Ty::I32.with_lanes(lanes).constant(0)
+            ),
+        )
     }
 
     /// Gives the scalar itself if there is only one.
@@ -211,13 +235,20 @@ impl<'u, 'a> Body<'u, 'a> {
             return *only;
         }
         let empty = lanes[0].ty.with_lanes(lanes.len() as u16).undef();
-        (0..).zip(lanes).fold(empty, |vector, (index, &lane)| self.insert(vector, lane, Ty::I32.constant(index)))
+        (0..).zip(lanes).fold(empty, |vector, (index, &lane)| {
+            self.insert(vector, lane, Ty::I32.constant(index))
+        })
     }
 
     /// Applies `lower` to each lane of `args`, and gathers the results.
-    pub fn map_lanes(&mut self, args: &[Val], mut lower: impl FnMut(&mut Self, &[Val]) -> Val) -> Val {
+    pub fn map_lanes(
+        &mut self,
+        args: &[Val],
+        mut lower: impl FnMut(&mut Self, &[Val]) -> Val,
+    ) -> Val {
         let lane = |index| {
-            let scalars: Vec<_> = args.iter().map(|&arg| self.extract(arg, Ty::I32.constant(index))).collect();
+            let scalars: Vec<_> =
+                args.iter().map(|&arg| self.extract(arg, Ty::I32.constant(index))).collect();
             lower(self, &scalars)
         };
         let lanes: Vec<_> = (0..args[0].ty.lanes.into()).map(lane).collect();
@@ -229,14 +260,17 @@ impl<'u, 'a> Body<'u, 'a> {
         let space = self.unit.backend.address_space(AddressSpace::Private);
         let slot = self.fresh(Ty::ptr(space));
         let name = slot.bare();
-        append(&mut self.allocas, format_args!("{name} = alloca [{size} x i8], align {align}, addrspace({space})"));
+        append(
+            &mut self.allocas,
+            format_args!("{name} = alloca [{size} x i8], align {align}, addrspace({space})"),
+        );
         slot
     }
 
     /// `N` distinct areas of private memory, which the lowering of any other instruction may use again.
-    pub fn temporaries<const N: usize>(&mut self, size: u64, align: u32) -> [Val; N] {
+    pub fn temporaries<const N: usize>(&mut self, size: u64) -> [Val; N] {
         while self.temporaries.iter().filter(|area| area.0 == size).count() < N {
-            let area = self.alloca(size, align);
+            let area = self.alloca(size, Self::TEMPORARY_ALIGN);
             self.temporaries.push((size, area));
         }
         let areas: Vec<_> = self.temporaries.iter().filter(|area| area.0 == size).collect();
@@ -307,7 +341,8 @@ impl<'u, 'a> Body<'u, 'a> {
             append(out, format_args!("b{}:", block.label.0));
             out.extend(allocas.take());
             for (phi, incoming) in &block.phis {
-                let pairs = incoming.iter().map(|(value, from)| format!("[{}, {from}]", value.bare()));
+                let pairs =
+                    incoming.iter().map(|(value, from)| format!("[{}, {from}]", value.bare()));
                 append(out, format_args!("{} = phi {} {}", phi.bare(), phi.ty, List(pairs)));
             }
             out.push_str(&block.text);

@@ -81,7 +81,11 @@ impl Ty {
 
     /// A constant of `float` or `double` lanes.
     pub fn float(self, value: f64) -> Val {
-        self.constant(if self.kind == Kind::Float { (value as f32).to_bits().into() } else { value.to_bits() })
+        self.constant(if self.kind == Kind::Float {
+            (value as f32).to_bits().into()
+        } else {
+            value.to_bits()
+        })
     }
 
     pub const fn undef(self) -> Val {
@@ -139,7 +143,8 @@ impl Val {
 
     /// The same constant or undefined value in another number of lanes.
     pub(crate) fn constant_splat(self, lanes: u16) -> Option<Self> {
-        matches!(self.name, Name::Bits(_) | Name::Undef).then_some(Self { ty: self.ty.with_lanes(lanes), ..self })
+        matches!(self.name, Name::Bits(_) | Name::Undef)
+            .then_some(Self { ty: self.ty.with_lanes(lanes), ..self })
     }
 
     pub fn bare(self) -> impl Display {
@@ -149,7 +154,9 @@ impl Val {
             // Not poison, which would spread from a lane that is off through the masks that hide it.
             (Name::Undef, _) => out.write_str("undef"),
             (Name::Bits(0), _) if self.ty.is_vector() => out.write_str("zeroinitializer"),
-            (Name::Bits(bits), _) if self.ty.is_vector() => write!(out, "splat ({})", self.ty.element().constant(bits)),
+            (Name::Bits(bits), _) if self.ty.is_vector() => {
+                write!(out, "splat ({})", self.ty.element().constant(bits))
+            }
             (Name::Bits(0), Kind::Ptr(_)) => out.write_str("null"),
             (Name::Bits(bits), Kind::Ptr(_)) => write!(out, "inttoptr (i64 {bits} to {})", self.ty),
             (Name::Bits(bits), Kind::Half) => write!(out, "0xH{bits:04X}"),
@@ -169,7 +176,8 @@ impl Display for Val {
 /// LLVM spells a float as the double of the same value. The processor's conversion would quieten a signalling
 /// NaN, and would flush a subnormal if the application has asked for that.
 fn widen_float(bits: u32) -> u64 {
-    let (sign, exponent, fraction) = (u64::from(bits >> 31), u64::from(bits >> 23 & 0xff), u64::from(bits & 0x7f_ffff));
+    let (sign, exponent, fraction) =
+        (u64::from(bits >> 31), u64::from(bits >> 23 & 0xff), u64::from(bits & 0x7f_ffff));
     let magnitude = match exponent {
         0 => (fraction as f64 * 2f64.powi(-149)).to_bits(),
         0xff => 0x7ff << 52 | fraction << 29,
@@ -212,7 +220,8 @@ mod tests {
 
     #[test]
     fn floats_widen_exactly() {
-        for value in [0.0, -0.0, 1.5, f32::MIN_POSITIVE, 1e-45, -3e-40, f32::MAX, f32::NEG_INFINITY] {
+        for value in [0.0, -0.0, 1.5, f32::MIN_POSITIVE, 1e-45, -3e-40, f32::MAX, f32::NEG_INFINITY]
+        {
             assert_eq!(widen_float(f32::to_bits(value)), f64::from(value).to_bits(), "{value}");
         }
         assert_eq!(widen_float(0x7f80_0001), 0x7ff0_0000_2000_0000);

@@ -16,7 +16,12 @@ const FLOAT_FLAGS: &[(Flags, &str)] = &[
 ];
 
 fn spelled(flags: Flags, words: &[(Flags, &str)]) -> impl Display {
-    fmt::from_fn(move |out| words.iter().filter(|word| flags.contains(word.0)).try_for_each(|word| out.write_str(word.1)))
+    fmt::from_fn(move |out| {
+        words
+            .iter()
+            .filter(|word| flags.contains(word.0))
+            .try_for_each(|word| out.write_str(word.1))
+    })
 }
 
 /// The metadata that allows an error of `ulps`, where OpenCL does.
@@ -28,11 +33,15 @@ fn accuracy(flags: Flags, ty: Ty, ulps: f32) -> String {
 pub fn binary(body: &mut Body, op: BinaryOp, flags: Flags, a: Val, b: Val) -> Val {
     use BinaryOp::*;
     match op {
-        Add | Sub | Mul | Shl => body.binary(format_args!("{op}{}", spelled(flags, WRAP_FLAGS)), a, b),
+        Add | Sub | Mul | Shl => {
+            body.binary(format_args!("{op}{}", spelled(flags, WRAP_FLAGS)), a, b)
+        }
         And | Or | Xor | LShr | AShr => body.binary(op, a, b),
         SDiv | UDiv | SRem | URem => divide(body, op, a, b),
         SMin | SMax | UMin | UMax => body.call(&format!("llvm.{op}"), a.ty, &[a, b]),
-        FAdd | FSub | FMul => body.binary(format_args!("{op}{}", spelled(flags, FLOAT_FLAGS)), a, b),
+        FAdd | FSub | FMul => {
+            body.binary(format_args!("{op}{}", spelled(flags, FLOAT_FLAGS)), a, b)
+        }
         FDiv => {
             let (words, accuracy) = (spelled(flags, FLOAT_FLAGS), accuracy(flags, a.ty, 2.5));
             body.inst(a.ty, format_args!("fdiv{words} {a}, {}{accuracy}", b.bare()))
@@ -101,7 +110,13 @@ pub fn cast(body: &mut Body, cast: Cast, value: Val, to: Ty) -> Val {
     }
 }
 
-pub fn intrinsic(body: &mut Body, intrinsic: Intrinsic, ir_type: Type, flags: Flags, args: &[Val]) -> Val {
+pub fn intrinsic(
+    body: &mut Body,
+    intrinsic: Intrinsic,
+    ir_type: Type,
+    flags: Flags,
+    args: &[Val],
+) -> Val {
     use Intrinsic::*;
     let (a, ty) = (args[0], args[0].ty);
     let name = match intrinsic {

@@ -1,8 +1,8 @@
 //! A function's header, values and control flow.
 
 use oxcl_ir::{
-    Block, Const, Edge, EntitySet, Function, FunctionId, Inlining, Module, Node, Op, Qualifiers, SecondaryMap, Symbol,
-    Terminator, Type, Unroll, Value, cfg,
+    Block, Const, Edge, EntitySet, Function, FunctionId, Inlining, Module, Node, Op, Qualifiers,
+    SecondaryMap, Symbol, Terminator, Type, Unroll, Value, cfg,
 };
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,12 @@ use crate::text::{Body, Kind, Label, List, Ty, Unit, Val};
 use crate::{Backend, Error, Header};
 
 /// Writes the definition, and gives the symbols that it names.
-pub fn define(module: &Module, id: FunctionId, unit: &mut Unit, out: &mut String) -> Result<Vec<Symbol>, Error> {
+pub fn define(
+    module: &Module,
+    id: FunctionId,
+    unit: &mut Unit,
+    out: &mut String,
+) -> Result<Vec<Symbol>, Error> {
     let function = &module.functions[id];
     if !function.is_defined() {
         return Err(Error::Unsupported(format!("the undefined function '{}'", function.name)));
@@ -21,9 +26,17 @@ pub fn define(module: &Module, id: FunctionId, unit: &mut Unit, out: &mut String
     let body = Body::new(unit, header.params.iter().map(|param| param.0));
 
     let linkage = if function.kernel.is_some() { "dso_local" } else { "internal" };
-    let params = body.params().iter().zip(&header.params).map(|(it, (ty, marks))| format!("{ty} {marks} {}", it.bare()));
+    let params = body
+        .params()
+        .iter()
+        .zip(&header.params)
+        .map(|(it, (ty, marks))| format!("{ty} {marks} {}", it.bare()));
     let (convention, name) = (header.convention, symbol_name(id, function));
-    *out += &format!("define {linkage} {convention} {result} {name}({}) {} {{\n", List(params), header.attributes);
+    *out += &format!(
+        "define {linkage} {convention} {result} {name}({}) {} {{\n",
+        List(params),
+        header.attributes
+    );
 
     let mut translator = Translator::new(module, function, backend, body);
     translator.blocks()?;
@@ -34,7 +47,8 @@ pub fn define(module: &Module, id: FunctionId, unit: &mut Unit, out: &mut String
 
 fn header(module: &Module, function: &Function, unit: &Unit) -> Header {
     let param = |param: &oxcl_ir::Param| {
-        let is_unaliased = param.qualifiers.contains(Qualifiers::RESTRICT) && param.ty.space().is_some();
+        let is_unaliased =
+            param.qualifiers.contains(Qualifiers::RESTRICT) && param.ty.space().is_some();
         (unit.ty(param.ty), if is_unaliased { "noalias".into() } else { String::new() })
     };
     let inlining = if function.inlining == Inlining::Never { "noinline " } else { "" };
@@ -67,16 +81,40 @@ struct Translator<'m, 'u, 'a> {
 }
 
 impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
-    fn new(module: &'m Module, function: &'m Function, backend: &'a dyn Backend, body: Body<'u, 'a>) -> Self {
-        let travelling = if backend.mask_lane().is_some() { travelling_masks(function) } else { EntitySet::new() };
+    fn new(
+        module: &'m Module,
+        function: &'m Function,
+        backend: &'a dyn Backend,
+        body: Body<'u, 'a>,
+    ) -> Self {
+        let travelling = if backend.mask_lane().is_some() {
+            travelling_masks(function)
+        } else {
+            EntitySet::new()
+        };
         let (labels, started, values, outputs, carried, unpacked, references) = Default::default();
-        Self { module, function, backend, body, labels, started, values, outputs, travelling, carried, unpacked, references }
+        Self {
+            module,
+            function,
+            backend,
+            body,
+            labels,
+            started,
+            values,
+            outputs,
+            travelling,
+            carried,
+            unpacked,
+            references,
+        }
     }
 
     fn blocks(&mut self) -> Result<(), Error> {
         let function = self.function;
         let order = cfg::reverse_postorder(function);
-        for (&argument, value) in function.arguments().iter().zip(self.backend.enter(&mut self.body, function)) {
+        for (&argument, value) in
+            function.arguments().iter().zip(self.backend.enter(&mut self.body, function))
+        {
             self.set(argument, value);
         }
         for &block in &order[1..] {
@@ -85,7 +123,10 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
             for &param in &function[block].params {
                 match self.carrier(function.ty(param)) {
                     Some(ty) => drop(self.carried.insert(param, self.body.param(label, ty))),
-                    None => self.values[param] = Some(self.body.param(label, self.body.ty(function.ty(param)))),
+                    None => {
+                        self.values[param] =
+                            Some(self.body.param(label, self.body.ty(function.ty(param))))
+                    }
                 }
             }
         }
@@ -106,7 +147,11 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
     fn instruction(&mut self, inst: Value) -> Result<(), Error> {
         let node = &self.function[inst];
         if let Op::Output(index) = node.op {
-            let outputs = self.outputs.get(&node.args[0]).and_then(|outputs| outputs.get(index as usize)).copied();
+            let outputs = self
+                .outputs
+                .get(&node.args[0])
+                .and_then(|outputs| outputs.get(index as usize))
+                .copied();
             let output = outputs.map_or_else(|| self.operand(node.args[0]), Ok)?;
             self.set(inst, output);
             return Ok(());
@@ -115,13 +160,15 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
         let result = match (self.backend.lower(&mut self.body, node, &args)?, &node.op) {
             (Some(result), _) => result,
             (None, &Op::Call(callee)) => self.call(callee, node, &args)?,
-            (None, Op::Native(native)) => match instruction::native(&mut self.body, native, &args)[..] {
-                [result] => result,
-                ref several => {
-                    self.outputs.insert(inst, several.to_vec());
-                    Val::VOID
+            (None, Op::Native(native)) => {
+                match instruction::native(&mut self.body, native, &args)[..] {
+                    [result] => result,
+                    ref several => {
+                        self.outputs.insert(inst, several.to_vec());
+                        Val::VOID
+                    }
                 }
-            },
+            }
             (None, _) => instruction::lower(&mut self.body, node, &args)?,
         };
         self.set(inst, result);
@@ -131,7 +178,10 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
     fn call(&mut self, id: FunctionId, node: &Node, args: &[Val]) -> Result<Val, Error> {
         let callee = &self.module.functions[id];
         if callee.kernel.is_some() {
-            return Err(Error::Unsupported(format!("a call of the kernel '{}' that is not inlined", callee.name)));
+            return Err(Error::Unsupported(format!(
+                "a call of the kernel '{}' that is not inlined",
+                callee.name
+            )));
         }
         self.references.push(Symbol::Function(id));
         // Nothing can read variadic arguments, so they are not passed.
@@ -146,7 +196,9 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
 
     fn set(&mut self, value: Value, result: Val) {
         self.values[value] = Some(result);
-        if let Some(ty) = self.carrier(self.function.ty(value)).filter(|_| self.travelling.contains(value)) {
+        if let Some(ty) =
+            self.carrier(self.function.ty(value)).filter(|_| self.travelling.contains(value))
+        {
             self.carried.insert(value, self.body.cast("sext", result, ty));
             self.unpacked.push(value);
         }
@@ -165,7 +217,9 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
         let (ir_type, ty) = (self.function.ty(value), self.body.ty(self.function.ty(value)));
         let constant = match self.function.as_const(value) {
             Some(&(Const::Bits(bits) | Const::Spec { default: bits, .. })) => ty.constant(bits),
-            Some(Const::Null) => ty.constant(ir_type.space().map_or(0, |space| self.backend.null(space))),
+            Some(Const::Null) => {
+                ty.constant(ir_type.space().map_or(0, |space| self.backend.null(space)))
+            }
             Some(Const::Undef) => ty.undef(),
             Some(&Const::Slot(slot)) => {
                 let extent = self.function.slots[slot].extent;
@@ -180,7 +234,9 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
                 let lanes = List(lanes.iter().map(|&lane| ty.element().constant(lane)));
                 return Ok(self.body.inst(ty, format_args!("bitcast {ty} <{lanes}> to {ty}")));
             }
-            Some(Const::Function(_)) => return Err(Error::Unsupported("the address of a function".into())),
+            Some(Const::Function(_)) => {
+                return Err(Error::Unsupported("the address of a function".into()));
+            }
             None => return Err(Error::Llvm(format!("{value} is used before it is defined"))),
         };
         self.values[value] = Some(constant);
@@ -200,14 +256,20 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
     }
 
     fn terminator(&mut self, terminator: &Terminator) -> Result<(), Error> {
-        let operand = terminator.operand().map(|value| self.operand(value)).transpose()?.unwrap_or(Val::VOID);
+        let operand =
+            terminator.operand().map(|value| self.operand(value)).transpose()?.unwrap_or(Val::VOID);
         let edges = terminator.edges();
         let mut targets = Vec::new();
         let mut detours = Vec::new();
         let mut passed = EntitySet::new();
         for edge in edges {
-            let label = self.labels[edge.to].ok_or_else(|| Error::Llvm("an edge leads to the entry block".into()))?;
-            let args = edge.args.iter().map(|&arg| self.edge_argument(arg)).collect::<Result<Vec<_>, _>>()?;
+            let label = self.labels[edge.to]
+                .ok_or_else(|| Error::Llvm("an edge leads to the entry block".into()))?;
+            let args = edge
+                .args
+                .iter()
+                .map(|&arg| self.edge_argument(arg))
+                .collect::<Result<Vec<_>, _>>()?;
             // A phi takes one value from each block, so a second edge goes through a block of its own.
             if edges.len() == 1 || args.is_empty() || passed.insert(edge.to) {
                 self.body.pass(label, &args);
@@ -220,12 +282,15 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
         let hint = edges.iter().find_map(|edge| self.unroll_hint(edge)).unwrap_or_default();
         match (terminator, &targets[..]) {
             (Terminator::Switch { cases, .. }, [labels @ .., default]) => {
-                let case = |(&bits, label)| format!("{}, label {label}\n", operand.ty.constant(bits));
+                let case =
+                    |(&bits, label)| format!("{}, label {label}\n", operand.ty.constant(bits));
                 let cases: String = cases.iter().zip(labels).map(case).collect();
                 self.body.effect(format_args!("switch {operand}, label {default} [\n{cases}]"))
             }
             (_, [to]) => self.body.effect(format_args!("br label {to}{hint}")),
-            (_, [yes, no]) => self.body.effect(format_args!("br {operand}, label {yes}, label {no}{hint}")),
+            (_, [yes, no]) => {
+                self.body.effect(format_args!("br {operand}, label {yes}, label {no}{hint}"))
+            }
             (Terminator::Return(Some(_)), _) => self.body.effect(format_args!("ret {operand}")),
             // Falling off the end of the code would take the host down, where returning does no harm.
             _ => match self.body.ty(self.function.result) {
@@ -242,11 +307,12 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
 
     /// The metadata for an edge that closes a loop whose author asked for or against unrolling.
     fn unroll_hint(&mut self, edge: &Edge) -> Option<String> {
-        let property = match self.function[edge.to].unroll.filter(|_| self.started.contains(edge.to))? {
-            Unroll::Full => r#"!"llvm.loop.unroll.enable""#.into(),
-            Unroll::Times(0 | 1) => r#"!"llvm.loop.unroll.disable""#.into(),
-            Unroll::Times(count) => format!(r#"!"llvm.loop.unroll.count", i32 {count}"#),
-        };
+        let property =
+            match self.function[edge.to].unroll.filter(|_| self.started.contains(edge.to))? {
+                Unroll::Full => r#"!"llvm.loop.unroll.enable""#.into(),
+                Unroll::Times(0 | 1) => r#"!"llvm.loop.unroll.disable""#.into(),
+                Unroll::Times(count) => format!(r#"!"llvm.loop.unroll.count", i32 {count}"#),
+            };
         // No number is used twice, since each adds a declaration.
         let node = self.body.unit.declarations.len();
         self.body.declare(format!("!{node} = distinct !{{!{node}, !{{{property}}}}}"));
@@ -268,8 +334,13 @@ fn travelling_masks(function: &Function) -> EntitySet<Value> {
     }
     let mut travelling = EntitySet::new();
     for (block, data) in function.blocks.iter() {
-        let uses = data.insts.iter().flat_map(|&inst| function[inst].args.iter().copied()).chain(data.terminator.uses());
-        for mask in uses.filter(|&value| is_mask(function.ty(value)) && home[value] != Some(block)) {
+        let uses = data
+            .insts
+            .iter()
+            .flat_map(|&inst| function[inst].args.iter().copied())
+            .chain(data.terminator.uses());
+        for mask in uses.filter(|&value| is_mask(function.ty(value)) && home[value] != Some(block))
+        {
             travelling.insert(mask);
         }
     }

@@ -16,7 +16,9 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
         (&Op::Compare(predicate), &[a, b]) => body.compare(arithmetic::comparison(predicate), a, b),
         (Op::Select, &[condition, a, b]) => body.select(condition, a, b),
         (&Op::Cast(cast), &[value]) => arithmetic::cast(body, cast, value, ty),
-        (&Op::Intrinsic(intrinsic), _) => arithmetic::intrinsic(body, intrinsic, node.ty, flags, args),
+        (&Op::Intrinsic(intrinsic), _) => {
+            arithmetic::intrinsic(body, intrinsic, node.ty, flags, args)
+        }
         (Op::PtrAdd, &[pointer, bytes]) => {
             let address = body.index(pointer, bytes, 1);
             if address.ty == ty { address } else { body.splat(address, ty.lanes) }
@@ -28,7 +30,10 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
         (Op::Insert, &[vector, scalar, lane]) => body.insert(vector, scalar, lane),
         (Op::Shuffle(lanes), &[a, b]) => {
             let picks = List(lanes.iter().map(|&lane| Ty::I32.constant(lane.into())));
-            body.inst(ty, format_args!("shufflevector {a}, {b}, {} <{picks}>", Ty::I32.with_lanes(ty.lanes)))
+            body.inst(
+                ty,
+                format_args!("shufflevector {a}, {b}, {} <{picks}>", Ty::I32.with_lanes(ty.lanes)),
+            )
         }
         (Op::Reduce(_), &[scalar]) if !scalar.ty.is_vector() => scalar,
         (&Op::Reduce(op), &[vector]) => reduce(body, op, vector),
@@ -38,9 +43,15 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
         }
 
         (&Op::Load { align }, &[pointer]) => memory::load(body, ty, pointer, align, flags),
-        (&Op::Store { align }, &[pointer, value]) => memory::store(body, pointer, value, align, flags),
-        (&Op::MaskedLoad { align }, &[pointer, mask]) => memory::masked_load(body, ty, pointer, mask, align),
-        (&Op::MaskedStore { align }, &[pointer, value, mask]) => memory::masked_store(body, pointer, value, mask, align),
+        (&Op::Store { align }, &[pointer, value]) => {
+            memory::store(body, pointer, value, align, flags)
+        }
+        (&Op::MaskedLoad { align }, &[pointer, mask]) => {
+            memory::masked_load(body, ty, pointer, mask, align)
+        }
+        (&Op::MaskedStore { align }, &[pointer, value, mask]) => {
+            memory::masked_store(body, pointer, value, mask, align)
+        }
         (&Op::Gather { scale }, &[base, indices, mask]) => {
             let pointers = body.index(base, indices, scale);
             memory::gather(body, ty, pointers, mask)
@@ -49,19 +60,28 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
             let pointers = body.index(base, indices, scale);
             memory::scatter(body, pointers, value, mask)
         }
-        (&Op::MemCopy { align }, &[target, source, bytes]) => memory::copy(body, [target, source, bytes], align, flags),
-        (&Op::MemSet { align }, &[target, byte, bytes]) => memory::set(body, [target, byte, bytes], align, flags),
-        (&Op::Atomic(op, ordering, scope), _) => memory::atomic(body, node, (op, ordering, scope), args),
+        (&Op::MemCopy { align }, &[target, source, bytes]) => {
+            memory::copy(body, [target, source, bytes], align, flags)
+        }
+        (&Op::MemSet { align }, &[target, byte, bytes]) => {
+            memory::set(body, [target, byte, bytes], align, flags)
+        }
+        (&Op::Atomic(op, ordering, scope), _) => {
+            memory::atomic(body, node, (op, ordering, scope), args)
+        }
         (&Op::Fence(ordering, scope, _), _) => memory::fence(body, ordering, scope),
 
-        (Op::Builtin(signature), _) => return Err(Error::Unsupported(format!("the builtin '{}'", signature.name))),
+        (Op::Builtin(signature), _) => {
+            return Err(Error::Unsupported(format!("the builtin '{}'", signature.name)));
+        }
         (op, _) => return Err(Error::Unsupported(format!("the operation {op:?}"))),
     })
 }
 
 fn reduce(body: &mut Body, op: BinaryOp, vector: Val) -> Val {
     // One move and one comparison, which LLVM finds by itself only with its full set of passes.
-    if vector.ty.bits() == 1 && vector.ty.lanes <= 64 && matches!(op, BinaryOp::And | BinaryOp::Or) {
+    if vector.ty.bits() == 1 && vector.ty.lanes <= 64 && matches!(op, BinaryOp::And | BinaryOp::Or)
+    {
         let bits = body.cast("bitcast", vector, Ty::int(vector.ty.lanes.into()));
         return match op {
             BinaryOp::And => body.compare_imm("icmp eq", bits, u64::MAX),
@@ -80,7 +100,9 @@ pub fn native(body: &mut Body, native: &Native, args: &[Val]) -> Vec<Val> {
             let effects = if native.is_pure { "" } else { "sideeffect " };
             format!("asm {effects}{}, {}", Quoted(template), Quoted(constraints))
         }
-        NativeCode::Symbol(name) if outputs.len() > 1 => body.external(name, &format!("{{{}}}", List(&outputs)), args),
+        NativeCode::Symbol(name) if outputs.len() > 1 => {
+            body.external(name, &format!("{{{}}}", List(&outputs)), args)
+        }
         NativeCode::Symbol(name) => body.external(name, &single, args),
     };
     let purity = if native.is_pure { "nounwind willreturn memory(none)" } else { "nounwind" };

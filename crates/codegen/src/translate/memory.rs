@@ -24,24 +24,47 @@ pub fn store(body: &mut Body, pointer: Val, value: Val, align: u32, flags: Flags
 
 /// Lanes that are off read as zero, which also breaks the dependency on the register's last value.
 pub fn masked_load(body: &mut Body, ty: Ty, pointer: Val, mask: Val, align: u32) -> Val {
-    body.inst(ty, format_args!("call {ty} @llvm.masked.load({}, {mask}, {})", aligned(pointer, align), ty.constant(0)))
+    body.inst(
+        ty,
+        format_args!(
+            "call {ty} @llvm.masked.load({}, {mask}, {})",
+            aligned(pointer, align),
+            ty.constant(0)
+        ),
+    )
 }
 
 pub fn masked_store(body: &mut Body, pointer: Val, value: Val, mask: Val, align: u32) -> Val {
-    body.effect(format_args!("call void @llvm.masked.store({value}, {}, {mask})", aligned(pointer, align)))
+    body.effect(format_args!(
+        "call void @llvm.masked.store({value}, {}, {mask})",
+        aligned(pointer, align)
+    ))
 }
 
 pub fn gather(body: &mut Body, ty: Ty, pointers: Val, mask: Val) -> Val {
-    body.inst(ty, format_args!("call {ty} @llvm.masked.gather({}, {mask}, {})", aligned(pointers, 1), ty.constant(0)))
+    body.inst(
+        ty,
+        format_args!(
+            "call {ty} @llvm.masked.gather({}, {mask}, {})",
+            aligned(pointers, 1),
+            ty.constant(0)
+        ),
+    )
 }
 
 pub fn scatter(body: &mut Body, pointers: Val, value: Val, mask: Val) -> Val {
-    body.effect(format_args!("call void @llvm.masked.scatter({value}, {}, {mask})", aligned(pointers, 1)))
+    body.effect(format_args!(
+        "call void @llvm.masked.scatter({value}, {}, {mask})",
+        aligned(pointers, 1)
+    ))
 }
 
 pub fn copy(body: &mut Body, [target, source, bytes]: [Val; 3], align: u32, flags: Flags) -> Val {
-    let (target, source, is_volatile) = (aligned(target, align), aligned(source, align), flags.contains(Flags::VOLATILE));
-    body.effect(format_args!("call void @llvm.memcpy({target}, {source}, {bytes}, i1 {is_volatile})"))
+    let (target, source, is_volatile) =
+        (aligned(target, align), aligned(source, align), flags.contains(Flags::VOLATILE));
+    body.effect(format_args!(
+        "call void @llvm.memcpy({target}, {source}, {bytes}, i1 {is_volatile})"
+    ))
 }
 
 pub fn set(body: &mut Body, [target, byte, bytes]: [Val; 3], align: u32, flags: Flags) -> Val {
@@ -66,19 +89,33 @@ fn sync_scope(body: &Body, scope: Scope) -> String {
     format!("syncscope(\"{}\")", body.unit.backend.sync_scope(scope))
 }
 
-pub fn atomic(body: &mut Body, node: &Node, (op, ordering, scope): (AtomicOp, Ordering, Scope), args: &[Val]) -> Val {
+pub fn atomic(
+    body: &mut Body,
+    node: &Node,
+    (op, ordering, scope): (AtomicOp, Ordering, Scope),
+    args: &[Val],
+) -> Val {
     let (pointer, scope, volatile) = (args[0], sync_scope(body, scope), volatile(node.flags));
     let ty = args.get(1).map_or(body.ty(node.ty), |value| value.ty);
     let align = if let Kind::Ptr(_) = ty.kind { 8 } else { ty.bits() / 8 * u32::from(ty.lanes) };
     let order = ordering_word(ordering, op != AtomicOp::Store, op != AtomicOp::Load);
     let tail = format_args!("{scope} {order}, align {align}");
     let operation = match op {
-        AtomicOp::Load => return body.inst(ty, format_args!("load atomic {volatile}{ty}, {pointer} {tail}")),
-        AtomicOp::Store => return body.effect(format_args!("store atomic {volatile}{}, {pointer} {tail}", args[1])),
+        AtomicOp::Load => {
+            return body.inst(ty, format_args!("load atomic {volatile}{ty}, {pointer} {tail}"));
+        }
+        AtomicOp::Store => {
+            return body
+                .effect(format_args!("store atomic {volatile}{}, {pointer} {tail}", args[1]));
+        }
         AtomicOp::CompareExchange => {
-            let (expected, desired, on_failure) = (args[1], args[2], ordering_word(ordering, true, false));
+            let (expected, desired, on_failure) =
+                (args[1], args[2], ordering_word(ordering, true, false));
             let operands = format_args!("{volatile}{pointer}, {expected}, {desired}");
-            let pair = body.inst(ty, format_args!("cmpxchg {operands} {scope} {order} {on_failure}, align {align}"));
+            let pair = body.inst(
+                ty,
+                format_args!("cmpxchg {operands} {scope} {order} {on_failure}, align {align}"),
+            );
             return body.inst(ty, format_args!("extractvalue {{{ty}, i1}} {}, 0", pair.bare()));
         }
         AtomicOp::Exchange => "xchg".into(),

@@ -40,7 +40,8 @@ fn symbol_name(id: FunctionId, function: &Function) -> String {
     match function.kernel {
         Some(_) => format!("@{}", Quoted(&function.name)),
         None => {
-            let plain: String = function.name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').collect();
+            let plain: String =
+                function.name.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').collect();
             format!("@__oxcl_f{}_{plain}", id.index())
         }
     }
