@@ -144,13 +144,22 @@ fn gather_within_words(body: &mut Body, ty: Ty, from: Addresses, mask: Val) -> V
             let long = body.resize(indices, 64, true);
             (indices, scale) = (body.binary_imm("mul", long, scale.into()), 1);
         }
-        // In the upper half of an aligned eight bytes the word starts two bytes early, and in the lower it has room.
-        let (low_indices, low_address) =
+        let (low_indices, bases) =
             (body.resize(indices, 32, true), body.splat(low_address, ty.lanes));
         let offsets = body.binary_imm("mul", low_indices, scale.into());
-        let addresses = body.binary("add", offsets, low_address);
-        let halves = body.binary_imm("lshr", addresses, 1);
-        let before = body.binary_imm("and", halves, 2);
+        let addresses = body.binary("add", offsets, bases);
+        let before = if lane_bytes(ty) == 1 {
+            // The aligned word. Indices cannot step by less than the scale, so the base does.
+            let odd = body.binary_imm("and", low_address, (scale - 1).into());
+            let back = body.binary("sub", Ty::I32.constant(0), odd);
+            base = body.index(base, back, 1);
+            body.binary_imm("and", addresses, 3)
+        } else {
+            // A packed short may straddle two words. In the upper half of an aligned eight bytes its word ends
+            // with it, and in the lower half there is room after it.
+            let halves = body.binary_imm("lshr", addresses, 1);
+            body.binary_imm("and", halves, 2)
+        };
         let steps = body.binary_imm("lshr", before, scale.ilog2().into());
         let steps = body.resize(steps, indices.ty.bits(), false);
         indices = body.binary("sub", indices, steps);

@@ -5,6 +5,8 @@
 
 mod arithmetic;
 mod memory;
+#[cfg(test)]
+mod tests;
 
 use oxcl_ir::{AddressSpace, Cast, Flags, Function, Module, Node, Op, Query, Scalar, Scope, Type};
 use oxcl_target::CpuLevel;
