@@ -1,0 +1,162 @@
+//! The device and its streams.
+
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use oxcl_abi::SCRATCH_ALIGN;
+use oxcl_compiler::Program;
+use oxcl_runtime::cl::*;
+use oxcl_runtime::device::{
+    Allocation, Device, DeviceProgram, Operation, Placement, Properties, Stream,
+};
+use oxcl_runtime::{Result, error};
+use oxcl_target::{CpuLevel, Target};
+
+use crate::host::{self, Processor};
+use crate::memory::Memory;
+use crate::pool::Pool;
+use crate::program::{CpuKernel, CpuProgram};
+use crate::{launch, transfer};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The instruction set to use in place of the machine's best. Ignored if the machine lacks it.
+    pub level: Option<CpuLevel>,
+    /// The compute units, in place of what the affinity mask and the cgroup's quota allow.
+    pub threads: Option<usize>,
+    /// Check every kernel, and append the findings to this file.
+    pub sanitize: Option<PathBuf>,
+}
+
+pub struct CpuDevice {
+    level: CpuLevel,
+    target: Target,
+    properties: Properties,
+    /// The CPU that each compute unit stands for.
+    units: Vec<usize>,
+    pool: Arc<Pool>,
+}
+
+impl CpuDevice {
+    pub fn new(options: Options) -> Self {
+        let level = options.level.filter(|level| level.runs_here()).unwrap_or_else(CpuLevel::host);
+        if let Some(wanted) = options.level.filter(|&wanted| wanted != level) {
+            tracing::warn!("this machine cannot run {wanted} code, so the CPU device uses {level}");
+        }
+        let cpus = host::allowed_cpus();
+        let pool =
+            Arc::new(Pool::new(options.threads.unwrap_or_else(host::parallelism), cpus.clone()));
+        let units: Vec<_> = cpus.into_iter().cycle().take(pool.threads()).collect();
+        let target = Target::cpu(level);
+        Self { level, properties: properties(&target, level, &units), target, units, pool }
+    }
+}
+
+fn properties(target: &Target, level: CpuLevel, units: &[usize]) -> Properties {
+    let processor = Processor::describe(units[0]);
+    let name = format!("{} ({level})", processor.name);
+    let memory = host::memory_size();
+    let is_known = |&(_, cache_level): &(_, _)| host::domain_name(units[0], cache_level).is_some();
+    let domains = host::DOMAINS.into_iter().filter(is_known).fold(0, |all, (bit, _)| all | bit);
+    Properties {
+        uuid: std::array::from_fn(|index| blake3::hash(name.as_bytes()).as_bytes()[index]),
+        name,
+        kind: CL_DEVICE_TYPE_CPU,
+        vendor_id: processor.vendor_id,
+        compute_units: units.len() as u32,
+        clock_mhz: processor.clock_mhz,
+        shares_host_memory: true,
+        global_memory_size: memory,
+        max_allocation_size: (memory / 2) & !(SCRATCH_ALIGN as u64 - 1),
+        cache_size: processor.cache_size,
+        cache_line_size: processor.cache_line_size,
+        base_alignment: SCRATCH_ALIGN,
+        image_pitch_alignment: 1,
+        svm: CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
+            | CL_DEVICE_SVM_ATOMICS,
+        affinity_domains: match domains {
+            0 => 0,
+            _ => domains | CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE,
+        },
+        preferred_work_group_multiple: level.lanes() as usize,
+        max_sub_groups: target.limits.work_group_size / oxcl_compiler::sub_group_size(level),
+        ..Properties::default()
+    }
+}
+
+impl Device for CpuDevice {
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, size: usize, _: Placement) -> Result<Box<dyn Allocation>> {
+        Ok(Box::new(Memory::new(size).map_err(|cause| {
+            error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "cannot allocate {size} bytes: {cause}")
+        })?))
+    }
+
+    fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
+        Ok(Box::new(CpuProgram::load(Program::clone(&program), self.level, self.pool.threads())?))
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(CpuStream { pool: Arc::clone(&self.pool) }))
+    }
+
+    fn sub_device(&self, compute_units: &[u32]) -> Result<Box<dyn Device>> {
+        let units: Vec<_> = compute_units.iter().map(|&unit| self.units[unit as usize]).collect();
+        Ok(Box::new(Self {
+            level: self.level,
+            target: self.target.clone(),
+            properties: Properties { compute_units: units.len() as u32, ..self.properties.clone() },
+            pool: Arc::new(Pool::new(units.len(), units.clone())),
+            units,
+        }))
+    }
+
+    fn affinity_groups(&self, domain: u64) -> Vec<Vec<u32>> {
+        let groups = |cache_level| {
+            let mut groups = Vec::<(String, Vec<u32>)>::new();
+            for (unit, &cpu) in (0..).zip(&self.units) {
+                let name = host::domain_name(cpu, cache_level)?;
+                match groups.iter_mut().find(|(other, _)| *other == name) {
+                    Some((_, units)) => units.push(unit),
+                    None => groups.push((name, vec![unit])),
+                }
+            }
+            Some(groups.into_iter().map(|(_, units)| units).collect())
+        };
+        let asked = host::DOMAINS.into_iter().find(|&(bit, _)| bit == domain);
+        asked.and_then(|(_, cache_level)| groups(cache_level)).unwrap_or_default()
+    }
+}
+
+struct CpuStream {
+    pool: Arc<Pool>,
+}
+
+impl Stream for CpuStream {
+    unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
+        // SAFETY: the caller vouches for every address.
+        unsafe {
+            match operation {
+                Operation::Transfer(copy) => transfer::copy(&self.pool, &copy),
+                Operation::Fill(fill) => transfer::fill(&self.pool, &fill),
+                Operation::Launch(launch) => {
+                    let kernel = (launch.kernel as &dyn Any).downcast_ref::<CpuKernel>();
+                    let kernel =
+                        kernel.ok_or_else(|| error!(CL_INVALID_KERNEL, "not a CPU kernel"))?;
+                    launch::from_host(&self.pool, kernel, &launch)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

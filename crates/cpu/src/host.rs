@@ -1,0 +1,123 @@
+//! What Linux says about the machine.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+
+use oxcl_runtime::cl::*;
+
+use crate::mapping::page_size;
+
+/// The domains that the device may be partitioned by, widest first, each with its cache level.
+pub const DOMAINS: [(cl_device_affinity_domain, Option<u64>); 5] = [
+    (CL_DEVICE_AFFINITY_DOMAIN_NUMA, None),
+    (CL_DEVICE_AFFINITY_DOMAIN_L4_CACHE, Some(4)),
+    (CL_DEVICE_AFFINITY_DOMAIN_L3_CACHE, Some(3)),
+    (CL_DEVICE_AFFINITY_DOMAIN_L2_CACHE, Some(2)),
+    (CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE, Some(1)),
+];
+
+/// The CPUs in the process's affinity mask. Never empty.
+pub fn allowed_cpus() -> Vec<usize> {
+    // SAFETY: all zeros is the empty set, and the calls stay inside it.
+    let cpus: Vec<_> = unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sched_getaffinity(libc::getpid(), size_of::<libc::cpu_set_t>(), &raw mut set);
+        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
+    };
+    if cpus.is_empty() { (0..parallelism()).collect() } else { cpus }
+}
+
+/// How many threads the affinity mask and the cgroup's quota let run at once.
+pub fn parallelism() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Keeps the calling thread on `cpus`, and out of the application's asynchronous signals.
+pub fn confine_thread(cpus: &[usize]) {
+    // SAFETY: all zeros is a valid set of either kind, and the calls stay inside the sets.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        for &cpu in cpus.iter().filter(|&&cpu| cpu < libc::CPU_SETSIZE as usize) {
+            libc::CPU_SET(cpu, &mut set);
+        }
+        libc::sched_setaffinity(0, size_of::<libc::cpu_set_t>(), &raw const set);
+        let mut signals = std::mem::zeroed();
+        libc::sigfillset(&raw mut signals);
+        for kept in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGPROF] {
+            libc::sigdelset(&raw mut signals, kept);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const signals, std::ptr::null_mut());
+    }
+}
+
+fn read(path: &str) -> Option<String> {
+    fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
+}
+
+fn cpu_file(cpu: usize, name: &str) -> Option<String> {
+    read(&format!("/sys/devices/system/cpu/cpu{cpu}/{name}"))
+}
+
+/// Physical memory, or the cgroup's limit if that is less.
+pub fn memory_size() -> u64 {
+    // SAFETY: `sysconf` has no preconditions.
+    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * page_size() as u64;
+    let limit = read("/sys/fs/cgroup/memory.max").and_then(|limit| limit.parse().ok());
+    limit.map_or(physical, |limit: u64| limit.min(physical))
+}
+
+pub struct Processor {
+    pub name: String,
+    /// The maker's PCI vendor id.
+    pub vendor_id: u32,
+    pub clock_mhz: u32,
+    /// The last level's, in bytes.
+    pub cache_size: u64,
+    pub cache_line_size: u32,
+}
+
+impl Processor {
+    pub fn describe(cpu: usize) -> Self {
+        // The kernel makes this file as it is read, slowly, so stop after the first processor.
+        let lines = File::open("/proc/cpuinfo").into_iter().flat_map(|file| {
+            BufReader::new(file).lines().map_while(Result::ok).take_while(|line| !line.is_empty())
+        });
+        let info: BTreeMap<_, _> = lines
+            .filter_map(|line| {
+                line.split_once(':').map(|(k, v)| (k.trim().into(), v.trim().into()))
+            })
+            .collect::<BTreeMap<String, String>>();
+        let top_khz = cpu_file(cpu, "cpufreq/cpuinfo_max_freq").and_then(|khz| khz.parse().ok());
+        let current_mhz = || info.get("cpu MHz")?.split('.').next()?.parse().ok();
+        let kib = |index| cache_file(cpu, index, "size")?.strip_suffix('K')?.parse::<u64>().ok();
+        let line_size = cache_file(cpu, 0, "coherency_line_size").and_then(|n| n.parse().ok());
+        Self {
+            name: info.get("model name").map_or(std::env::consts::ARCH, String::as_str).to_owned(),
+            vendor_id: match info.get("vendor_id").map(String::as_str) {
+                Some("GenuineIntel") => 0x8086,
+                Some("AuthenticAMD") => 0x1022,
+                _ if cfg!(target_arch = "aarch64") => 0x13b5,
+                _ => 0,
+            },
+            clock_mhz: top_khz.map(|khz: u32| khz / 1000).or_else(current_mhz).unwrap_or(1000),
+            cache_size: (0..).map_while(kib).max().unwrap_or(1024) << 10,
+            cache_line_size: line_size.unwrap_or(64),
+        }
+    }
+}
+
+fn cache_file(cpu: usize, index: usize, name: &str) -> Option<String> {
+    cpu_file(cpu, &format!("cache/index{index}/{name}"))
+}
+
+/// A name that is the same for the CPUs that share a cache of that level, or else a NUMA node.
+pub fn domain_name(cpu: usize, cache_level: Option<u64>) -> Option<String> {
+    let Some(wanted) = cache_level else {
+        let entries = fs::read_dir(format!("/sys/devices/system/cpu/cpu{cpu}")).ok()?;
+        let mut names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        return names.find(|name| name.starts_with("node"));
+    };
+    let mut levels = (0..).map_while(|index| cache_file(cpu, index, "level")?.parse::<u64>().ok());
+    cache_file(cpu, levels.position(|level| level == wanted)?, "shared_cpu_list")
+}

@@ -1,0 +1,129 @@
+//! The versions of one kernel's machine code, each made when a launch first needs it.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use oxcl_abi::{ArgumentLayout, Entry, argument_offsets};
+use oxcl_compiler::{KernelSummary, Program};
+use oxcl_runtime::{Result, error};
+
+use crate::loader::Image;
+use crate::plan::Assumptions;
+
+/// After this many versions, launches that fit none get general code. Another version is then made
+/// only when general code has run for as long as a build takes.
+const FREE_VERSIONS: usize = 4;
+const MOST_VERSIONS: usize = 64;
+
+pub struct Kernel {
+    program: Program,
+    index: usize,
+    pub layout: ArgumentLayout,
+    versions: Mutex<Versions>,
+    /// The nanoseconds spent in general code since the last build.
+    time_in_general_code: AtomicU64,
+    /// The bits of an `f32`: one thread's recent nanoseconds for each work-item, or 0 at first.
+    item_time: AtomicU32,
+}
+
+#[derive(Default)]
+struct Versions {
+    all: Vec<(Assumptions, Arc<Code>)>,
+    last_build: Duration,
+}
+
+pub struct Code {
+    _image: Image,
+    pub entry: Entry,
+    pub scratch_bytes: usize,
+}
+
+pub struct Choice {
+    pub code: Arc<Code>,
+    /// The code assumes less than was asked for, and runs groups of any size.
+    pub is_general: bool,
+}
+
+impl Kernel {
+    pub fn new(program: Program, index: usize) -> Self {
+        let parameters = &program.kernels_and_blocks()[index].parameters;
+        Self {
+            layout: argument_offsets(parameters.iter().map(|it| it.kind.size_and_align())),
+            program,
+            index,
+            versions: Mutex::default(),
+            time_in_general_code: 0.into(),
+            item_time: 0.into(),
+        }
+    }
+
+    pub fn summary(&self) -> &KernelSummary {
+        &self.program.kernels_and_blocks()[self.index]
+    }
+
+    /// Code that is right for any launch of which `wanted` holds.
+    pub fn code(&self, wanted: &Assumptions) -> Result<Choice> {
+        let mut versions = self.versions.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(code) = versions.find(wanted) {
+            return Ok(Choice { code, is_general: false });
+        }
+        let lost = Duration::from_nanos(self.time_in_general_code.load(Relaxed));
+        let count = versions.all.len();
+        if count < FREE_VERSIONS || count < MOST_VERSIONS && lost > versions.last_build {
+            return Ok(Choice { code: self.build(&mut versions, wanted)?, is_general: false });
+        }
+        let least = wanted.least();
+        let code = match versions.find(&wanted.for_any_size()).or_else(|| versions.find(&least)) {
+            Some(code) => code,
+            None => self.build(&mut versions, &least)?,
+        };
+        Ok(Choice { code, is_general: true })
+    }
+
+    fn build(&self, versions: &mut Versions, assumptions: &Assumptions) -> Result<Arc<Code>> {
+        let (name, start) = (&self.summary().name, Instant::now());
+        let failed = |cause: &dyn std::error::Error| {
+            error!(CL_OUT_OF_RESOURCES, "cannot make code for kernel `{name}`: {cause}")
+        };
+        let made = self.program.cpu_code(self.index, &assumptions.specialization());
+        let made = made.map_err(|cause| failed(&cause))?;
+        match &made.scalar_because {
+            Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),
+            None => tracing::info!("kernel `{name}` runs {} work-items wide", made.width),
+        }
+        let image = Image::load(&made.object).map_err(|cause| failed(&cause))?;
+        // SAFETY: the object's one global function is an `Entry`, and `Code` keeps it mapped.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(image.entry()) };
+        let code =
+            Arc::new(Code { _image: image, entry, scratch_bytes: made.scratch_bytes as usize });
+        versions.all.push((assumptions.clone(), Arc::clone(&code)));
+        versions.last_build = start.elapsed();
+        self.time_in_general_code.store(0, Relaxed);
+        Ok(code)
+    }
+
+    /// How long one thread would take over `items` work-items, to judge by earlier launches.
+    pub fn expected_time(&self, items: usize) -> Option<Duration> {
+        let each = f32::from_bits(self.item_time.load(Relaxed));
+        (each > 0.0).then(|| Duration::from_nanos((each * items as f32) as u64))
+    }
+
+    /// Notes that `items` work-items took `time`, summed over threads.
+    pub fn record_time(&self, items: usize, time: Duration, was_general: bool) {
+        let nanoseconds = time.as_nanos() as u64;
+        // The estimate rises at once and falls slowly: a long launch on one thread is the worse error.
+        let earlier = f32::from_bits(self.item_time.load(Relaxed));
+        self.item_time
+            .store((nanoseconds as f32 / items as f32).max(0.75 * earlier).to_bits(), Relaxed);
+        if was_general {
+            self.time_in_general_code.fetch_add(nanoseconds, Relaxed);
+        }
+    }
+}
+
+impl Versions {
+    fn find(&self, wanted: &Assumptions) -> Option<Arc<Code>> {
+        self.all.iter().find(|(assumed, _)| assumed == wanted).map(|(_, code)| Arc::clone(code))
+    }
+}

@@ -1,0 +1,18 @@
+//! The CPU device: memory, code loading, and launches on a pool of threads.
+
+mod device;
+mod enqueue;
+mod host;
+mod kernel;
+mod launch;
+mod loader;
+mod mapping;
+mod memory;
+mod plan;
+mod pool;
+mod printf;
+mod program;
+mod transfer;
+mod workspace;
+
+pub use device::{CpuDevice, Options};

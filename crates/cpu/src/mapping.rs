@@ -1,0 +1,68 @@
+//! Anonymous memory straight from the kernel.
+
+use std::io;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+
+pub const HUGE_PAGE: usize = 2 << 20;
+
+pub fn page_size() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Zeroed pages, which take up memory only once they are touched.
+pub struct Mapping {
+    start: NonNull<u8>,
+    size: usize,
+}
+
+// SAFETY: a mapping owns its pages and hands out only raw pointers to them.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    pub fn new(size: usize) -> io::Result<Self> {
+        let size = size.max(1);
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: a new anonymous mapping overlaps nothing.
+        let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) };
+        match NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED) {
+            Some(start) => Ok(Self { start, size }),
+            None => Err(io::Error::last_os_error()),
+        }
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Asks for huge pages. The kernel is free to refuse.
+    pub fn prefer_huge_pages(&self) {
+        // SAFETY: the range is ours, and this advice leaves its contents alone.
+        unsafe { libc::madvise(self.start().cast(), self.size, libc::MADV_HUGEPAGE) };
+    }
+
+    /// Sets the `PROT_*` access of a range of bytes that starts on a page.
+    pub fn protect(&mut self, bytes: Range<usize>, access: libc::c_int) -> io::Result<()> {
+        assert!(bytes.end <= self.size);
+        // SAFETY: the range is ours, and no reference into it is alive.
+        match unsafe { libc::mprotect(self.start().add(bytes.start).cast(), bytes.len(), access) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the range is ours, and its users hold the mapping alive.
+        unsafe { libc::munmap(self.start().cast(), self.size) };
+    }
+}

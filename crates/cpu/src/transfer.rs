@@ -1,0 +1,98 @@
+//! Copies and fills, shared between threads when they are large.
+
+use std::ops::Range;
+
+use oxcl_runtime::device::{Fill, Rows, Transfer};
+
+use crate::pool::{Batches, Job, Pool};
+
+/// About what one thread moves in the time it takes to wake another.
+const PIECE: usize = 256 << 10;
+
+/// # Safety
+///
+/// Both boxes are valid host memory.
+pub unsafe fn copy(pool: &Pool, transfer: &Transfer) {
+    for_each_part(pool, transfer.extent, PIECE, |origin, extent| {
+        let (from, to) = (advance(transfer.from, origin), advance(transfer.to, origin));
+        // SAFETY: these boxes lie inside the caller's.
+        unsafe { Transfer { from, to, extent }.run_on_host() };
+    });
+}
+
+/// # Safety
+///
+/// The box is valid host memory.
+pub unsafe fn fill(pool: &Pool, fill: &Fill<'_>) {
+    let piece = PIECE.next_multiple_of(fill.pattern.len());
+    for_each_part(pool, fill.extent, piece, |origin, extent| {
+        // SAFETY: this box lies inside the caller's.
+        unsafe { Fill { to: advance(fill.to, origin), extent, ..*fill }.run_on_host() };
+    });
+}
+
+fn advance(rows: Rows, [x, y, z]: [usize; 3]) -> Rows {
+    Rows { address: rows.address + (x + y * rows.row_pitch + z * rows.slice_pitch) as u64, ..rows }
+}
+
+/// Cuts a box along its outermost axis that has several steps, and calls `part` with each origin
+/// and extent. A single row is cut at multiples of `piece`.
+fn for_each_part(
+    pool: &Pool,
+    extent: [usize; 3],
+    piece: usize,
+    part: impl Fn([usize; 3], [usize; 3]) + Sync,
+) {
+    let bytes: usize = extent.iter().product();
+    if bytes < 2 * piece {
+        return part([0; 3], extent);
+    }
+    let axis = extent.iter().rposition(|&steps| steps > 1).unwrap_or(0);
+    let steps = piece.div_ceil(bytes / extent[axis]);
+    let run = |batch: Range<usize>| {
+        let (mut origin, mut size) = ([0; 3], extent);
+        origin[axis] = batch.start * steps;
+        size[axis] = (batch.end * steps).min(extent[axis]) - origin[axis];
+        part(origin, size);
+    };
+    let work = |batches: &mut Batches<'_>| batches.for_each(run);
+    pool.run(&Job { count: extent[axis].div_ceil(steps), grain: 1, is_short: false, work: &work });
+}
+
+#[cfg(test)]
+mod tests {
+    use oxcl_runtime::device::Side;
+
+    use super::*;
+    use crate::host;
+
+    fn rows(bytes: &mut [u8], row_pitch: usize, slice_pitch: usize) -> Rows {
+        let address = bytes.as_mut_ptr().expose_provenance() as u64;
+        Rows { side: Side::Host, address, row_pitch, slice_pitch }
+    }
+
+    #[test]
+    fn a_long_fill_keeps_the_phase_of_an_odd_pattern() {
+        let mut bytes = vec![0; 3 * 400_001];
+        let (to, extent) = (rows(&mut bytes, 0, 0), [bytes.len(), 1, 1]);
+        // SAFETY: the row is the vector.
+        unsafe {
+            fill(&Pool::new(2, host::allowed_cpus()), &Fill { to, extent, pattern: &[1, 2, 3] })
+        };
+        assert!(bytes.chunks(3).all(|pixel| pixel == [1, 2, 3]));
+    }
+
+    #[test]
+    fn a_large_box_is_copied_without_its_padding() {
+        let (width, pitch, height) = (1000, 1024, 777);
+        let mut source: Vec<_> = (0..width * height).map(|index| (index % 251) as u8).collect();
+        let mut target = vec![255; pitch * height];
+        let (from, to) = (rows(&mut source, width, 0), rows(&mut target, pitch, 0));
+        let transfer = Transfer { from, to, extent: [width, height, 1] };
+        // SAFETY: each box is its vector.
+        unsafe { copy(&Pool::new(2, host::allowed_cpus()), &transfer) };
+        for (got, wanted) in target.chunks(pitch).zip(source.chunks(width)) {
+            assert_eq!(got.split_at(width), (wanted, &[255; 24][..]));
+        }
+    }
+}
