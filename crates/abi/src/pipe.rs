@@ -3,8 +3,8 @@
 /// Where the ring starts, aligned for any packet type.
 pub const PACKETS_OFFSET: u64 = 128;
 
-/// The counters only grow, and packet `n` lies in place `n % max_packets`. A `reserve_id_t` is one
-/// more than the place of its first packet.
+/// The counters only grow, and packet `n` lies in place `n % max_packets`. A `reserve_id_t` is the
+/// place of its first packet, or all ones.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {

@@ -49,6 +49,7 @@ impl Executable {
         let mut module = module.clone();
         check::symbols(&module)?;
         let visible = module.kernels().count();
+        oxcl_builtins::outline_enqueued_blocks(&mut module);
         oxcl_passes::lower_indirect_calls(&mut module);
         check::recursion(&module)?;
         let globals =
