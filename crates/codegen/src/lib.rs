@@ -6,6 +6,7 @@
 //!
 //! The translation is shared. A [`Backend`] describes a target and lowers what is particular to it.
 
+pub mod amdgpu;
 pub mod cpu;
 mod llvm;
 mod text;
@@ -22,7 +23,12 @@ pub enum Error {
     Unsupported(String),
     #[error("code generation failed: {0}")]
     Llvm(String),
+    #[error("cannot link the code object: {0}")]
+    Link(String),
 }
+
+/// Metadata nodes with lower numbers belong to the shared translation.
+pub const FIRST_TRAILER_NODE: u32 = 1 << 30;
 
 pub trait Backend {
     fn machine(&self) -> Machine;
@@ -66,7 +72,7 @@ pub trait Backend {
     /// `SubGroup` and the rounding flags. The result of a `void` instruction is [`Val::VOID`].
     fn lower(&self, body: &mut Body, node: &Node, args: &[Val]) -> Result<Option<Val>, Error>;
 
-    /// Text for the end of the module, such as named metadata. Numbered nodes are the translation's to make.
+    /// Text for the end of the module, such as named metadata, whose nodes count from [`FIRST_TRAILER_NODE`].
     fn trailer(&self) -> String {
         String::new()
     }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use oxcl_ir::{EntityRef, Function, FunctionId, Module, Symbol};
 use rustc_hash::FxHashSet;
 
-pub(crate) use arithmetic::divide;
+pub(crate) use arithmetic::{binary, divide};
 pub(crate) use memory::{gather, masked_load, masked_store, scatter};
 
 use crate::text::{Quoted, Unit};

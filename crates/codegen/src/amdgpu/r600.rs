@@ -1,0 +1,123 @@
+//! The R600 family from Cedar on. LLVM writes assembly for it, with the arguments that Mesa passes.
+
+use oxcl_ir::{AddressSpace, AtomicOp, Function, Module, Node, Op, Query, Scope, Type, Value};
+use oxcl_target::R600Chip;
+
+use super::dispatch::axis_name;
+use crate::{Backend, Body, Effort, Error, Header, Machine, Ty, Val};
+
+/// LLVM's number for the space of the kernel's arguments.
+const PARAMETERS: u32 = 7;
+
+pub struct R600 {
+    chip: &'static R600Chip,
+}
+
+impl R600 {
+    /// A back end for `module`, unless that holds something which LLVM is known to mishandle.
+    pub fn for_module(chip: &'static R600Chip, module: &Module) -> Result<Self, Error> {
+        if !chip.is_evergreen {
+            return Err(Error::Unsupported(
+                "kernels: code is generated for Cedar and later chips".into(),
+            ));
+        }
+        let mut functions = module.functions.values().filter(|function| function.is_defined());
+        functions.find_map(obstacle).map_or(Ok(Self { chip }), |what| Err(Error::Unsupported(what)))
+    }
+}
+
+fn obstacle(function: &Function) -> Option<String> {
+    let within = |what| Some(format!("{what}, in '{}'", function.name));
+    let is_global_atomic = |value: Value| {
+        let node = &function[value];
+        matches!(node.op, Op::Atomic(op, ..) if op != AtomicOp::Load)
+            && function.ty(node.args[0]).space() == Some(AddressSpace::Global)
+    };
+    if function.uses().any(is_global_atomic) {
+        return within("a global atomic whose result is used");
+    }
+    if function.kernel.is_some() && function.params.iter().any(|param| param.aggregate.is_some()) {
+        return within("a struct as a kernel's argument");
+    }
+    None
+}
+
+impl Backend for R600 {
+    fn machine(&self) -> Machine {
+        Machine {
+            triple: "r600--",
+            cpu: self.chip.name.into(),
+            features: String::new(),
+            effort: Effort::Default,
+        }
+    }
+
+    fn passes(&self) -> String {
+        "default<O2>".into()
+    }
+
+    fn address_space(&self, space: AddressSpace) -> u32 {
+        super::address_space(space)
+    }
+
+    fn null(&self, space: AddressSpace) -> u64 {
+        super::null(space)
+    }
+
+    fn sync_scope(&self, _: Scope) -> &'static str {
+        ""
+    }
+
+    fn fuses(&self, _: Type) -> bool {
+        false
+    }
+
+    fn declare(&self, _: &Module, function: &Function, header: &mut Header) {
+        match function.kernel {
+            Some(_) => header.convention = "amdgpu_kernel",
+            // These chips have no calls.
+            None => header.attributes = "alwaysinline nounwind ".into(),
+        }
+        header.attributes += "convergent";
+    }
+
+    fn lower(&self, body: &mut Body, node: &Node, _: &[Val]) -> Result<Option<Val>, Error> {
+        Ok(Some(match node.op {
+            Op::Query(asked) => query(body, asked)?,
+            Op::Barrier { .. } => body.call("llvm.r600.group.barrier", Ty::VOID, &[]),
+            // LLVM has no instruction to give for one.
+            Op::Fence(..) => Val::VOID,
+            _ => return Ok(None),
+        }))
+    }
+}
+
+fn query(body: &mut Body, asked: Query) -> Result<Val, Error> {
+    let read = |body: &mut Body, name, axis| {
+        body.call(&format!("llvm.r600.read.{name}.{}", axis_name(axis)), Ty::I32, &[])
+    };
+    // After the kernel's own arguments come the number of dimensions and the three offsets.
+    let hidden = |body: &mut Body, word: u8| {
+        let words = body.call("llvm.r600.implicitarg.ptr", Ty::ptr(PARAMETERS), &[]);
+        let pointer = body.index(words, Ty::I32.constant(word.into()), 4);
+        body.load(Ty::I32, pointer, 4)
+    };
+    Ok(match asked {
+        Query::LocalId(axis) => read(body, "tidig", axis),
+        Query::GroupId(axis) => read(body, "tgid", axis),
+        Query::LocalSize(axis) | Query::EnqueuedLocalSize(axis) => read(body, "local.size", axis),
+        Query::GlobalSize(axis) => read(body, "global.size", axis),
+        Query::NumGroups(axis) => read(body, "ngroups", axis),
+        Query::WorkDim => hidden(body, 0),
+        Query::GlobalOffset(axis) => hidden(body, 1 + axis),
+        Query::GlobalId(axis) => {
+            let [group, size, item] =
+                ["tgid", "local.size", "tidig"].map(|name| read(body, name, axis));
+            let (start, offset) = (body.binary("mul", group, size), hidden(body, 1 + axis));
+            let id = body.binary("add", start, item);
+            body.binary("add", id, offset)
+        }
+        Query::PrintfBuffer => return Err(Error::Unsupported("printf".into())),
+        _ => return Err(Error::Unsupported(format!("the query {asked:?}"))),
+    })
+}
