@@ -71,7 +71,7 @@ fn read(bytes: &[u8], target: &Target) -> Result<Program, Error> {
         return Err(invalid(format!("it is for {family} targets, not for {}", target.name)));
     }
     let module = oxcl_ir::encode::decode(encoded).map_err(invalid)?;
-    if module.layout.size_type().bits() != target.address_bits().into() {
+    if module.layout.size_type().bits() != u32::from(target.address_bits()) {
         return Err(invalid(format!("its pointers are not as wide as those of {}", target.name)));
     }
     Program::new(module, kind, Options { flags, ..Options::parse_for_link(text)? }, target)

@@ -25,6 +25,7 @@ pub struct CpuCode {
     /// Why the kernel runs one work-item at a time, if it does.
     pub scalar_because: Option<String>,
     pub notes: Vec<Note>,
+    pub checks: Option<oxcl_sanitize::Checks>,
 }
 
 /// What the vectorizer did at one place in the source.
@@ -49,14 +50,14 @@ impl Program {
         };
         self.cached((kernel, specialization), || {
             let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
-            let (mut module, root) =
-                self.lower_kernel(kernel, specialization, &Tuning::CPU, trace)?;
+            let (mut module, root, checks) =
+                self.lower_with_checks(kernel, specialization, &Tuning::CPU, trace)?;
             let report = vectorize(&mut module, root, level, specialization)?;
             trace.stage("vectorize", &module)?;
             // A kernel may have the name of a C function that its code calls.
             module.functions[root].name.insert_str(0, "kernel.");
             let output = trace.run_llvm(Job::new(&module, &Cpu::new(level), Format::Object)?)?;
-            Ok(CpuCode::new(output.bytes, report, &module))
+            Ok(CpuCode { checks, ..CpuCode::new(output.bytes, report, &module) })
         })
     }
 
@@ -104,6 +105,7 @@ impl CpuCode {
             width: report.width,
             scalar_because: report.scalar_because,
             notes: report.notes.into_iter().map(note).collect(),
+            checks: None,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
 use oxcl_ir::{FunctionId, Linkage, Module, Query};
+use oxcl_sanitize::Checks;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -26,6 +27,8 @@ pub struct Specialization {
     pub descriptors: Vec<(usize, Vec<u8>)>,
     /// The pointer arguments whose memory no other argument reaches.
     pub disjoint: Vec<usize>,
+    /// Check the kernel's accesses, which gives it one more argument. Only the CPU device can.
+    pub sanitize: bool,
 }
 
 impl Specialization {
@@ -50,17 +53,34 @@ impl Program {
         tuning: &Tuning,
         trace: &mut Trace,
     ) -> Result<(Module, FunctionId), Error> {
+        let (module, root, _) = self.lower_with_checks(kernel, specialization, tuning, trace)?;
+        Ok((module, root))
+    }
+
+    /// Also gives the sanitizer's checks, if the specialization asks for them.
+    pub(crate) fn lower_with_checks(
+        &self,
+        kernel: usize,
+        specialization: &Specialization,
+        tuning: &Tuning,
+        trace: &mut Trace,
+    ) -> Result<(Module, FunctionId, Option<Checks>), Error> {
         let executable = self.executable();
         let (mut module, root) =
             oxcl_passes::extract(&executable.module, executable.functions[kernel]);
         for (_, callee) in module.functions.iter_mut().filter(|&(id, _)| id != root) {
             (callee.kernel, callee.linkage) = (None, Linkage::Internal);
         }
+        if specialization.sanitize {
+            oxcl_sanitize::prepare(&mut module);
+        }
         self.expand(&mut module, trace)?;
+        let instrument = || oxcl_sanitize::instrument(&mut module, root, &specialization.disjoint);
+        let checks = specialization.sanitize.then(instrument);
         oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
         oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
         trace.stage("optimize", &module)?;
-        Ok((module, root))
+        Ok((module, root, checks))
     }
 
     /// Every kernel in one module, assuming nothing of their launches.

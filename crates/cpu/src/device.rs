@@ -17,6 +17,7 @@ use crate::host::{self, Processor};
 use crate::memory::Memory;
 use crate::pool::Pool;
 use crate::program::{CpuKernel, CpuProgram};
+use crate::sanitize::{Log, Tracked};
 use crate::{launch, transfer};
 
 #[derive(Clone, Debug, Default)]
@@ -36,6 +37,7 @@ pub struct CpuDevice {
     /// The CPU that each compute unit stands for.
     units: Vec<usize>,
     pool: Arc<Pool>,
+    log: Option<Log>,
 }
 
 impl CpuDevice {
@@ -49,7 +51,8 @@ impl CpuDevice {
             Arc::new(Pool::new(options.threads.unwrap_or_else(host::parallelism), cpus.clone()));
         let units: Vec<_> = cpus.into_iter().cycle().take(pool.threads()).collect();
         let target = Target::cpu(level);
-        Self { level, properties: properties(&target, level, &units), target, units, pool }
+        let log = options.sanitize.map(Log);
+        Self { level, properties: properties(&target, level, &units), target, units, pool, log }
     }
 }
 
@@ -97,13 +100,15 @@ impl Device for CpuDevice {
     }
 
     fn allocate(&self, size: usize, _: Placement) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(Memory::new(size).map_err(|cause| {
+        let memory = Memory::new(size).map_err(|cause| {
             error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "cannot allocate {size} bytes: {cause}")
-        })?))
+        })?;
+        Ok(if self.log.is_some() { Box::new(Tracked::new(memory, size)) } else { Box::new(memory) })
     }
 
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
-        Ok(Box::new(CpuProgram::load(Program::clone(&program), self.level, self.pool.threads())?))
+        let (program, threads) = (Program::clone(&program), self.pool.threads());
+        Ok(Box::new(CpuProgram::load(program, self.level, threads, self.log.clone())?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
@@ -118,6 +123,7 @@ impl Device for CpuDevice {
             properties: Properties { compute_units: units.len() as u32, ..self.properties.clone() },
             pool: Arc::new(Pool::new(units.len(), units.clone())),
             units,
+            log: self.log.clone(),
         }))
     }
 

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use oxcl_abi::{ArgumentLayout, Entry, argument_offsets};
-use oxcl_compiler::{KernelSummary, Program};
+use oxcl_abi::{ArgumentLayout, Entry, HANDLE, argument_offsets};
+use oxcl_compiler::{KernelSummary, Program, Specialization};
 use oxcl_runtime::{Result, error};
+use oxcl_sanitize::Checks;
 
 use crate::loader::Image;
 use crate::plan::Assumptions;
@@ -19,6 +20,7 @@ const MOST_VERSIONS: usize = 64;
 pub struct Kernel {
     program: Program,
     index: usize,
+    is_checked: bool,
     pub layout: ArgumentLayout,
     versions: Mutex<Versions>,
     /// The nanoseconds spent in general code since the last build.
@@ -37,6 +39,7 @@ pub struct Code {
     _image: Image,
     pub entry: Entry,
     pub scratch_bytes: usize,
+    pub checks: Option<Checks>,
 }
 
 pub struct Choice {
@@ -46,10 +49,12 @@ pub struct Choice {
 }
 
 impl Kernel {
-    pub fn new(program: Program, index: usize) -> Self {
+    pub fn new(program: Program, index: usize, is_checked: bool) -> Self {
         let parameters = &program.kernels_and_blocks()[index].parameters;
+        let parameters = parameters.iter().map(|parameter| parameter.kind.size_and_align());
         Self {
-            layout: argument_offsets(parameters.iter().map(|it| it.kind.size_and_align())),
+            layout: argument_offsets(parameters.chain(is_checked.then_some(HANDLE))),
+            is_checked,
             program,
             index,
             versions: Mutex::default(),
@@ -86,8 +91,8 @@ impl Kernel {
         let failed = |cause: &dyn std::error::Error| {
             error!(CL_OUT_OF_RESOURCES, "cannot make code for kernel `{name}`: {cause}")
         };
-        let made = self.program.cpu_code(self.index, &assumptions.specialization());
-        let made = made.map_err(|cause| failed(&cause))?;
+        let known = Specialization { sanitize: self.is_checked, ..assumptions.specialization() };
+        let made = self.program.cpu_code(self.index, &known).map_err(|cause| failed(&cause))?;
         match &made.scalar_because {
             Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),
             None => tracing::info!("kernel `{name}` runs {} work-items wide", made.width),
@@ -95,8 +100,12 @@ impl Kernel {
         let image = Image::load(&made.object).map_err(|cause| failed(&cause))?;
         // SAFETY: the object's one global function is an `Entry`, and `Code` keeps it mapped.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(image.entry()) };
-        let code =
-            Arc::new(Code { _image: image, entry, scratch_bytes: made.scratch_bytes as usize });
+        let code = Arc::new(Code {
+            _image: image,
+            entry,
+            scratch_bytes: made.scratch_bytes as usize,
+            checks: made.checks,
+        });
         versions.all.push((assumptions.clone(), Arc::clone(&code)));
         versions.last_build = start.elapsed();
         self.time_in_general_code.store(0, Relaxed);

@@ -1,8 +1,9 @@
 //! Runs a kernel over a range.
 
+use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use oxcl_abi::{ArgumentLayout, Entry, Group, SCRATCH_ALIGN};
 use oxcl_compiler::{Flags, Uses};
@@ -13,6 +14,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::plan::{self, Assumptions, Batching, Tiling};
 use crate::pool::{Batches, Job, Pool};
 use crate::program::{CpuKernel, Loaded};
+use crate::sanitize::Checker;
 use crate::{enqueue, printf, workspace};
 
 /// What a launch from the host shares with all that it enqueues.
@@ -59,7 +61,10 @@ impl Context<'_> {
         device_queue: u64,
     ) -> Result<()> {
         let kernel = self.loaded.kernel(index);
-        let tiling = Tiling::new(kernel.summary(), range, self.pool.threads());
+        let tiling = match self.loaded.log {
+            Some(_) => Tiling::of(range, range.local, false),
+            None => Tiling::new(kernel.summary(), range, self.pool.threads()),
+        };
         let assumptions = Assumptions::of(range, &tiling, arguments);
         let whole = kernel.code(&assumptions)?;
         let needs_other = tiling.is_fixed && !whole.is_general && tiling.has_short_groups(range);
@@ -78,37 +83,41 @@ impl Context<'_> {
             num_groups: wide(tiling.counts),
             group_id: [0; 3],
             printf_buffer: self.printf_buffer,
-            globals: self.loaded.globals_address(),
+            globals: self.loaded.globals().start,
             device_queue,
         };
-        let groups =
-            Groups { first, block: &block, whole: whole.code.entry, short: short.code.entry };
-
-        let flush_denormals = self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO);
-        let failure = OnceLock::new();
-        let work = |batches: &mut Batches<'_>| {
-            // SAFETY: the code is right for this launch, the scratch is as large as it needs, and
-            // the caller vouches for the addresses. Nothing here unwinds.
-            let entered = unsafe {
-                workspace::enter(scratch_size, flush_denormals, |scratch| {
-                    batches.for_each(|batch| groups.run(batch, scratch));
-                })
-            };
-            if let Err(cause) = entered {
-                failure.get_or_init(|| cause);
-            }
+        let mut groups = Groups {
+            first,
+            count: plan::items(tiling.counts),
+            block,
+            whole: whole.code.entry,
+            short: short.code.entry,
+            scratch_size,
+            flush_denormals: self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO),
         };
-        let (count, items) = (plan::items(tiling.counts), plan::items(range.global));
-        let Batching { grain, is_short } = Batching::new(count, kernel.expected_time(items));
-        let start = Instant::now();
-        let threads = self.pool.run(&Job { count, grain, is_short, work: &work });
-        kernel.record_time(items, start.elapsed() * threads as u32, whole.is_general);
-        failure.into_inner().map_or(Ok(()), |cause| {
-            let name = &kernel.summary().name;
-            Err(error!(
-                CL_OUT_OF_RESOURCES,
-                "`{name}` needs {scratch_size} bytes a thread: {cause}"
-            ))
+
+        let name = &kernel.summary().name;
+        let outcome = if let (Some(log), Some(checks)) = (&self.loaded.log, &whole.code.checks) {
+            let mut checker = Checker::new(
+                checks,
+                arguments,
+                self.loaded.globals(),
+                self.loaded.sub_group_size(),
+            );
+            // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
+            let outcome =
+                unsafe { groups.run_checked(&mut checker, kernel.layout.offsets[arguments.len()]) };
+            log.append(&checker, &self.loaded.program, name, range);
+            outcome
+        } else {
+            let items = plan::items(range.global);
+            let batching = Batching::new(groups.count, kernel.expected_time(items));
+            // SAFETY: as above.
+            let outcome = unsafe { groups.run_on(self.pool, batching) };
+            outcome.map(|time| kernel.record_time(items, time, whole.is_general))
+        };
+        outcome.map_err(|cause| {
+            error!(CL_OUT_OF_RESOURCES, "`{name}` needs {scratch_size} bytes a thread: {cause}")
         })
     }
 }
@@ -117,17 +126,22 @@ impl Context<'_> {
 #[repr(C, align(128))]
 struct Line([u8; SCRATCH_ALIGN]);
 
+type Block = SmallVec<[Line; 4]>;
+
+fn bytes_of(block: &mut Block) -> &mut [u8] {
+    // SAFETY: the lines are plain bytes.
+    unsafe { std::slice::from_raw_parts_mut(block.as_mut_ptr().cast(), size_of_val(&block[..])) }
+}
+
 /// The argument block, and the size of scratch with the local arguments placed after `own_scratch`.
 fn argument_block(
     layout: &ArgumentLayout,
     arguments: &[Argument<'_>],
     own_scratch: usize,
-) -> (SmallVec<[Line; 4]>, usize) {
-    let size = layout.size as usize;
-    let mut block: SmallVec<[Line; 4]> =
-        smallvec![Line([0; SCRATCH_ALIGN]); size.div_ceil(SCRATCH_ALIGN)];
-    // SAFETY: the lines are plain bytes, and at least this many.
-    let bytes = unsafe { std::slice::from_raw_parts_mut(block.as_mut_ptr().cast::<u8>(), size) };
+) -> (Block, usize) {
+    let mut block =
+        smallvec![Line([0; SCRATCH_ALIGN]); (layout.size as usize).div_ceil(SCRATCH_ALIGN)];
+    let bytes = bytes_of(&mut block);
     let mut scratch_size = own_scratch;
     for (argument, &offset) in arguments.iter().zip(&layout.offsets) {
         let field = &mut bytes[offset as usize..];
@@ -152,37 +166,86 @@ fn argument_block(
     (block, scratch_size)
 }
 
-/// The groups of a launch, numbered with x fastest.
-struct Groups<'a> {
+/// The groups of a launch, numbered with x fastest. Running them is safe if the code is right for the
+/// launch, and the addresses in the block are valid.
+struct Groups {
     first: Group,
-    block: &'a [Line],
+    count: usize,
+    block: Block,
     whole: Entry,
     /// The code for groups that the end of the range cuts short.
     short: Entry,
+    scratch_size: usize,
+    flush_denormals: bool,
 }
 
-impl Groups<'_> {
-    /// # Safety
-    ///
-    /// `scratch` and the argument block suit the code.
-    unsafe fn run(&self, batch: Range<usize>, scratch: *mut u8) {
+impl Groups {
+    /// Gives the time that it took, summed over threads.
+    unsafe fn run_on(
+        &self,
+        pool: &Pool,
+        Batching { grain, is_short }: Batching,
+    ) -> io::Result<Duration> {
+        let failure = OnceLock::new();
+        let work = |batches: &mut Batches<'_>| {
+            // SAFETY: the caller vouches for the launch, and nothing here unwinds.
+            let entered = unsafe {
+                workspace::enter(self.scratch_size, self.flush_denormals, |scratch| {
+                    batches.for_each(|batch| self.each(batch, |group| self.call(group, scratch)));
+                })
+            };
+            if let Err(cause) = entered {
+                failure.get_or_init(|| cause);
+            }
+        };
+        let start = Instant::now();
+        let threads = pool.run(&Job { count: self.count, grain, is_short, work: &work });
+        failure.into_inner().map_or_else(|| Ok(start.elapsed() * threads as u32), Err)
+    }
+
+    /// Runs the groups in order on this thread, with the checker as the argument at `offset`.
+    unsafe fn run_checked(&mut self, checker: &mut Checker<'_>, offset: u64) -> io::Result<()> {
+        let checker = &raw mut *checker;
+        let address = checker.expose_provenance().to_le_bytes();
+        bytes_of(&mut self.block)[offset as usize..][..address.len()].copy_from_slice(&address);
+        // SAFETY: the caller vouches for the launch, and nothing here unwinds. Only one of this loop
+        // and the kernel uses the checker at a time.
+        unsafe {
+            workspace::enter(self.scratch_size, self.flush_denormals, |scratch| {
+                self.each(0..self.count, |group| {
+                    (*checker).start_group(group.local_size.iter().product::<u64>() as usize);
+                    self.call(group, scratch);
+                    (*checker).end_group();
+                });
+            })
+        }
+    }
+
+    #[inline]
+    fn each(&self, batch: Range<usize>, mut visit: impl FnMut(&Group)) {
         let mut group = self.first;
         let Group { global_size, enqueued_local_size: size, num_groups: counts, .. } = self.first;
         let (index, row) = (batch.start as u64, batch.start as u64 / counts[0]);
         let mut id = [index % counts[0], row % counts[1], row / counts[1]];
         for _ in batch {
-            let local =
+            group.group_id = id;
+            group.local_size =
                 [0, 1, 2].map(|axis| size[axis].min(global_size[axis] - id[axis] * size[axis]));
-            (group.group_id, group.local_size) = (id, local);
-            let is_whole = (0..3).all(|axis| local[axis] == size[axis]);
-            let entry = if is_whole { self.whole } else { self.short };
-            // SAFETY: the caller vouches for the block and the scratch.
-            unsafe { entry(self.block.as_ptr().cast(), &raw const group, scratch) };
+            visit(&group);
             id = match id {
                 [x, y, z] if x + 1 < counts[0] => [x + 1, y, z],
                 [_, y, z] if y + 1 < counts[1] => [0, y + 1, z],
                 [_, _, z] => [0, 0, z + 1],
             };
         }
+    }
+
+    #[inline]
+    unsafe fn call(&self, group: &Group, scratch: *mut u8) {
+        // Axis by axis, since a wide load of what was just stored in pieces would stall.
+        let is_whole = (0..3).all(|axis| group.local_size[axis] == self.first.local_size[axis]);
+        let entry = if is_whole { self.whole } else { self.short };
+        // SAFETY: the caller vouches for the launch and the scratch.
+        unsafe { entry(self.block.as_ptr().cast(), group, scratch) };
     }
 }

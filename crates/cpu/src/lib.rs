@@ -12,6 +12,7 @@ mod plan;
 mod pool;
 mod printf;
 mod program;
+mod sanitize;
 mod transfer;
 mod workspace;
 

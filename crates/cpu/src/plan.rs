@@ -77,6 +77,10 @@ impl Tiling {
             true => (range.local, true),
             false => free_tile(range.global, threads),
         };
+        Self::of(range, size, is_fixed)
+    }
+
+    pub fn of(range: &NdRange, size: [usize; 3], is_fixed: bool) -> Self {
         Self {
             size,
             counts: [0, 1, 2].map(|axis| range.global[axis].div_ceil(size[axis])),

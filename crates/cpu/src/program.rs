@@ -1,5 +1,6 @@
 //! A loaded program: its variables and its kernels.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use oxcl_compiler::{GlobalBlock, Program};
@@ -10,12 +11,15 @@ use oxcl_target::CpuLevel;
 use crate::kernel::Kernel;
 use crate::mapping::Mapping;
 use crate::plan;
+use crate::sanitize::Log;
 
 pub struct CpuProgram(Arc<Loaded>);
 
 pub struct Loaded {
     pub program: Program,
     pub level: CpuLevel,
+    /// Where findings go, if kernels are checked.
+    pub log: Option<Log>,
     threads: usize,
     globals: Option<Globals>,
     /// The kernels and then the enqueued blocks.
@@ -24,7 +28,7 @@ pub struct Loaded {
 
 struct Globals {
     _mapping: Mapping,
-    address: u64,
+    memory: Range<u64>,
 }
 
 pub struct CpuKernel {
@@ -33,10 +37,15 @@ pub struct CpuKernel {
 }
 
 impl CpuProgram {
-    pub fn load(program: Program, level: CpuLevel, threads: usize) -> Result<Self> {
+    pub fn load(
+        program: Program,
+        level: CpuLevel,
+        threads: usize,
+        log: Option<Log>,
+    ) -> Result<Self> {
         let globals = program.globals().map(Globals::initialize).transpose()?;
         let kernels = program.kernels_and_blocks().iter().map(|_| OnceLock::new()).collect();
-        Ok(Self(Arc::new(Loaded { program, level, threads, globals, kernels })))
+        Ok(Self(Arc::new(Loaded { program, level, log, threads, globals, kernels })))
     }
 }
 
@@ -55,17 +64,18 @@ impl Globals {
             bytes[offset as usize..][..8]
                 .copy_from_slice(&address.wrapping_add(target).to_le_bytes());
         }
-        Ok(Self { _mapping: mapping, address })
+        Ok(Self { _mapping: mapping, memory: address..address + size as u64 })
     }
 }
 
 impl Loaded {
     pub fn kernel(&self, index: usize) -> &Kernel {
-        self.kernels[index].get_or_init(|| Kernel::new(self.program.clone(), index))
+        self.kernels[index]
+            .get_or_init(|| Kernel::new(self.program.clone(), index, self.log.is_some()))
     }
 
-    pub fn globals_address(&self) -> u64 {
-        self.globals.as_ref().map_or(0, |globals| globals.address)
+    pub fn globals(&self) -> Range<u64> {
+        self.globals.as_ref().map_or(0..0, |globals| globals.memory.clone())
     }
 
     pub fn limits(&self, index: usize) -> KernelLimits {

@@ -40,7 +40,7 @@ macro_rules! table {
             "memcpy" => libc::memcpy as *const (),
             "memmove" => libc::memmove as *const (),
             "memset" => libc::memset as *const (),
-            _ => return None,
+            _ => crate::sanitize::find($wanted)?,
         }
     };
 }
