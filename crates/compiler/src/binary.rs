@@ -3,7 +3,7 @@
 use blake3::OUT_LEN;
 use oxcl_target::{Family, Target};
 
-use crate::{BinaryKind, Error, Flags, Options, Program, guarded};
+use crate::{BinaryKind, Error, Flags, Header, Options, Program, guarded};
 
 const MAGIC: &[u8; 8] = b"\x7fOXCLBIN";
 const VERSION: u32 = 1;
@@ -15,11 +15,13 @@ impl Program {
         for word in [VERSION, self.kind() as u32, options.flags.bits()] {
             bytes.extend(word.to_le_bytes());
         }
-        for section in [
-            self.target().family().to_string().as_bytes(),
-            options.text.as_bytes(),
-            self.encoded_module(),
-        ] {
+        let sources = if options.flags.contains(Flags::DEBUG) { self.sources() } else { &[] };
+        bytes.extend((sources.len() as u32).to_le_bytes());
+        let family = self.target().family().to_string();
+        let sections = [family.as_bytes(), options.text.as_bytes(), self.encoded_module()];
+        for section in
+            sections.into_iter().chain(sources.iter().flat_map(|it| [it.name.as_bytes(), &it.text]))
+        {
             bytes.extend((section.len() as u64).to_le_bytes());
             bytes.extend(section);
         }
@@ -56,7 +58,10 @@ fn read(bytes: &[u8], target: &Target) -> Result<Program, Error> {
         )));
     }
     let (kind, flags) = (reader.word()?, Flags::from_bits_truncate(reader.word()?));
+    let source_count = reader.word()?;
     let (family, text, encoded) = (reader.text()?, reader.text()?, reader.section()?);
+    let source = |_| Ok(Header { name: reader.text()?.into(), text: reader.section()?.into() });
+    let sources = (0..source_count).map(source).collect::<Result<_, Error>>()?;
     let checked = &bytes[..bytes.len() - reader.0.len()];
     if blake3::hash(checked) != reader.array::<OUT_LEN>()? {
         return Err(invalid("its checksum is wrong"));
@@ -74,7 +79,7 @@ fn read(bytes: &[u8], target: &Target) -> Result<Program, Error> {
     if module.layout.size_type().bits() != u32::from(target.address_bits()) {
         return Err(invalid(format!("its pointers are not as wide as those of {}", target.name)));
     }
-    Program::new(module, kind, Options { flags, ..Options::parse_for_link(text)? }, target)
+    Program::new(module, kind, Options { flags, ..Options::parse_for_link(text)? }, sources, target)
 }
 
 struct Reader<'a>(&'a [u8]);

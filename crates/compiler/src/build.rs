@@ -55,7 +55,15 @@ pub fn rebuild(program: &Program) -> Outcome {
         return Outcome { log: String::new(), result: Ok(program.clone()) };
     }
     let (module, options) = (program.module().clone(), program.options().clone());
-    Outcome::of(|_| Program::new(module, BinaryKind::Executable, options, program.target()))
+    Outcome::of(|_| {
+        Program::new(
+            module,
+            BinaryKind::Executable,
+            options,
+            program.sources().into(),
+            program.target(),
+        )
+    })
 }
 
 /// Makes an executable, or a library under `-create-library`, of objects and libraries.
@@ -65,7 +73,8 @@ pub fn link(inputs: &[&Program], options: &Options, target: &Target) -> Outcome 
         let module = oxcl_ir::link::link(modules).map_err(Error::program)?;
         let is_library = options.flags.contains(Flags::CREATE_LIBRARY);
         let kind = if is_library { BinaryKind::Library } else { BinaryKind::Executable };
-        Program::new(module, kind, linked_options(inputs, options), target)
+        let sources = inputs.iter().flat_map(|input| input.sources()).cloned().collect();
+        Program::new(module, kind, linked_options(inputs, options), sources, target)
     })
 }
 
@@ -97,8 +106,10 @@ pub fn inspect_spirv(bytes: &[u8], target: &Target) -> Result<Vec<SpecConstant>,
 fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target) -> Outcome {
     Outcome::of(|log| {
         let mut trace = Trace::new("program");
+        let mut sources = Vec::new();
         let module = match input {
             Input::Source { name, text, headers } => {
+                sources = [&[Header { name: name.into(), text: text.into() }], headers].concat();
                 let front =
                     oxcl_front::Options { headers: headers.to_vec(), ..options.front.clone() };
                 logged(oxcl_front::compile(oxcl_front::Source { name, text }, &front, target), log)?
@@ -108,7 +119,7 @@ fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target)
             }
         };
         trace.stage("front", &module)?;
-        let program = Program::new(module, kind, options.clone(), target);
+        let program = Program::new(module, kind, options.clone(), sources, target);
         trace.lap("check");
         program
     })

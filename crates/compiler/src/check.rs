@@ -1,11 +1,11 @@
 //! What must hold of an executable, so that generating its code later does not fail.
 
 use oxcl_ir::{Const, Function, FunctionId, Location, Module, Op, Symbol};
-use oxcl_target::Target;
+use oxcl_target::{Family, Target};
 use rustc_hash::FxHashSet;
 
 use crate::pending::oxcl_passes;
-use crate::{Error, KernelSummary};
+use crate::{Error, KernelSummary, amd};
 
 /// Everything that a kernel reaches is defined.
 pub fn symbols(module: &Module) -> Result<(), Error> {
@@ -61,7 +61,11 @@ pub fn recursion(module: &Module) -> Result<(), Error> {
     Err(Error::program(format!("OpenCL does not allow recursion: {}", names.join(" calls "))))
 }
 
-pub fn limits(kernel: &KernelSummary, target: &Target) -> Result<(), Error> {
+/// The target has what the kernel needs.
+pub fn kernel(kernel: &KernelSummary, target: &Target) -> Result<(), Error> {
+    if target.family() == Family::Amdgcn {
+        amd::check(kernel)?;
+    }
     let limits = &target.limits;
     let sizes = kernel.parameters.iter().map(|parameter| parameter.kind.size_and_align().0);
     let demands = [

@@ -1,10 +1,10 @@
 //! A whole program as one file, at any stage.
 
 use oxcl_codegen::Job;
-use oxcl_target::Arch;
+use oxcl_target::{Arch, Family};
 
 use crate::trace::Trace;
-use crate::{BinaryKind, Error, Program, guarded};
+use crate::{BinaryKind, Error, Program, amd, guarded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
@@ -15,6 +15,14 @@ pub enum Emit {
     Assembly,
     /// What the target loads: an ELF object for CPUs, PTX, an AMD code object, or assembly for R600.
     Code,
+}
+
+/// What one kernel uses of a GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KernelStats {
+    pub kernel: String,
+    /// Each with its label.
+    pub figures: Vec<(&'static str, u64)>,
 }
 
 impl Program {
@@ -29,9 +37,32 @@ impl Program {
             Ok(match (stage, output.listings) {
                 (Emit::LlvmIr, Some(listings)) => listings.llvm_ir.into(),
                 (Emit::Assembly, Some(listings)) => listings.assembly.into(),
+                _ if self.target().family() == Family::Amdgcn => {
+                    oxcl_codegen::amdgpu::link(&output.bytes)?
+                }
                 _ => output.bytes,
             })
         })
+    }
+
+    /// Each kernel's registers, local memory, spills and occupancy, as far as the target tells them.
+    pub fn stats(&self) -> Result<Vec<KernelStats>, Error> {
+        let of_kernel = |(summary, id): (&crate::KernelSummary, _)| {
+            let trace = &mut Trace::new(&summary.name);
+            let figures = match self.target().arch {
+                Arch::Amdgcn(target) => {
+                    amd::figures(self.amdgcn_job(target, Some(id), trace)?, trace)?
+                }
+                Arch::R600(chip) => amd::figures(self.r600_job(chip, Some(id), trace)?, trace)?,
+                // NVIDIA's driver allots the registers, when it loads the PTX.
+                _ => vec![
+                    ("local memory bytes", summary.local_bytes),
+                    ("private memory bytes", summary.private_bytes),
+                ],
+            };
+            Ok(KernelStats { kernel: summary.name.clone(), figures })
+        };
+        guarded(|| self.kernels().iter().zip(self.module().kernels()).map(of_kernel).collect())
     }
 
     fn job(&self, trace: &mut Trace) -> Result<Job, Error> {
@@ -40,6 +71,8 @@ impl Program {
         }
         match self.target().arch {
             Arch::Cpu(level) => self.cpu_job(level, trace),
+            Arch::Amdgcn(target) => self.amdgcn_job(target, None, trace),
+            Arch::R600(chip) => self.r600_job(chip, None, trace),
             _ => Err(Error::program(format!("{} has no machine code", self.target().name))),
         }
     }

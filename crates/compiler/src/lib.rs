@@ -23,7 +23,7 @@ pub use build::{
 };
 pub use cache::Cache;
 pub use cpu::{CpuCode, Note, sub_group_size};
-pub use emit::Emit;
+pub use emit::{Emit, KernelStats};
 pub use lower::Specialization;
 pub use options::{Flags, Options};
 pub use oxcl_front::Header;

@@ -68,9 +68,7 @@ impl Program {
         let executable = self.executable();
         let (mut module, root) =
             oxcl_passes::extract(&executable.module, executable.functions[kernel]);
-        for (_, callee) in module.functions.iter_mut().filter(|&(id, _)| id != root) {
-            (callee.kernel, callee.linkage) = (None, Linkage::Internal);
-        }
+        hide_all_but(&mut module, &[root]);
         if specialization.sanitize {
             oxcl_sanitize::prepare(&mut module);
         }
@@ -86,8 +84,18 @@ impl Program {
     /// Every kernel in one module, assuming nothing of their launches.
     pub(crate) fn lower_all(&self, tuning: &Tuning, trace: &mut Trace) -> Result<Module, Error> {
         let executable = self.executable();
-        let mut module = executable.module.clone();
-        oxcl_passes::keep_only(&mut module, &executable.functions);
+        self.lower_roots(executable.module.clone(), &executable.functions, tuning, trace)
+    }
+
+    pub(crate) fn lower_roots(
+        &self,
+        mut module: Module,
+        roots: &[FunctionId],
+        tuning: &Tuning,
+        trace: &mut Trace,
+    ) -> Result<Module, Error> {
+        let roots = oxcl_passes::keep_only(&mut module, roots);
+        hide_all_but(&mut module, &roots);
         self.expand(&mut module, trace)?;
         oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
         trace.stage("optimize", &module)?;
@@ -121,6 +129,13 @@ impl Program {
             postcard::to_stdvec(&guarded(make)?).map_err(internal)
         })?;
         postcard::from_bytes(&entry).map_err(internal)
+    }
+}
+
+/// Makes ordinary internal functions of the rest, kernels that the roots call included.
+fn hide_all_but(module: &mut Module, roots: &[FunctionId]) {
+    for (_, callee) in module.functions.iter_mut().filter(|(id, _)| !roots.contains(id)) {
+        (callee.kernel, callee.linkage) = (None, Linkage::Internal);
     }
 }
 

@@ -6,7 +6,7 @@ use oxcl_ir::{FunctionId, Module};
 use oxcl_target::Target;
 
 use crate::pending::oxcl_passes;
-use crate::{Error, GlobalBlock, KernelSummary, Options, check, summary};
+use crate::{Error, GlobalBlock, Header, KernelSummary, Options, check, summary};
 
 /// The numbers are those of `cl_program_binary_type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ struct Shared {
     target: Target,
     kind: BinaryKind,
     options: Options,
+    /// The texts that were given in memory, which reports quote.
+    sources: Vec<Header>,
     /// As the front end and the linker left it, which is what a binary stores.
     module: Module,
     encoded: OnceLock<Vec<u8>>,
@@ -56,7 +58,7 @@ impl Executable {
             Some(oxcl_passes::lower_globals(&mut module)).filter(|block| block.extent.size > 0);
         let functions: Vec<_> = module.kernels().collect();
         let kernels = summary::summarize(&module, &functions);
-        kernels.iter().try_for_each(|kernel| check::limits(kernel, target))?;
+        kernels.iter().try_for_each(|kernel| check::kernel(kernel, target))?;
         Ok(Self { module, globals, kernels, visible, functions })
     }
 }
@@ -66,6 +68,7 @@ impl Program {
         module: Module,
         kind: BinaryKind,
         options: Options,
+        sources: Vec<Header>,
         target: &Target,
     ) -> Result<Self, Error> {
         let executable = match kind {
@@ -77,6 +80,7 @@ impl Program {
             target: target.clone(),
             kind,
             options,
+            sources,
             module,
             encoded,
             digest,
@@ -109,6 +113,15 @@ impl Program {
     /// The program-scope variables, if there are any. A device keeps one copy for each program.
     pub fn globals(&self) -> Option<&GlobalBlock> {
         self.0.executable.globals.as_ref()
+    }
+
+    /// The text of a main source or an embedded header. A program from a binary has them only under `-g`.
+    pub fn source(&self, name: &str) -> Option<&[u8]> {
+        self.sources().iter().find(|source| source.name == name).map(|source| &*source.text)
+    }
+
+    pub(crate) fn sources(&self) -> &[Header] {
+        &self.0.sources
     }
 
     pub(crate) fn module(&self) -> &Module {

@@ -1,6 +1,9 @@
 //! AMD's GPUs: amdgcn (GCN, CDNA and RDNA) and the R600 family before it.
 
-use crate::Capability::{ByteAddressableStore, CInt64};
+use crate::Capability::{
+    ByteAddressableStore, CDeviceEnqueue, CGenericAddressSpace, CInt64, CPipes,
+};
+use crate::Version::*;
 use crate::capability::groups;
 use crate::{Arch, Capabilities, Limits, Macro, PointerBits, Target, TargetError, Version, define};
 
@@ -25,6 +28,23 @@ pub struct AmdChip {
     /// The most that one work-group can use, in bytes.
     pub local_memory: u32,
     pub local_memory_banks: u32,
+}
+
+impl AmdChip {
+    fn capabilities(&self) -> Capabilities {
+        let needs_flat_addresses =
+            Capabilities::of(&[CGenericAddressSpace, CPipes, CDeviceEnqueue]);
+        let lacks = [
+            (!self.has_images, groups::IMAGES),
+            // Its texture unit takes no level of detail.
+            (self.name == "gfx90a", groups::MIPMAPS),
+            (self.generation == 6, needs_flat_addresses),
+        ];
+        lacks
+            .into_iter()
+            .filter(|lack| lack.0)
+            .fold(groups::PORTABLE, |all, lack| all.without(lack.1))
+    }
 }
 
 const FMA: u8 = 1;
@@ -188,12 +208,13 @@ impl AmdTarget {
         Target {
             name: name.into(),
             arch: Arch::Amdgcn(self),
-            versions: Version::ALL,
-            capabilities: groups::PORTABLE.without(if chip.has_images {
-                Capabilities::NONE
+            // OpenCL C 2.0 has no way to leave out the generic address space.
+            versions: if chip.generation > 6 {
+                Version::ALL
             } else {
-                groups::IMAGES
-            }),
+                &[V1_0, V1_1, V1_2, V3_0, V3_1]
+            },
+            capabilities: chip.capabilities(),
             pointer_bits: PointerBits { private: 32, local: 32, ..PointerBits::all(64) },
             limits: Limits {
                 work_group_size: 1024,
@@ -281,7 +302,6 @@ static R600_CHIPS: &[R600Chip] = &[
 
 impl R600Chip {
     fn target(&'static self) -> Target {
-        use Version::*;
         let evergreen = groups::INT32_ATOMICS.with(Capabilities::of(&[ByteAddressableStore]));
         let common = groups::CLANG.with(Capabilities::of(&[CInt64]));
         Target {

@@ -1,7 +1,0 @@
-//! What AMD's GPUs have instructions for.
-
-use crate::call::{Call, Lowered};
-
-pub(crate) fn lower(_: &mut Call) -> Option<Lowered> {
-    None
-}
