@@ -103,7 +103,7 @@ pub struct SlotData {
     pub extent: Extent,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub op: Op,
     pub args: Values,

@@ -390,7 +390,7 @@ bitflags::bitflags! {
         const ROUND_UP = 1 << 9;
         const ROUND_DOWN = 1 << 10;
         const VOLATILE = 1 << 11;
-        /// A load of memory that nothing writes while the kernel runs.
+        /// A load of memory that nothing writes while the kernel runs, or a call that only computes.
         const INVARIANT = 1 << 12;
         /// A store that should bypass the caches.
         const STREAMING = 1 << 13;

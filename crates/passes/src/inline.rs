@@ -1,0 +1,125 @@
+//! Replaces calls by the bodies of their callees.
+
+use oxcl_ir::*;
+
+use crate::Error;
+use crate::calls::{CallGraph, callees, symbols};
+use crate::copy::{Copier, size};
+
+/// No function grows past this many instructions.
+pub const LIMIT: usize = 4_000_000;
+/// A function's largest callees stay calls if it would otherwise grow past this.
+const BUDGET: usize = 100_000;
+/// A callee this small costs no more than its call.
+const TINY: usize = 30;
+
+pub(crate) struct Inliner<'g> {
+    graph: &'g CallGraph,
+    sizes: SecondaryMap<FunctionId, usize>,
+    /// The functions that mean something only inside a kernel.
+    required: EntitySet<FunctionId>,
+    /// The functions that touch only constants and their own slots.
+    pure: EntitySet<FunctionId>,
+}
+
+impl<'g> Inliner<'g> {
+    pub fn new(graph: &'g CallGraph) -> Self {
+        Self { graph, sizes: SecondaryMap::new(), required: EntitySet::new(), pure: EntitySet::new() }
+    }
+
+    /// Notes the finished form of a function, before any of its callers is offered.
+    pub fn record(&mut self, id: FunctionId, function: &Function, module: &Module) {
+        if self.graph.references(id) == 0 {
+            return;
+        }
+        self.sizes[id] = size(function);
+        let needs_group = |inst: Value| match &function[inst].op {
+            Op::Query(_) | Op::Barrier { .. } | Op::SubGroup(_) => true,
+            Op::Native(native) => native.is_convergent,
+            _ => false,
+        };
+        let is_local = |symbol| matches!(symbol, Symbol::Global(id) if module.globals[id].space == AddressSpace::Local);
+        let has_handle = function.params.iter().any(|param| matches!(param.ty.scalar, Scalar::Opaque(_)));
+        if function.kernel.is_some()
+            || function.is_variadic
+            || has_handle
+            || function.insts().any(needs_group)
+            || symbols(function).any(is_local)
+        {
+            self.required.insert(id);
+        }
+        let is_private = |pointer: Value| function.ty(pointer).space() == Some(AddressSpace::Private);
+        let only_computes = |node: &Node| match node.op {
+            Op::Load { .. } => is_private(node.args[0]) || function.ty(node.args[0]).space() == Some(AddressSpace::Constant),
+            Op::Store { .. } => is_private(node.args[0]),
+            Op::Call(callee) => self.pure.contains(callee),
+            ref op => op.is_pure(),
+        };
+        if function.params.iter().all(|param| param.ty.bits() != 0) && function.insts().all(|inst| only_computes(&function[inst])) {
+            self.pure.insert(id);
+        }
+    }
+
+    pub fn inline_calls(&self, function: &mut Function, module: &Module) -> Result<bool, Error> {
+        let has_body = |callee: &FunctionId| module.functions[*callee].is_defined();
+        let mut calls: Vec<FunctionId> = callees(function).filter(has_body).collect();
+        calls.sort_by_key(|&callee| (!self.required.contains(callee), self.sizes[callee], callee));
+        let mut total = size(function);
+        let mut chosen = EntitySet::new();
+        for same in calls.chunk_by(|a, b| a == b) {
+            let callee = same[0];
+            let grown = total + same.len() * self.sizes[callee];
+            let is_free = self.sizes[callee] <= TINY || self.graph.references(callee) == 1;
+            let wanted = match module.functions[callee].inlining {
+                Inlining::Never => false,
+                Inlining::Always => grown <= LIMIT / 4,
+                Inlining::Auto => grown <= if is_free { LIMIT / 4 } else { BUDGET },
+            };
+            if wanted || self.required.contains(callee) {
+                chosen.insert(callee);
+                total = grown;
+            }
+        }
+        if total > LIMIT {
+            return Err(Error::TooLarge(function.name.clone()));
+        }
+        for node in function.nodes.values_mut() {
+            if matches!(node.op, Op::Call(callee) if self.pure.contains(callee)) {
+                node.flags |= Flags::INVARIANT;
+            }
+        }
+        if chosen.is_empty() {
+            return Ok(false);
+        }
+        function.rewrite(|builder, inst| match builder.function[inst].op {
+            Op::Call(callee) if chosen.contains(callee) => inline(builder, inst, &module.functions[callee]),
+            _ => Rewrite::Keep,
+        });
+        Ok(true)
+    }
+}
+
+fn inline(builder: &mut Builder, call: Value, callee: &Function) -> Rewrite {
+    let args = builder.function[call].args.clone();
+    let mut copier = Copier { location: builder.location, ..Copier::default() };
+    let entry = &callee[callee.entry()];
+    if let Terminator::Return(result) = entry.terminator {
+        copier.values.extend(entry.params.iter().copied().zip(args));
+        for &inst in &entry.insts {
+            copier.copy_inst(callee, inst, builder.function, builder.block);
+        }
+        return result.map_or(Rewrite::Remove, |value| Rewrite::Replace(copier.value(callee, value, builder.function)));
+    }
+    let blocks = cfg::reverse_postorder(callee);
+    copier.copy_blocks(callee, &blocks, builder.function);
+    builder.jump(copier.blocks[&callee.entry()], &args[..callee.params.len()]);
+    let after = builder.function.add_block();
+    for block in blocks {
+        builder.block = copier.blocks[&block];
+        if let Terminator::Return(result) = builder.function[builder.block].terminator {
+            builder.jump(after, result.as_slice());
+        }
+    }
+    builder.block = after;
+    if callee.result.is_void() { Rewrite::Remove } else { Rewrite::Replace(builder.function.add_param(after, callee.result)) }
+}

@@ -1,0 +1,51 @@
+//! Transformations of the IR that serve every target.
+//!
+//! [`optimize`] is the pipeline. The other modules are its steps, open to the vectorizer.
+
+pub mod addresses;
+pub mod alias;
+mod branches;
+mod calls;
+mod copies;
+pub mod copy;
+pub mod dead;
+mod globals;
+pub mod hoist;
+mod indirect;
+mod inline;
+pub mod loops;
+mod optimize;
+pub mod promote;
+pub mod ranges;
+pub mod reducible;
+pub mod scalarize;
+pub mod simplify;
+mod spaces;
+mod specialize;
+mod unroll;
+
+pub use calls::{extract, find_recursion, keep_only};
+pub use copies::expand_copies_to_loops;
+pub use globals::{GlobalBlock, lower_globals, replace_constants};
+pub use indirect::lower_indirect_calls;
+pub use optimize::{Tuning, optimize};
+use oxcl_ir::{DataLayout, Global, GlobalId, PrimaryMap};
+pub use specialize::{Facts, specialize};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("function '{0}' calls itself, and OpenCL does not allow recursion")]
+    Recursion(String),
+    #[error("function '{0}' exceeds the limit of {limit} instructions once its calls are inlined", limit = inline::LIMIT)]
+    TooLarge(String),
+}
+
+/// What a pass over one function knows of its surroundings.
+#[derive(Clone, Copy)]
+pub struct Context<'m> {
+    pub layout: DataLayout,
+    pub globals: &'m PrimaryMap<GlobalId, Global>,
+    /// Whether the function is a kernel that only the host starts, so that its pointer parameters
+    /// point into buffers and nothing else runs before or after it.
+    pub is_entry: bool,
+}

@@ -1,0 +1,155 @@
+//! Unrolls, completely, loops that run a known number of times.
+
+use oxcl_ir::cfg::{Cfg, Loop, Loops};
+use oxcl_ir::*;
+use rustc_hash::FxHashMap;
+
+use crate::alias::{Root, Roots};
+use crate::copy::{homes, size};
+use crate::simplify::constant::evaluate;
+use crate::{Context, loops};
+
+const MAX_TRIPS: usize = 1024;
+/// The instructions that a loop may grow to if its author asks.
+const ASKED_BUDGET: usize = 12_000;
+/// Likewise if that lets a private array live in registers.
+const ARRAY_BUDGET: usize = 4_000;
+const MAX_ARRAY_BYTES: u64 = 1024;
+/// Nothing is unrolled in a function that has grown this large.
+const FUNCTION_BUDGET: usize = 200_000;
+
+/// Unrolls the innermost loops that are worth it, and says whether there were any.
+pub(crate) fn unroll(function: &mut Function, context: Context, budget: usize) -> bool {
+    let (cfg, nest) = loops::add_preheaders(function);
+    if nest.loops.is_empty() {
+        return false;
+    }
+    let roots = Roots::new(function, &cfg.order, false);
+    let homes = homes(function);
+    let mut total = size(function);
+    let mut chosen = Vec::new();
+    let mut waiting = EntitySet::<Loop>::new();
+    for (id, data) in nest.loops.iter() {
+        if waiting.contains(id) {
+            continue;
+        }
+        let Some(counted) = count_trips(function, &cfg, &nest, &homes, id) else { continue };
+        let insts = || data.blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| &function[inst]);
+        let indexes_array = |node: &Node| {
+            let Some(Root::Object(root)) = node.args.first().map(|&pointer| roots.get(function, pointer)) else { return false };
+            let is_small = matches!(function.as_const(root), Some(&Const::Slot(slot)) if function.slots[slot].extent.size <= MAX_ARRAY_BYTES);
+            is_small && node.op == Op::PtrAdd && counted.known.contains_key(&node.args[1]) && function.as_const(node.args[1]).is_none()
+        };
+        let has_inner = data.blocks.iter().any(|&block| nest.innermost(block) != Some(id));
+        let allowed = match function[data.header].unroll {
+            _ if counted.trips <= 1 => usize::MAX,
+            Some(Unroll::Times(times)) if (times as usize) < counted.trips => 0,
+            _ if insts().any(|node| node.op.is_work_group_barrier()) => 0,
+            Some(_) => ASKED_BUDGET,
+            None if insts().any(indexes_array) => ARRAY_BUDGET,
+            None if has_inner => 0,
+            None => budget,
+        };
+        let body = insts().count() + data.blocks.len() - counted.folded;
+        let grown = counted.trips * body;
+        if grown <= allowed && total + grown <= FUNCTION_BUDGET {
+            total += grown;
+            chosen.push((data.header, counted.trips));
+            waiting.extend(nest.around(data.header));
+        }
+    }
+    if chosen.is_empty() {
+        return false;
+    }
+    loops::close(function, context.layout);
+    let (_, nest) = loops::analyse(function);
+    for (header, trips) in chosen {
+        if let Some(id) = nest.headed_by(header) {
+            repeat(function, &nest[id].blocks, trips);
+        }
+    }
+    true
+}
+
+struct Counted {
+    /// How often the loop goes back to its header, at most.
+    trips: usize,
+    /// The values that are constants in each trip, as they were in the last.
+    known: FxHashMap<Value, u64>,
+    /// How many instructions those are.
+    folded: usize,
+}
+
+/// Runs the part of the loop that depends on constants alone, until it takes an exit.
+fn count_trips(function: &Function, cfg: &Cfg, nest: &Loops, homes: &SecondaryMap<Value, Option<Block>>, id: Loop) -> Option<Counted> {
+    let header = nest[id].header;
+    let edges_from = |from: Block| function[from].terminator.edges().iter().filter(move |edge| edge.to == header);
+    let entry = edges_from(loops::preheader(function, cfg, header)?).next()?;
+    let latches: Vec<Block> = cfg.predecessors(header).iter().copied().filter(|&from| nest.contains(id, from)).collect();
+    let exits: Vec<(Value, bool)> = (nest[id].blocks.iter())
+        .filter(|&&block| latches.iter().all(|&latch| cfg.dominates(block, latch)))
+        .filter_map(|&block| match &function[block].terminator {
+            Terminator::Branch(condition, edges) if homes[*condition].is_some() => {
+                Some((*condition, edges.iter().position(|edge| !nest.contains(id, edge.to))? == 0))
+            }
+            _ => None,
+        })
+        .collect();
+    let mut insts: Vec<Value> = nest[id].blocks.iter().flat_map(|&block| function[block].insts.iter().copied()).collect();
+    let mut params: Vec<Option<u64>> = entry.args.iter().map(|&arg| function.as_bits(arg)).collect();
+    let mut known = FxHashMap::default();
+    for trips in 0..=MAX_TRIPS {
+        known.clear();
+        known.extend(function[header].params.iter().zip(&params).filter_map(|(&param, &bits)| Some((param, bits?))));
+        insts.retain(|&inst| {
+            let node = &function[inst];
+            let args: Option<Vec<u64>> = node.args.iter().map(|arg| known.get(arg).copied().or(function.as_bits(*arg))).collect();
+            let result = args.filter(|args| !args.is_empty() && !node.ty.is_vector());
+            let result = result.and_then(|args| evaluate(node, function.ty(node.args[0]), &args));
+            known.extend(result.map(|bits| (inst, bits)));
+            result.is_some()
+        });
+        let mut decided = exits.iter().filter_map(|(condition, leaves_if)| Some((*known.get(condition)? != 0) == *leaves_if)).peekable();
+        decided.peek()?;
+        if decided.any(|leaves| leaves) {
+            return Some(Counted { trips, known, folded: insts.len() });
+        }
+        for (index, param) in params.iter_mut().enumerate() {
+            let passed = latches.iter().flat_map(|&latch| edges_from(latch)).map(|edge| edge.args[index]);
+            let mut values = passed.map(|arg| known.get(&arg).copied().or(function.as_bits(arg)));
+            *param = values.next().flatten().filter(|&first| values.all(|other| other == Some(first)));
+        }
+    }
+    None
+}
+
+/// Chains `trips` copies after the blocks of a closed loop, whose header is first. The last copy never
+/// goes round, so its back edges lead nowhere.
+fn repeat(function: &mut Function, blocks: &[Block], trips: usize) {
+    let header = blocks[0];
+    function[header].unroll = None;
+    let mut next = loops::forwarder(function, header);
+    function[next].terminator = Terminator::Unreachable;
+    for _ in 0..trips {
+        let copies: FxHashMap<Block, Block> = blocks.iter().map(|&block| (block, function.add_block())).collect();
+        let mut values = FxHashMap::<Value, Value>::default();
+        for &block in blocks {
+            let mut data = function[block].clone();
+            for value in data.params.iter_mut().chain(&mut data.insts) {
+                let mut node = function[*value].clone();
+                node.args.iter_mut().for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
+                let copy = function.nodes.push(node);
+                values.insert(std::mem::replace(value, copy), copy);
+            }
+            data.terminator.map_uses(|value| values.get(&value).copied().unwrap_or(value));
+            for edge in data.terminator.edges_mut() {
+                edge.to = if edge.to == header { next } else { copies.get(&edge.to).copied().unwrap_or(edge.to) };
+            }
+            function[copies[&block]] = data;
+        }
+        next = copies[&header];
+    }
+    for &block in blocks {
+        function[block].terminator.edges_mut().iter_mut().filter(|edge| edge.to == header).for_each(|edge| edge.to = next);
+    }
+}
