@@ -57,8 +57,12 @@ impl Roots {
         let node = &function[inst];
         if node.ty.space().is_some() {
             self.roots[inst] = match node.op {
-                Op::PtrAdd | Op::Cast(Cast::Space) | Op::Splat | Op::Extract => self.get(function, node.args[0]),
-                Op::Select => self.get(function, node.args[1]).join(self.get(function, node.args[2])),
+                Op::PtrAdd | Op::Cast(Cast::Space) | Op::Splat | Op::Extract => {
+                    self.get(function, node.args[0])
+                }
+                Op::Select => {
+                    self.get(function, node.args[1]).join(self.get(function, node.args[2]))
+                }
                 _ => Root::Anywhere,
             };
         }
@@ -74,18 +78,30 @@ impl Roots {
     }
 
     pub fn place(&self, function: &Function, pointer: Value) -> Place {
-        Place { space: function.ty(pointer).space().unwrap_or(AddressSpace::Generic), root: self.get(function, pointer) }
+        Place {
+            space: function.ty(pointer).space().unwrap_or(AddressSpace::Generic),
+            root: self.get(function, pointer),
+        }
     }
 
     pub fn may_meet(&self, function: &Function, a: Place, b: Place) -> bool {
-        if a.space != b.space && a.space != AddressSpace::Generic && b.space != AddressSpace::Generic {
+        if a.space != b.space
+            && a.space != AddressSpace::Generic
+            && b.space != AddressSpace::Generic
+        {
             return false;
         }
         let (Root::Object(x), Root::Object(y)) = (a.root, b.root) else { return true };
         if x == y {
             return true;
         }
-        let param = |value| function.arguments().iter().position(|&param| param == value).map(|at| &function.params[at]);
+        let param = |value| {
+            function
+                .arguments()
+                .iter()
+                .position(|&param| param == value)
+                .map(|at| &function.params[at])
+        };
         let is_apart = |param: &Param| {
             param.qualifiers.contains(Qualifiers::RESTRICT)
                 || matches!(param.ty.space(), Some(AddressSpace::Local | AddressSpace::Private))
@@ -93,7 +109,12 @@ impl Roots {
         match (param(x), param(y)) {
             (None, None) => false,
             (Some(x), Some(y)) => !(self.is_entry && (is_apart(x) || is_apart(y))),
-            _ => !self.is_entry && [x, y].iter().any(|&root| matches!(function.as_const(root), Some(Const::Global(_)))),
+            _ => {
+                !self.is_entry
+                    && [x, y]
+                        .iter()
+                        .any(|&root| matches!(function.as_const(root), Some(Const::Global(_))))
+            }
         }
     }
 }
@@ -116,12 +137,19 @@ pub enum Writes {
 
 pub fn writes(node: &Node) -> Writes {
     match node.op {
-        Op::Atomic(_, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst, _) => Writes::Anything,
-        Op::Store { .. } | Op::MaskedStore { .. } | Op::Scatter { .. } | Op::MemCopy { .. } | Op::MemSet { .. } => {
-            Writes::Through(node.args[0])
+        Op::Atomic(_, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst, _) => {
+            Writes::Anything
         }
+        Op::Store { .. }
+        | Op::MaskedStore { .. }
+        | Op::Scatter { .. }
+        | Op::MemCopy { .. }
+        | Op::MemSet { .. } => Writes::Through(node.args[0]),
         Op::Atomic(..) => Writes::Through(node.args[0]),
-        Op::Barrier { .. } | Op::Fence(_, Scope::WorkItem | Scope::SubGroup | Scope::WorkGroup, _) => Writes::Synchronizes,
+        Op::Barrier { .. }
+        | Op::Fence(_, Scope::WorkItem | Scope::SubGroup | Scope::WorkGroup, _) => {
+            Writes::Synchronizes
+        }
         Op::Query(_) => Writes::Nothing,
         Op::Call(_) if node.flags.contains(Flags::INVARIANT) => Writes::Nothing,
         _ if node.op.is_load() || !node.has_effect() => Writes::Nothing,
@@ -156,7 +184,8 @@ impl Written {
     pub fn may_change(&self, function: &Function, roots: &Roots, pointer: Value) -> bool {
         let place = roots.place(function, pointer);
         place.space != AddressSpace::Constant
-            && (self.anything || self.places.iter().any(|&written| roots.may_meet(function, written, place)))
+            && (self.anything
+                || self.places.iter().any(|&written| roots.may_meet(function, written, place)))
     }
 }
 
@@ -169,7 +198,9 @@ pub fn mark_invariant_loads(function: &mut Function, context: Context) {
     let written = Written::by(function, &roots, function.insts());
     let is_invariant = |&inst: &Value| {
         let node = &function[inst];
-        node.op.is_load() && !node.has_effect() && !written.may_change(function, &roots, node.args[0])
+        node.op.is_load()
+            && !node.has_effect()
+            && !written.may_change(function, &roots, node.args[0])
     };
     for inst in function.insts().filter(is_invariant).collect::<Vec<_>>() {
         function[inst].flags |= Flags::INVARIANT;

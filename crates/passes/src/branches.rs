@@ -41,7 +41,9 @@ pub(crate) fn tidy(function: &mut Function) -> bool {
     }
     if changed {
         let replaced = pass.replaced;
-        function.map_uses(|value| std::iter::successors(Some(value), |&value| replaced[value]).last().unwrap_or(value));
+        function.map_uses(|value| {
+            std::iter::successors(Some(value), |&value| replaced[value]).last().unwrap_or(value)
+        });
     }
     changed
 }
@@ -105,21 +107,33 @@ impl Tidier<'_> {
         if !target.insts.is_empty() || self.headers.contains(edge.to) {
             return None;
         }
-        let substitute = |value| target.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at]);
+        let substitute = |value| {
+            target.params.iter().position(|&param| param == value).map_or(value, |at| edge.args[at])
+        };
         let next = match &target.terminator {
             Terminator::Jump(next) => next,
-            Terminator::Branch(condition, edges) => &edges[usize::from(self.function.as_bits(substitute(*condition))? == 0)],
+            Terminator::Branch(condition, edges) => {
+                &edges[usize::from(self.function.as_bits(substitute(*condition))? == 0)]
+            }
             _ => return None,
         };
-        let is_used_only_here = |&param: &Value| target.terminator.uses().filter(|&used| used == param).count() as u32 == self.uses[param];
-        (target.params.len() <= 16 && target.params.iter().all(is_used_only_here))
-            .then(|| Edge { to: next.to, args: next.args.iter().map(|&arg| substitute(arg)).collect() })
+        let is_used_only_here = |&param: &Value| {
+            target.terminator.uses().filter(|&used| used == param).count() as u32
+                == self.uses[param]
+        };
+        (target.params.len() <= 16 && target.params.iter().all(is_used_only_here)).then(|| Edge {
+            to: next.to,
+            args: next.args.iter().map(|&arg| substitute(arg)).collect(),
+        })
     }
 
     /// The cost of running a block whether or not it is wanted, if only one edge leads to it.
     fn speculation_cost(&self, block: Block) -> Option<u32> {
         let data = &self.function[block];
-        if self.entries[block] != 1 || !data.params.is_empty() || data.insts.len() > SPECULATION_BUDGET as usize {
+        if self.entries[block] != 1
+            || !data.params.is_empty()
+            || data.insts.len() > SPECULATION_BUDGET as usize
+        {
             return None;
         }
         let cost = |&inst: &Value| match self.function[inst].op {
@@ -132,13 +146,23 @@ impl Tidier<'_> {
 
     /// Joins the two sides of a branch if they are cheap and meet, or the two branches of `a && b`.
     fn flatten(&mut self, block: Block) -> bool {
-        let Terminator::Branch(condition, edges) = self.function[block].terminator.clone() else { return false };
-        let through = |edge: &Edge| match (self.speculation_cost(edge.to), &self.function[edge.to].terminator) {
-            (Some(cost), Terminator::Jump(next)) if edge.to != block => (Some(edge.to), next.clone(), cost),
+        let Terminator::Branch(condition, edges) = self.function[block].terminator.clone() else {
+            return false;
+        };
+        let through = |edge: &Edge| match (
+            self.speculation_cost(edge.to),
+            &self.function[edge.to].terminator,
+        ) {
+            (Some(cost), Terminator::Jump(next)) if edge.to != block => {
+                (Some(edge.to), next.clone(), cost)
+            }
             _ => (None, edge.clone(), 0),
         };
-        let [(left, if_true, left_cost), (right, if_false, right_cost)] = edges.each_ref().map(through);
-        if if_true.to == if_false.to && left_cost + right_cost + self.select_cost(&if_true, &if_false) <= SPECULATION_BUDGET {
+        let [(left, if_true, left_cost), (right, if_false, right_cost)] =
+            edges.each_ref().map(through);
+        if if_true.to == if_false.to
+            && left_cost + right_cost + self.select_cost(&if_true, &if_false) <= SPECULATION_BUDGET
+        {
             [left, right].into_iter().flatten().for_each(|side| self.pull_up(side, block));
             let joined = self.select_edge(block, condition, &if_true, &if_false);
             self.function[block].terminator = Terminator::Jump(joined);
@@ -148,11 +172,24 @@ impl Tidier<'_> {
         (0..2).any(|side| self.merge_conditions(block, condition, &edges, side))
     }
 
-    fn merge_conditions(&mut self, block: Block, condition: Value, edges: &[Edge; 2], side: usize) -> bool {
+    fn merge_conditions(
+        &mut self,
+        block: Block,
+        condition: Value,
+        edges: &[Edge; 2],
+        side: usize,
+    ) -> bool {
         let (inner, shared) = (edges[side].to, &edges[1 - side]);
-        let Terminator::Branch(second, inner_edges) = self.function[inner].terminator.clone() else { return false };
-        let Some(same) = inner_edges.iter().position(|edge| edge.to == shared.to) else { return false };
-        let cost = self.speculation_cost(inner).map(|cost| cost + self.select_cost(shared, &inner_edges[same]));
+        let Terminator::Branch(second, inner_edges) = self.function[inner].terminator.clone()
+        else {
+            return false;
+        };
+        let Some(same) = inner_edges.iter().position(|edge| edge.to == shared.to) else {
+            return false;
+        };
+        let cost = self
+            .speculation_cost(inner)
+            .map(|cost| cost + self.select_cost(shared, &inner_edges[same]));
         if inner == block || cost.is_none_or(|cost| cost > SPECULATION_BUDGET) {
             return false;
         }
@@ -164,13 +201,20 @@ impl Tidier<'_> {
         let both = builder.binary(BinaryOp::And, enters, goes_on);
         [condition, second].into_iter().for_each(|value| self.uses[value] += 2);
         let joined = self.select_edge(block, enters, &inner_edges[same], shared);
-        self.function[block].terminator = Terminator::Branch(both, [inner_edges[1 - same].clone(), joined]);
+        self.function[block].terminator =
+            Terminator::Branch(both, [inner_edges[1 - same].clone(), joined]);
         true
     }
 
     /// Handles must stay traceable to their arguments, so they are never selected.
     fn select_cost(&self, a: &Edge, b: &Edge) -> u32 {
-        let cost = |(&a, _)| if matches!(self.function.ty(a).scalar, Scalar::Opaque(_)) { SPECULATION_BUDGET + 1 } else { 1 };
+        let cost = |(&a, _)| {
+            if matches!(self.function.ty(a).scalar, Scalar::Opaque(_)) {
+                SPECULATION_BUDGET + 1
+            } else {
+                1
+            }
+        };
         a.args.iter().zip(&b.args).filter(|(a, b)| a != b).map(cost).sum()
     }
 
@@ -181,12 +225,23 @@ impl Tidier<'_> {
     }
 
     /// One edge in place of two with the same target.
-    fn select_edge(&mut self, block: Block, condition: Value, if_true: &Edge, if_false: &Edge) -> Edge {
+    fn select_edge(
+        &mut self,
+        block: Block,
+        condition: Value,
+        if_true: &Edge,
+        if_false: &Edge,
+    ) -> Edge {
         self.entries[if_true.to] -= 1;
         self.uses[condition] += if_true.args.len() as u32;
         let mut builder = Builder::new(self.function, block);
         builder.location = builder.function[condition].location;
         let pairs = if_true.args.iter().zip(&if_false.args);
-        Edge { to: if_true.to, args: pairs.map(|(&a, &b)| if a == b { a } else { builder.select(condition, a, b) }).collect() }
+        Edge {
+            to: if_true.to,
+            args: pairs
+                .map(|(&a, &b)| if a == b { a } else { builder.select(condition, a, b) })
+                .collect(),
+        }
     }
 }

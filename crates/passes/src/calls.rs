@@ -26,7 +26,8 @@ pub(crate) struct CallGraph {
 
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
-        let callees: PrimaryMap<_, Vec<_>> = module.functions.values().map(|f| callees(f).collect()).collect();
+        let callees: PrimaryMap<_, Vec<_>> =
+            module.functions.values().map(|f| callees(f).collect()).collect();
         let mut references = SecondaryMap::new();
         for &callee in callees.values().flatten() {
             references[callee] += 1;
@@ -41,7 +42,8 @@ impl CallGraph {
 
     /// Each function after all that it calls, or else a cycle of calls.
     pub fn callees_first(&self) -> Result<Vec<FunctionId>, Vec<FunctionId>> {
-        let (mut order, mut started, mut finished) = (Vec::new(), EntitySet::new(), EntitySet::new());
+        let (mut order, mut started, mut finished) =
+            (Vec::new(), EntitySet::new(), EntitySet::new());
         for root in self.callees.keys() {
             if !started.insert(root) {
                 continue;
@@ -49,9 +51,17 @@ impl CallGraph {
             let mut path = vec![(root, self.callees[root].iter())];
             while let Some((caller, rest)) = path.last_mut() {
                 match rest.next() {
-                    Some(&callee) if started.insert(callee) => path.push((callee, self.callees[callee].iter())),
+                    Some(&callee) if started.insert(callee) => {
+                        path.push((callee, self.callees[callee].iter()))
+                    }
                     Some(&callee) if finished.contains(callee) => {}
-                    Some(&callee) => return Err(path.iter().map(|step| step.0).skip_while(|&id| id != callee).collect()),
+                    Some(&callee) => {
+                        return Err(path
+                            .iter()
+                            .map(|step| step.0)
+                            .skip_while(|&id| id != callee)
+                            .collect());
+                    }
                     None => {
                         finished.insert(*caller);
                         order.push(*caller);
@@ -78,14 +88,19 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
-    pub fn new(module: &Module, functions: &[FunctionId], globals: impl Iterator<Item = GlobalId>) -> Self {
+    pub fn new(
+        module: &Module,
+        functions: &[FunctionId],
+        globals: impl Iterator<Item = GlobalId>,
+    ) -> Self {
         let mut this = Self {
             functions: SecondaryMap::new(),
             globals: SecondaryMap::new(),
             function_order: PrimaryMap::new(),
             global_order: PrimaryMap::new(),
         };
-        let roots = functions.iter().copied().map(Symbol::Function).chain(globals.map(Symbol::Global));
+        let roots =
+            functions.iter().copied().map(Symbol::Function).chain(globals.map(Symbol::Global));
         let mut work: std::collections::VecDeque<Symbol> = roots.collect();
         while let Some(symbol) = work.pop_front() {
             match symbol {
@@ -95,7 +110,13 @@ impl Reach {
                 }
                 Symbol::Global(id) if this.globals[id].is_none() => {
                     this.globals[id] = Some(this.global_order.push(id));
-                    work.extend(module.globals[id].initializer.iter().flat_map(|i| &i.pointers).map(|p| p.target));
+                    work.extend(
+                        module.globals[id]
+                            .initializer
+                            .iter()
+                            .flat_map(|i| &i.pointers)
+                            .map(|p| p.target),
+                    );
                 }
                 _ => {}
             }
@@ -115,8 +136,12 @@ impl Reach {
             let mut function = module.functions[id].clone();
             // A constant that names something left behind has no users.
             function.map_constants(|constant| match *constant {
-                Const::Function(id) => *constant = self.functions[id].map_or(Const::Undef, Const::Function),
-                Const::Global(id) => *constant = self.globals[id].map_or(Const::Undef, Const::Global),
+                Const::Function(id) => {
+                    *constant = self.functions[id].map_or(Const::Undef, Const::Function)
+                }
+                Const::Global(id) => {
+                    *constant = self.globals[id].map_or(Const::Undef, Const::Global)
+                }
                 _ => {}
             });
             for node in function.nodes.values_mut() {
@@ -128,8 +153,11 @@ impl Reach {
         });
         let globals = self.global_order.values().map(|&id| {
             let mut global = module.globals[id].clone();
-            for pointer in global.initializer.iter_mut().flat_map(|initializer| &mut initializer.pointers) {
-                pointer.target = self.renumber(pointer.target).expect("an initializer's targets were reached");
+            for pointer in
+                global.initializer.iter_mut().flat_map(|initializer| &mut initializer.pointers)
+            {
+                pointer.target =
+                    self.renumber(pointer.target).expect("an initializer's targets were reached");
             }
             global
         });

@@ -17,7 +17,14 @@ fn block_operation(function: &Function, inst: Value) -> Option<(u64, Option<u64>
 }
 
 /// Moves one piece of the copy or fill `node`, `offset` bytes in.
-fn move_piece(builder: &mut Builder, layout: DataLayout, node: &Node, ty: Type, offset: Value, align: u32) {
+fn move_piece(
+    builder: &mut Builder,
+    layout: DataLayout,
+    node: &Node,
+    ty: Type,
+    offset: Value,
+    align: u32,
+) {
     let at = |builder: &mut Builder, pointer: Value| {
         let space = builder.ty(pointer).space().unwrap_or(AddressSpace::Generic);
         let offset = builder.resize(offset, layout.pointer_int(space), false);
@@ -57,10 +64,12 @@ pub(crate) fn expand_small(function: &mut Function, layout: DataLayout) -> bool 
     function.rewrite(|builder, inst| {
         let Some((align, size)) = is_small(builder.function, inst) else { return Rewrite::Keep };
         let node = builder.function[inst].clone();
-        let sides: Vec<(Slot, i64)> = node.args[..2].iter().filter_map(|&arg| pointers.get(builder.function, arg)).collect();
+        let sides: Vec<(Slot, i64)> =
+            node.args[..2].iter().filter_map(|&arg| pointers.get(builder.function, arg)).collect();
         let mut offset = 0;
         while offset < size {
-            let places = sides.iter().map(|&(slot, start)| (slot, start.wrapping_add(offset as i64)));
+            let places =
+                sides.iter().map(|&(slot, start)| (slot, start.wrapping_add(offset as i64)));
             let align = 1 << (align | offset).trailing_zeros();
             let used = places.clone().find_map(|place| types.get(&place).copied());
             let plain = Type::int(8 * align.min(4).min(1 << (size - offset).ilog2()) as u32);
@@ -80,7 +89,9 @@ pub(crate) fn expand_small(function: &mut Function, layout: DataLayout) -> bool 
 /// Expands every one that is left into a loop.
 pub fn expand_copies_to_loops(function: &mut Function, layout: DataLayout) {
     function.rewrite(|builder, inst| {
-        let Some((align, size)) = block_operation(builder.function, inst) else { return Rewrite::Keep };
+        let Some((align, size)) = block_operation(builder.function, inst) else {
+            return Rewrite::Keep;
+        };
         let node = builder.function[inst].clone();
         let step = 1 << (align | size.unwrap_or(1) | 4).trailing_zeros();
         let end = builder.resize(node.args[2], Type::I64, false);

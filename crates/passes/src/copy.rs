@@ -38,7 +38,13 @@ impl Copier {
         }
     }
 
-    pub fn copy_inst(&mut self, source: &Function, inst: Value, target: &mut Function, block: Block) -> Value {
+    pub fn copy_inst(
+        &mut self,
+        source: &Function,
+        inst: Value,
+        target: &mut Function,
+        block: Block,
+    ) -> Value {
         let mut node = source[inst].clone();
         for arg in &mut node.args {
             *arg = self.value(source, *arg, target);
@@ -54,7 +60,9 @@ impl Copier {
     /// The copy of a value. Constants are copied when first asked for, slots among them.
     pub fn value(&mut self, source: &Function, value: Value, target: &mut Function) -> Value {
         *self.values.entry(value).or_insert_with(|| match source.as_const(value) {
-            Some(&Const::Slot(slot)) => target.add_slot(source.slots[slot].name.clone(), source.slots[slot].extent),
+            Some(&Const::Slot(slot)) => {
+                target.add_slot(source.slots[slot].name.clone(), source.slots[slot].extent)
+            }
             Some(constant) => target.constant(source.ty(value), constant.clone()),
             None => panic!("{value} of '{}' is used before it is defined", source.name),
         })

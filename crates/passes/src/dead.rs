@@ -55,7 +55,8 @@ pub(crate) fn remove_redundant_params(function: &mut Function) -> bool {
     // Starts from the hope that every parameter is redundant, and gives up on one for good.
     let mut equals = SecondaryMap::<Value, Option<Value>>::new();
     let mut is_candidate = EntitySet::new();
-    let params: Vec<Value> = order[1..].iter().flat_map(|&block| function[block].params.iter().copied()).collect();
+    let params: Vec<Value> =
+        order[1..].iter().flat_map(|&block| function[block].params.iter().copied()).collect();
     is_candidate.extend(params.iter().copied());
     let mut changed = true;
     while std::mem::take(&mut changed) {
@@ -63,8 +64,10 @@ pub(crate) fn remove_redundant_params(function: &mut Function) -> bool {
             if equals[param] == Some(param) {
                 continue;
             }
-            let resolve = |&arg: &Value| if is_candidate.contains(arg) { equals[arg] } else { Some(arg) };
-            let mut sources = incoming[param].iter().filter(|&&arg| arg != param).filter_map(resolve);
+            let resolve =
+                |&arg: &Value| if is_candidate.contains(arg) { equals[arg] } else { Some(arg) };
+            let mut sources =
+                incoming[param].iter().filter(|&&arg| arg != param).filter_map(resolve);
             let first = sources.next();
             let now = if sources.all(|source| Some(source) == first) { first } else { Some(param) };
             changed |= std::mem::replace(&mut equals[param], now) != now;

@@ -28,7 +28,11 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
             moved.insert(id);
         }
     }
-    let mut block = GlobalBlock { extent: Extent { size: 0, align: 1 }, bytes: Vec::new(), pointers: Vec::new() };
+    let mut block = GlobalBlock {
+        extent: Extent { size: 0, align: 1 },
+        bytes: Vec::new(),
+        pointers: Vec::new(),
+    };
     let mut offsets = SecondaryMap::<GlobalId, u64>::new();
     for id in moved.iter() {
         let Extent { size, align } = module.globals[id].extent;
@@ -36,14 +40,19 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
         block.extent = Extent { size: offsets[id] + size, align: block.extent.align.max(align) };
     }
     for id in moved.iter() {
-        let Some(initializer) = module.globals[id].initializer.as_mut().map(std::mem::take) else { continue };
+        let Some(initializer) = module.globals[id].initializer.as_mut().map(std::mem::take) else {
+            continue;
+        };
         if !initializer.bytes.is_empty() {
             block.bytes.resize(offsets[id] as usize, 0);
             block.bytes.extend(initializer.bytes);
         }
         for pointer in initializer.pointers {
             if let Symbol::Global(target) = pointer.target {
-                block.pointers.push((offsets[id] + pointer.offset, offsets[target].wrapping_add_signed(pointer.addend)));
+                block.pointers.push((
+                    offsets[id] + pointer.offset,
+                    offsets[target].wrapping_add_signed(pointer.addend),
+                ));
             }
         }
     }
@@ -64,7 +73,10 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
 }
 
 /// Offers each constant in use to `replace`, which may compute another value at the function's start.
-pub fn replace_constants(function: &mut Function, mut replace: impl FnMut(&mut Builder, Value) -> Option<Value>) {
+pub fn replace_constants(
+    function: &mut Function,
+    mut replace: impl FnMut(&mut Builder, Value) -> Option<Value>,
+) {
     if !function.is_defined() {
         return;
     }

@@ -16,23 +16,43 @@ pub fn hoist(function: &mut Function, context: Context) {
     let mut homes = homes(function);
     for (id, data) in nest.loops.iter() {
         let Some(preheader) = loops::preheader(function, &cfg, data.header) else { continue };
-        let written = Written::by(function, &roots, data.blocks.iter().flat_map(|&block| function[block].insts.iter().copied()));
+        let written = Written::by(
+            function,
+            &roots,
+            data.blocks.iter().flat_map(|&block| function[block].insts.iter().copied()),
+        );
         // The last block that every trip passes before it leaves or goes round.
-        let ends_trip = |block: &Block| function[*block].terminator.edges().iter().any(|edge| edge.to == data.header || !nest.contains(id, edge.to));
-        let certain = data.blocks.iter().copied().filter(ends_trip).reduce(|a, b| cfg.common_dominator(a, b)).unwrap_or(data.header);
+        let ends_trip = |block: &Block| {
+            function[*block]
+                .terminator
+                .edges()
+                .iter()
+                .any(|edge| edge.to == data.header || !nest.contains(id, edge.to))
+        };
+        let certain = data
+            .blocks
+            .iter()
+            .copied()
+            .filter(ends_trip)
+            .reduce(|a, b| cfg.common_dominator(a, b))
+            .unwrap_or(data.header);
         for &block in data.blocks.iter().filter(|&&block| nest.innermost(block) == Some(id)) {
             let always_runs = cfg.dominates(block, certain);
             let mut insts = std::mem::take(&mut function[block].insts);
             insts.retain(|&inst| {
                 let node = &function[inst];
-                let is_outside = |&arg: &Value| homes[arg].is_none_or(|home| !nest.contains(id, home));
+                let is_outside =
+                    |&arg: &Value| homes[arg].is_none_or(|home| !nest.contains(id, home));
                 let may_move = || match node.op {
-                    Op::Binary(op) if op.is_division() && function.as_const(node.args[1]).is_none() => {
+                    Op::Binary(op)
+                        if op.is_division() && function.as_const(node.args[1]).is_none() =>
+                    {
                         always_runs || !node.ty.is_vector()
                     }
                     _ if node.op.is_load() && !node.has_effect() => {
                         let is_unchanged = node.flags.contains(Flags::INVARIANT)
-                            || !written.synchronizes && !written.may_change(function, &roots, node.args[0]);
+                            || !written.synchronizes
+                                && !written.may_change(function, &roots, node.args[0]);
                         is_unchanged && (always_runs || is_in_bounds(function, context, node))
                     }
                     _ => node.op.is_pure(),

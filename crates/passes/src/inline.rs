@@ -24,7 +24,12 @@ pub(crate) struct Inliner<'g> {
 
 impl<'g> Inliner<'g> {
     pub fn new(graph: &'g CallGraph) -> Self {
-        Self { graph, sizes: SecondaryMap::new(), required: EntitySet::new(), pure: EntitySet::new() }
+        Self {
+            graph,
+            sizes: SecondaryMap::new(),
+            required: EntitySet::new(),
+            pure: EntitySet::new(),
+        }
     }
 
     /// Notes the finished form of a function, before any of its callers is offered.
@@ -39,7 +44,8 @@ impl<'g> Inliner<'g> {
             _ => false,
         };
         let is_local = |symbol| matches!(symbol, Symbol::Global(id) if module.globals[id].space == AddressSpace::Local);
-        let has_handle = function.params.iter().any(|param| matches!(param.ty.scalar, Scalar::Opaque(_)));
+        let has_handle =
+            function.params.iter().any(|param| matches!(param.ty.scalar, Scalar::Opaque(_)));
         if function.kernel.is_some()
             || function.is_variadic
             || has_handle
@@ -48,14 +54,20 @@ impl<'g> Inliner<'g> {
         {
             self.required.insert(id);
         }
-        let is_private = |pointer: Value| function.ty(pointer).space() == Some(AddressSpace::Private);
+        let is_private =
+            |pointer: Value| function.ty(pointer).space() == Some(AddressSpace::Private);
         let only_computes = |node: &Node| match node.op {
-            Op::Load { .. } => is_private(node.args[0]) || function.ty(node.args[0]).space() == Some(AddressSpace::Constant),
+            Op::Load { .. } => {
+                is_private(node.args[0])
+                    || function.ty(node.args[0]).space() == Some(AddressSpace::Constant)
+            }
             Op::Store { .. } => is_private(node.args[0]),
             Op::Call(callee) => self.pure.contains(callee),
             ref op => op.is_pure(),
         };
-        if function.params.iter().all(|param| param.ty.bits() != 0) && function.insts().all(|inst| only_computes(&function[inst])) {
+        if function.params.iter().all(|param| param.ty.bits() != 0)
+            && function.insts().all(|inst| only_computes(&function[inst]))
+        {
             self.pure.insert(id);
         }
     }
@@ -92,7 +104,9 @@ impl<'g> Inliner<'g> {
             return Ok(false);
         }
         function.rewrite(|builder, inst| match builder.function[inst].op {
-            Op::Call(callee) if chosen.contains(callee) => inline(builder, inst, &module.functions[callee]),
+            Op::Call(callee) if chosen.contains(callee) => {
+                inline(builder, inst, &module.functions[callee])
+            }
             _ => Rewrite::Keep,
         });
         Ok(true)
@@ -108,7 +122,9 @@ fn inline(builder: &mut Builder, call: Value, callee: &Function) -> Rewrite {
         for &inst in &entry.insts {
             copier.copy_inst(callee, inst, builder.function, builder.block);
         }
-        return result.map_or(Rewrite::Remove, |value| Rewrite::Replace(copier.value(callee, value, builder.function)));
+        return result.map_or(Rewrite::Remove, |value| {
+            Rewrite::Replace(copier.value(callee, value, builder.function))
+        });
     }
     let blocks = cfg::reverse_postorder(callee);
     copier.copy_blocks(callee, &blocks, builder.function);
@@ -121,5 +137,9 @@ fn inline(builder: &mut Builder, call: Value, callee: &Function) -> Rewrite {
         }
     }
     builder.block = after;
-    if callee.result.is_void() { Rewrite::Remove } else { Rewrite::Replace(builder.function.add_param(after, callee.result)) }
+    if callee.result.is_void() {
+        Rewrite::Remove
+    } else {
+        Rewrite::Replace(builder.function.add_param(after, callee.result))
+    }
 }

@@ -9,19 +9,32 @@ use crate::copy::homes;
 /// A new block with the parameters of `target`, which passes them on to it.
 pub fn forwarder(function: &mut Function, target: Block) -> Block {
     let block = function.add_block();
-    let args = function[target].params.clone().into_iter().map(|param| function.add_param(block, function.ty(param))).collect();
+    let args = function[target]
+        .params
+        .clone()
+        .into_iter()
+        .map(|param| function.add_param(block, function.ty(param)))
+        .collect();
     function[block].terminator = Terminator::Jump(Edge { to: target, args });
     block
 }
 
 fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
-    function[from].terminator.edges_mut().iter_mut().filter(|edge| edge.to == old).for_each(|edge| edge.to = new);
+    function[from]
+        .terminator
+        .edges_mut()
+        .iter_mut()
+        .filter(|edge| edge.to == old)
+        .for_each(|edge| edge.to = new);
 }
 
 /// The one block from which a loop is entered, if that leads nowhere else.
 pub fn preheader(function: &Function, cfg: &Cfg, header: Block) -> Option<Block> {
-    let mut outside = cfg.predecessors(header).iter().copied().filter(|&from| !cfg.dominates(header, from));
-    outside.next().filter(|&from| outside.next().is_none() && matches!(function[from].terminator, Terminator::Jump(_)))
+    let mut outside =
+        cfg.predecessors(header).iter().copied().filter(|&from| !cfg.dominates(header, from));
+    outside.next().filter(|&from| {
+        outside.next().is_none() && matches!(function[from].terminator, Terminator::Jump(_))
+    })
 }
 
 /// Gives every loop a preheader, and gives the analyses of the result.
@@ -32,7 +45,9 @@ pub fn add_preheaders(function: &mut Function) -> (Cfg, Loops) {
     for header in loops.loops.values().map(|data| data.header) {
         if preheader(function, &cfg, header).is_none() {
             let new = forwarder(function, header);
-            for &from in cfg.predecessors(header).iter().filter(|&&from| !cfg.dominates(header, from)) {
+            for &from in
+                cfg.predecessors(header).iter().filter(|&&from| !cfg.dominates(header, from))
+            {
                 redirect(function, from, header, new);
             }
         }
@@ -74,20 +89,30 @@ pub fn close(function: &mut Function, layout: DataLayout) {
     let (cfg, loops) = if exits.is_empty() { (cfg, loops) } else { analyse(function) };
 
     let homes = homes(function);
-    let escapes = |value: Value, user: Block| homes[value].is_some_and(|home| left_by(&loops, home, user).is_some());
+    let escapes = |value: Value, user: Block| {
+        homes[value].is_some_and(|home| left_by(&loops, home, user).is_some())
+    };
     let mut variables = Variables::default();
     let mut carried = SecondaryMap::<Loop, Vec<Value>>::new();
     for &block in &cfg.order {
         variables.read_uses(function, block, |value| escapes(value, block));
     }
     for &value in &variables.order {
-        loops.around(homes[value].unwrap_or(function.entry())).for_each(|id| carried[id].push(value));
+        loops
+            .around(homes[value].unwrap_or(function.entry()))
+            .for_each(|id| carried[id].push(value));
     }
     for &exit in &cfg.order {
-        let Some(left) = cfg.predecessors(exit).first().and_then(|&from| left_by(&loops, from, exit)) else { continue };
+        let Some(left) =
+            cfg.predecessors(exit).first().and_then(|&from| left_by(&loops, from, exit))
+        else {
+            continue;
+        };
         let mut sources = cfg.predecessors(exit).to_vec();
         sources.dedup();
-        let reaches = |value: &&Value| homes[**value].is_some_and(|home| sources.iter().all(|&from| cfg.dominates(home, from)));
+        let reaches = |value: &&Value| {
+            homes[**value].is_some_and(|home| sources.iter().all(|&from| cfg.dominates(home, from)))
+        };
         for &value in carried[left].iter().filter(reaches) {
             for &from in &sources {
                 let current = variables.read(function, from, value);
@@ -123,7 +148,12 @@ impl Variables {
     }
 
     /// Lets the block's uses of the chosen values take their latest definitions.
-    pub fn read_uses(&mut self, function: &mut Function, block: Block, chosen: impl Fn(Value) -> bool) {
+    pub fn read_uses(
+        &mut self,
+        function: &mut Function,
+        block: Block,
+        chosen: impl Fn(Value) -> bool,
+    ) {
         for inst in std::mem::take(&mut function[block].insts) {
             for index in 0..function[inst].args.len() {
                 let arg = function[inst].args[index];
@@ -134,7 +164,9 @@ impl Variables {
             function[block].insts.push(inst);
         }
         let mut terminator = std::mem::take(&mut function[block].terminator);
-        terminator.map_uses(|value| if chosen(value) { self.read(function, block, value) } else { value });
+        terminator.map_uses(
+            |value| if chosen(value) { self.read(function, block, value) } else { value },
+        );
         function[block].terminator = terminator;
     }
 

@@ -26,7 +26,9 @@ impl Tuning {
 /// declarations, so that ids stay as they are.
 pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
     let graph = CallGraph::new(module);
-    let order = graph.callees_first().map_err(|cycle| Error::Recursion(module.functions[cycle[0]].name.clone()))?;
+    let order = graph
+        .callees_first()
+        .map_err(|cycle| Error::Recursion(module.functions[cycle[0]].name.clone()))?;
     let mut inliner = inline::Inliner::new(&graph);
     for id in order {
         if !module.functions[id].is_defined() {
@@ -56,7 +58,8 @@ fn tidy(function: &mut Function, context: Context) {
     promote::promote(function, context.layout);
     loop {
         simplify(function, context);
-        let changed = spaces::infer(function, context.layout) | copies::expand_small(function, context.layout);
+        let changed = spaces::infer(function, context.layout)
+            | copies::expand_small(function, context.layout);
         if !(promote::promote(function, context.layout) || changed) {
             break;
         }
@@ -73,8 +76,10 @@ fn finish(function: &mut Function, context: Context, tuning: &Tuning) {
 }
 
 fn drop_unused(module: &mut Module) {
-    let is_root = |function: &Function| function.linkage != Linkage::Internal || function.kernel.is_some();
-    let roots: Vec<FunctionId> = module.functions.iter().filter(|(_, f)| is_root(f)).map(|(id, _)| id).collect();
+    let is_root =
+        |function: &Function| function.linkage != Linkage::Internal || function.kernel.is_some();
+    let roots: Vec<FunctionId> =
+        module.functions.iter().filter(|(_, f)| is_root(f)).map(|(id, _)| id).collect();
     let used = crate::calls::Reach::new(module, &roots, module.globals.keys());
     for (id, function) in module.functions.iter_mut() {
         if used.functions[id].is_none() {

@@ -58,7 +58,11 @@ struct SlotAccess {
 enum Cells {
     Whole(usize),
     /// From `offset` bytes into a row of variables of `width` bytes each, which starts at `first`.
-    Row { first: usize, width: u64, offset: u64 },
+    Row {
+        first: usize,
+        width: u64,
+        offset: u64,
+    },
 }
 
 /// Says whether any slot was promoted.
@@ -93,15 +97,22 @@ fn promotable(function: &Function, order: &[Block], layout: DataLayout) -> Vec<V
                 if pointers.0[inst].is_some() {
                     continue;
                 }
-                let is_inside = |ty: &Type| offset >= 0 && offset as u64 + layout.size_of(*ty) <= function.slots[slot].extent.size;
+                let is_inside = |ty: &Type| {
+                    offset >= 0
+                        && offset as u64 + layout.size_of(*ty) <= function.slots[slot].extent.size
+                };
                 let is_plain = index == 0 && !node.flags.contains(Flags::VOLATILE);
                 match (accessed_type(function, node).filter(is_inside), &mut slots[slot.index()]) {
-                    (Some(ty), Some(accesses)) if is_plain => accesses.push(SlotAccess { inst, offset: offset as u64, ty }),
+                    (Some(ty), Some(accesses)) if is_plain => {
+                        accesses.push(SlotAccess { inst, offset: offset as u64, ty })
+                    }
                     (_, accesses) => *accesses = None,
                 }
             }
         }
-        for (slot, _) in function[block].terminator.uses().filter_map(|value| pointers.get(function, value)) {
+        for (slot, _) in
+            function[block].terminator.uses().filter_map(|value| pointers.get(function, value))
+        {
             slots[slot.index()] = None;
         }
     }
@@ -122,7 +133,11 @@ impl Plan {
             let mut end = first.offset + 1;
             let overlaps = |access: &&SlotAccess| {
                 let overlaps = access.offset < end;
-                end = if overlaps { end.max(access.offset + self.layout.size_of(access.ty)) } else { end };
+                end = if overlaps {
+                    end.max(access.offset + self.layout.size_of(access.ty))
+                } else {
+                    end
+                };
                 overlaps
             };
             let (cluster, later) = rest.split_at(rest.iter().take_while(overlaps).count());
@@ -146,11 +161,15 @@ impl Plan {
         let lane_size = |access: &SlotAccess| layout.size_of(access.ty.element());
         let widest = cluster.iter().max_by_key(|access| lane_size(access)).unwrap_or(&cluster[0]);
         let width = lane_size(widest);
-        if width > 8 || cluster.iter().any(|access| (access.offset - start) % lane_size(access) != 0) {
+        if width > 8
+            || cluster.iter().any(|access| (access.offset - start) % lane_size(access) != 0)
+        {
             return;
         }
         self.variables.resize(first + (end - start).div_ceil(width) as usize, widest.ty.element());
-        self.cells.extend(cluster.iter().map(|access| (access.inst, Cells::Row { first, width, offset: access.offset - start })));
+        self.cells.extend(cluster.iter().map(|access| {
+            (access.inst, Cells::Row { first, width, offset: access.offset - start })
+        }));
     }
 
     /// The variables that an access touches, and whether it covers each entirely.
@@ -159,7 +178,10 @@ impl Plan {
             Cells::Whole(variable) => (variable..variable + 1, true),
             Cells::Row { first, width, offset } => {
                 let end = (offset + self.layout.size_of(ty)).div_ceil(width);
-                (first + (offset / width) as usize..first + end as usize, self.layout.size_of(ty.element()) == width)
+                (
+                    first + (offset / width) as usize..first + end as usize,
+                    self.layout.size_of(ty.element()) == width,
+                )
             }
         }
     }
@@ -169,9 +191,12 @@ impl Plan {
         let mut defined_in = vec![Vec::<Block>::new(); self.variables.len()];
         let mut crosses_blocks = vec![false; self.variables.len()];
         for &block in &cfg.order {
-            for (inst, &cells) in function[block].insts.iter().filter_map(|inst| Some((*inst, self.cells.get(inst)?))) {
+            for (inst, &cells) in
+                function[block].insts.iter().filter_map(|inst| Some((*inst, self.cells.get(inst)?)))
+            {
                 let node = &function[inst];
-                let (variables, is_covered) = self.touched(cells, accessed_type(function, node).unwrap_or(node.ty));
+                let (variables, is_covered) =
+                    self.touched(cells, accessed_type(function, node).unwrap_or(node.ty));
                 for variable in variables {
                     if defined_in[variable].last() != Some(&block) {
                         crosses_blocks[variable] |= node.op.is_load() || !is_covered;
@@ -182,7 +207,9 @@ impl Plan {
         }
         let frontiers = frontiers(cfg);
         let mut params = SecondaryMap::<Block, Vec<usize>>::new();
-        for (variable, mut work) in defined_in.into_iter().enumerate().filter(|&(variable, _)| crosses_blocks[variable]) {
+        for (variable, mut work) in
+            defined_in.into_iter().enumerate().filter(|&(variable, _)| crosses_blocks[variable])
+        {
             while let Some(block) = work.pop() {
                 for &join in &frontiers[block] {
                     if params[join].last() != Some(&variable) {
@@ -197,22 +224,33 @@ impl Plan {
     }
 
     fn rename(&self, function: &mut Function, cfg: &Cfg, params: &SecondaryMap<Block, Vec<usize>>) {
-        let current = self.variables.iter().map(|&ty| function.constant(ty, Const::Undef)).collect();
+        let current =
+            self.variables.iter().map(|&ty| function.constant(ty, Const::Undef)).collect();
         let mut state = Renamer { plan: self, current, undo: Vec::new() };
         let mut open: Vec<(Block, usize)> = Vec::new();
-        let mut replaced = SecondaryMap::<Value, Option<Value>>::with_capacity(function.nodes.len());
+        let mut replaced =
+            SecondaryMap::<Value, Option<Value>>::with_capacity(function.nodes.len());
         for block in cfg.preorder() {
             while let Some((_, mark)) = open.pop_if(|(other, _)| !cfg.dominates(*other, block)) {
-                state.undo.drain(mark..).rev().for_each(|(variable, value)| state.current[variable] = value);
+                state
+                    .undo
+                    .drain(mark..)
+                    .rev()
+                    .for_each(|(variable, value)| state.current[variable] = value);
             }
             open.push((block, state.undo.len()));
-            for (&variable, &param) in params[block].iter().rev().zip(function[block].params.iter().rev()) {
+            for (&variable, &param) in
+                params[block].iter().rev().zip(function[block].params.iter().rev())
+            {
                 state.set(variable, param);
             }
             let insts = std::mem::take(&mut function[block].insts);
             let mut builder = Builder::new(function, block);
             for inst in insts {
-                builder.function[inst].args.iter_mut().for_each(|arg| *arg = replaced[*arg].unwrap_or(*arg));
+                builder.function[inst]
+                    .args
+                    .iter_mut()
+                    .for_each(|arg| *arg = replaced[*arg].unwrap_or(*arg));
                 let Node { ty, location, .. } = builder.function[inst];
                 builder.location = location;
                 match self.cells.get(&inst) {
@@ -238,7 +276,9 @@ fn frontiers(cfg: &Cfg) -> SecondaryMap<Block, Vec<Block>> {
     for &join in &cfg.order {
         for &from in cfg.predecessors(join) {
             let mut runner = Some(from);
-            while let Some(block) = runner.filter(|&block| runner != cfg.dominator(join) && frontiers[block].last() != Some(&join)) {
+            while let Some(block) = runner.filter(|&block| {
+                runner != cfg.dominator(join) && frontiers[block].last() != Some(&join)
+            }) {
                 frontiers[block].push(join);
                 runner = cfg.dominator(block);
             }
@@ -261,7 +301,9 @@ impl Renamer<'_> {
     fn read(&self, builder: &mut Builder, cells: Cells, ty: Type) -> Value {
         let layout = self.plan.layout;
         let (first, width, offset) = match cells {
-            Cells::Whole(variable) => return builder.cast(Cast::Bitcast, self.current[variable], ty),
+            Cells::Whole(variable) => {
+                return builder.cast(Cast::Bitcast, self.current[variable], ty);
+            }
             Cells::Row { first, width, offset } => (first, width, offset),
         };
         let size = layout.size_of(ty.element());
@@ -283,7 +325,10 @@ impl Renamer<'_> {
         let (layout, ty) = (self.plan.layout, builder.ty(stored));
         let (first, width, offset) = match cells {
             Cells::Whole(variable) => {
-                return self.set(variable, builder.cast(Cast::Bitcast, stored, self.plan.variables[variable]));
+                return self.set(
+                    variable,
+                    builder.cast(Cast::Bitcast, stored, self.plan.variables[variable]),
+                );
             }
             Cells::Row { first, width, offset } => (first, width, offset),
         };
@@ -293,13 +338,18 @@ impl Renamer<'_> {
             let variable = first + (at / width) as usize;
             let mut value = builder.extract(stored, lane);
             if size < width {
-                let (cell, part, shift) = (Type::int(width as u32 * 8), Type::int(size as u32 * 8), at % width * 8);
+                let (cell, part, shift) =
+                    (Type::int(width as u32 * 8), Type::int(size as u32 * 8), at % width * 8);
                 value = reinterpret(builder, layout, value, part);
                 value = builder.cast(Cast::ZExt, value, cell);
                 value = builder.binary_imm(BinaryOp::Shl, value, shift as i64);
                 if builder.function.as_const(self.current[variable]) != Some(&Const::Undef) {
                     let old = reinterpret(builder, layout, self.current[variable], cell);
-                    let rest = builder.binary_imm(BinaryOp::And, old, !(part.truncate(u64::MAX) << shift) as i64);
+                    let rest = builder.binary_imm(
+                        BinaryOp::And,
+                        old,
+                        !(part.truncate(u64::MAX) << shift) as i64,
+                    );
                     value = builder.binary(BinaryOp::Or, rest, value);
                 }
             }
@@ -315,6 +365,10 @@ pub fn reinterpret(builder: &mut Builder, layout: DataLayout, value: Value, to: 
         return value;
     }
     let integer = Type::int(layout.size_of(to.element()) as u32 * 8).with_lanes(to.lanes);
-    let bits = builder.cast(if from.space().is_some() { Cast::PtrToInt } else { Cast::Bitcast }, value, integer);
+    let bits = builder.cast(
+        if from.space().is_some() { Cast::PtrToInt } else { Cast::Bitcast },
+        value,
+        integer,
+    );
     builder.cast(if to.space().is_some() { Cast::IntToPtr } else { Cast::Bitcast }, bits, to)
 }

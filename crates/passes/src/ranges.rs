@@ -40,12 +40,17 @@ impl Range {
     }
 
     fn union(self, other: Self) -> Self {
-        Self { min: self.min.min(other.min), max: self.max.max(other.max), low_zeros: self.low_zeros.min(other.low_zeros) }
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            low_zeros: self.low_zeros.min(other.low_zeros),
+        }
     }
 
     /// The bits that may be set.
     pub fn possible_bits(self) -> u64 {
-        let high = if self.min < 0 { u64::MAX } else { u64::MAX.unbounded_shr(self.max.leading_zeros()) };
+        let high =
+            if self.min < 0 { u64::MAX } else { u64::MAX.unbounded_shr(self.max.leading_zeros()) };
         high & u64::MAX.unbounded_shl(self.low_zeros)
     }
 }
@@ -88,14 +93,21 @@ impl Ranges {
         let Op::Binary(op) = node.op else { return None };
         let [a, b] = [0, 1].map(|index| self.get(function, node.args[index]));
         let product = |b: Range| {
-            let corners = [a.min.checked_mul(b.min)?, a.min.checked_mul(b.max)?, a.max.checked_mul(b.min)?, a.max.checked_mul(b.max)?];
+            let corners = [
+                a.min.checked_mul(b.min)?,
+                a.min.checked_mul(b.max)?,
+                a.max.checked_mul(b.min)?,
+                a.max.checked_mul(b.max)?,
+            ];
             Some(Range::new(corners.into_iter().min()?, corners.into_iter().max()?))
         };
         let range = match op {
             BinaryOp::Add => Range::new(a.min.checked_add(b.min)?, a.max.checked_add(b.max)?),
             BinaryOp::Sub => Range::new(a.min.checked_sub(b.max)?, a.max.checked_sub(b.min)?),
             BinaryOp::Mul => product(b)?,
-            BinaryOp::Shl if b.min >= 0 && b.max < i64::from(node.ty.bits()) - 1 => product(Range::new(1 << b.min, 1 << b.max))?,
+            BinaryOp::Shl if b.min >= 0 && b.max < i64::from(node.ty.bits()) - 1 => {
+                product(Range::new(1 << b.min, 1 << b.max))?
+            }
             _ => return None,
         };
         (is_tracked(node.ty) && range.fits(node.ty)).then_some(range)
@@ -107,7 +119,10 @@ impl Ranges {
         Some(match node.op {
             Op::Binary(op) => {
                 let (a, b) = (arg(0), arg(1));
-                let range = self.without_wrap(function, node).or_else(|| binary(op, a, b, node.ty)).unwrap_or(all);
+                let range = self
+                    .without_wrap(function, node)
+                    .or_else(|| binary(op, a, b, node.ty))
+                    .unwrap_or(all);
                 Range { low_zeros: low_zeros(op, a, b), ..range }
             }
             Op::Select => arg(1).union(arg(2)),
@@ -124,12 +139,20 @@ impl Ranges {
                     _ => return None,
                 }
             }
-            Op::Intrinsic(Intrinsic::Clz | Intrinsic::Ctz | Intrinsic::Popcount) => Range::new(0, node.ty.bits().into()),
+            Op::Intrinsic(Intrinsic::Clz | Intrinsic::Ctz | Intrinsic::Popcount) => {
+                Range::new(0, node.ty.bits().into())
+            }
             Op::Query(Query::LocalId(dimension)) => {
                 let size = function.kernel.as_ref().and_then(|kernel| kernel.required_size);
-                Range::new(0, size.map_or(MAX_LOCAL_SIZE, |size| size[usize::from(dimension)].max(1).into()) - 1)
+                Range::new(
+                    0,
+                    size.map_or(MAX_LOCAL_SIZE, |size| size[usize::from(dimension)].max(1).into())
+                        - 1,
+                )
             }
-            Op::Query(Query::LocalSize(_) | Query::EnqueuedLocalSize(_)) => Range::new(1, MAX_LOCAL_SIZE),
+            Op::Query(Query::LocalSize(_) | Query::EnqueuedLocalSize(_)) => {
+                Range::new(1, MAX_LOCAL_SIZE)
+            }
             _ => return None,
         })
     }
@@ -141,7 +164,8 @@ fn is_tracked(ty: Type) -> bool {
 
 fn binary(op: BinaryOp, a: Range, b: Range, ty: Type) -> Option<Range> {
     use BinaryOp::*;
-    let least_non_negative = [a, b].into_iter().filter(|range| range.is_non_negative()).map(|range| range.max).min();
+    let least_non_negative =
+        [a, b].into_iter().filter(|range| range.is_non_negative()).map(|range| range.max).min();
     let both = a.is_non_negative() && b.is_non_negative();
     let is_count = b.min >= 0 && b.max < ty.bits().into();
     Some(match op {
@@ -150,7 +174,9 @@ fn binary(op: BinaryOp, a: Range, b: Range, ty: Type) -> Option<Range> {
         SMin => Range::new(a.min.min(b.min), a.max.min(b.max)),
         SMax => Range::new(a.min.max(b.min), a.max.max(b.max)),
         UMax if both => Range::new(a.min.max(b.min), a.max.max(b.max)),
-        LShr | AShr if is_count && a.is_non_negative() => Range::new(a.min >> b.max, a.max >> b.min),
+        LShr | AShr if is_count && a.is_non_negative() => {
+            Range::new(a.min >> b.max, a.max >> b.min)
+        }
         LShr if is_count && b.min > 0 => Range::new(0, (ty.truncate(u64::MAX) >> b.min) as i64),
         AShr if is_count => Range::new(a.min >> b.min, a.max.max(0) >> b.min),
         UDiv | SDiv if both && b.min > 0 => Range::new(a.min / b.max, a.max / b.min),

@@ -16,7 +16,10 @@ pub fn scalarize(function: &mut Function) {
     for &block in &order[1..] {
         for param in std::mem::take(&mut function[block].params) {
             match function.ty(param) {
-                ty if ty.is_vector() => drop(pass.lanes.insert(param, (0..ty.lanes).map(|_| function.add_param(block, ty.element())).collect())),
+                ty if ty.is_vector() => drop(pass.lanes.insert(
+                    param,
+                    (0..ty.lanes).map(|_| function.add_param(block, ty.element())).collect(),
+                )),
                 _ => function[block].params.push(param),
             }
         }
@@ -40,7 +43,9 @@ struct Splitter {
 impl Splitter {
     fn lanes_of(&self, builder: &mut Builder, value: Value) -> Values {
         let lanes = self.lanes.get(&value).cloned();
-        lanes.unwrap_or_else(|| (0..builder.ty(value).lanes).map(|lane| builder.extract(value, lane)).collect())
+        lanes.unwrap_or_else(|| {
+            (0..builder.ty(value).lanes).map(|lane| builder.extract(value, lane)).collect()
+        })
     }
 
     fn whole(&self, builder: &mut Builder, value: Value) -> Value {
@@ -80,7 +85,9 @@ impl Splitter {
             return None;
         }
         let args: Vec<Values> = node.args.iter().map(|&arg| self.lanes_of(builder, arg)).collect();
-        let is_lane = |builder: &mut Builder, index: Value, lane: usize| builder.compare_imm(Predicate::Eq, index, lane as i64);
+        let is_lane = |builder: &mut Builder, index: Value, lane: usize| {
+            builder.compare_imm(Predicate::Eq, index, lane as i64)
+        };
         let one = |value: Value| Values::from_slice(&[value]);
         Some(match &node.op {
             Op::Splat => Values::from_elem(args[0][0], count),
@@ -91,10 +98,12 @@ impl Splitter {
             }
             Op::Extract => one(match builder.function.as_bits(node.args[1]) {
                 Some(lane) => args[0][lane as usize % args[0].len()],
-                None => args[0].iter().enumerate().skip(1).fold(args[0][0], |other, (lane, &value)| {
-                    let chosen = is_lane(builder, node.args[1], lane);
-                    builder.select(chosen, value, other)
-                }),
+                None => {
+                    args[0].iter().enumerate().skip(1).fold(args[0][0], |other, (lane, &value)| {
+                        let chosen = is_lane(builder, node.args[1], lane);
+                        builder.select(chosen, value, other)
+                    })
+                }
             }),
             Op::Insert => (args[0].iter().enumerate())
                 .map(|(lane, &old)| match builder.function.as_bits(node.args[2]) {
@@ -105,7 +114,9 @@ impl Splitter {
                     }
                 })
                 .collect(),
-            &Op::Reduce(op) => one(args[0].iter().copied().reduce(|a, b| builder.binary(op, a, b))?),
+            &Op::Reduce(op) => {
+                one(args[0].iter().copied().reduce(|a, b| builder.binary(op, a, b))?)
+            }
             Op::MaskToBits => one(join(builder, &args[0], Type::I64)),
             Op::Cast(Cast::Bitcast) => regroup(builder, &args[0], node.ty),
             op => (0..count)
@@ -133,7 +144,12 @@ impl Splitter {
         let lanes = self.lanes_of(builder, node.args[1]);
         let lanes = regroup(builder, &lanes, words);
         let stored = builder.build(&lanes);
-        Some(Values::from_slice(&[builder.flagged(node.op.clone(), Type::VOID, &[node.args[0], stored], node.flags)]))
+        Some(Values::from_slice(&[builder.flagged(
+            node.op.clone(),
+            Type::VOID,
+            &[node.args[0], stored],
+            node.flags,
+        )]))
     }
 }
 
@@ -144,14 +160,16 @@ fn regroup(builder: &mut Builder, lanes: &[Value], to: Type) -> Values {
         return lanes.iter().map(|&lane| builder.cast(Cast::Bitcast, lane, to.element())).collect();
     }
     let (source, target) = (Type::int(from.bits()), Type::int(to.bits()));
-    let lanes: Values = lanes.iter().map(|&lane| builder.cast(Cast::Bitcast, lane, source)).collect();
+    let lanes: Values =
+        lanes.iter().map(|&lane| builder.cast(Cast::Bitcast, lane, source)).collect();
     let lane = |index: u32| {
         let start = index * to.bits();
         let first = (start / from.bits()) as usize;
         let bits = if from.bits() < to.bits() {
             join(builder, &lanes[first..first + (to.bits() / from.bits()) as usize], target)
         } else {
-            let shifted = builder.binary_imm(BinaryOp::LShr, lanes[first], (start % from.bits()).into());
+            let shifted =
+                builder.binary_imm(BinaryOp::LShr, lanes[first], (start % from.bits()).into());
             builder.cast(Cast::Trunc, shifted, target)
         };
         builder.cast(Cast::Bitcast, bits, to.element())
@@ -164,7 +182,11 @@ fn join(builder: &mut Builder, parts: &[Value], ty: Type) -> Value {
     let zero = builder.zero(ty);
     parts.iter().enumerate().fold(zero, |joined, (index, &part)| {
         let wide = builder.cast(Cast::ZExt, part, ty);
-        let placed = builder.binary_imm(BinaryOp::Shl, wide, index as i64 * i64::from(builder.ty(part).bits()));
+        let placed = builder.binary_imm(
+            BinaryOp::Shl,
+            wide,
+            index as i64 * i64::from(builder.ty(part).bits()),
+        );
         builder.binary(BinaryOp::Or, joined, placed)
     })
 }

@@ -22,7 +22,10 @@ pub(crate) fn infer(function: &mut Function, layout: DataLayout) -> bool {
             _ => false,
         })
     };
-    if !function.insts().any(|inst| (0..function[inst].args.len()).any(|index| gains(&function[inst], index))) {
+    if !function
+        .insts()
+        .any(|inst| (0..function[inst].args.len()).any(|index| gains(&function[inst], index)))
+    {
         return false;
     }
 
@@ -37,9 +40,10 @@ pub(crate) fn infer(function: &mut Function, layout: DataLayout) -> bool {
         }
     }
     // What has no twin is null, undefined, or made from one of those.
-    let twin = |twins: &FxHashMap<Value, Value>, function: &mut Function, value: Value, ty: Type| {
-        twins.get(&value).copied().unwrap_or_else(|| function.constant(ty, Const::Null))
-    };
+    let twin =
+        |twins: &FxHashMap<Value, Value>, function: &mut Function, value: Value, ty: Type| {
+            twins.get(&value).copied().unwrap_or_else(|| function.constant(ty, Const::Null))
+        };
     function.rewrite(|builder, inst| {
         let node = builder.function[inst].clone();
         if let Some(&space) = spaces.get(&inst) {
@@ -87,11 +91,16 @@ fn solve(function: &Function, order: &[Block]) -> FxHashMap<Value, AddressSpace>
     while std::mem::take(&mut changed) {
         let mut flow = |spaces: &mut FxHashMap<_, _>, to: Value, space: Option<AddressSpace>| {
             let Some(space) = space else { return };
-            let joined = if spaces.get(&to).is_none_or(|&old| old == space) { space } else { AddressSpace::Generic };
+            let joined = if spaces.get(&to).is_none_or(|&old| old == space) {
+                space
+            } else {
+                AddressSpace::Generic
+            };
             changed |= spaces.insert(to, joined) != Some(joined);
         };
         for &block in order {
-            for &inst in function[block].insts.iter().filter(|&&inst| function.ty(inst) == GENERIC) {
+            for &inst in function[block].insts.iter().filter(|&&inst| function.ty(inst) == GENERIC)
+            {
                 let node = &function[inst];
                 let of = |index: usize| spaces.get(&node.args[index]).copied();
                 let sources = match node.op {

@@ -28,21 +28,26 @@ pub fn specialize(function: &mut Function, facts: &Facts) {
         function.params[index].qualifiers |= Qualifiers::RESTRICT;
     }
     let params = function.arguments().to_vec();
-    let argument = |value| facts.arguments.iter().find(|fact| params[fact.0] == value).map(|fact| fact.1);
+    let argument =
+        |value| facts.arguments.iter().find(|fact| params[fact.0] == value).map(|fact| fact.1);
     function.rewrite(|builder, inst| {
         let Node { op, args, ty, .. } = &builder.function[inst];
         let constant = match *op {
             Op::Query(query) => known(query).map(Const::Bits),
             Op::Cast(Cast::Bitcast) if ty.is_int() => argument(args[0]).map(Const::Bits),
-            Op::Load { .. } => descriptor_field(builder.function, args[0]).and_then(|(handle, offset)| {
-                let bytes = &facts.descriptors.iter().find(|fact| params[fact.0] == handle)?.1;
-                let end = offset.checked_add((ty.bits() / 8 * u32::from(ty.lanes)) as usize)?;
-                from_bytes(*ty, bytes.get(offset..end)?)
-            }),
+            Op::Load { .. } => {
+                descriptor_field(builder.function, args[0]).and_then(|(handle, offset)| {
+                    let bytes = &facts.descriptors.iter().find(|fact| params[fact.0] == handle)?.1;
+                    let end = offset.checked_add((ty.bits() / 8 * u32::from(ty.lanes)) as usize)?;
+                    from_bytes(*ty, bytes.get(offset..end)?)
+                })
+            }
             _ => None,
         };
         let ty = *ty;
-        constant.map_or(Rewrite::Keep, |constant| Rewrite::Replace(builder.function.constant(ty, constant)))
+        constant.map_or(Rewrite::Keep, |constant| {
+            Rewrite::Replace(builder.function.constant(ty, constant))
+        })
     });
     for &(index, bits) in &facts.arguments {
         let ty = function.ty(params[index]);
@@ -59,7 +64,9 @@ fn descriptor_field(function: &Function, mut pointer: Value) -> Option<(Value, u
     loop {
         let node = &function[pointer];
         match node.op {
-            Op::PtrAdd => offset = offset.checked_add_signed(function.as_signed(node.args[1])? as isize)?,
+            Op::PtrAdd => {
+                offset = offset.checked_add_signed(function.as_signed(node.args[1])? as isize)?
+            }
             Op::Cast(Cast::IntToPtr | Cast::Bitcast | Cast::Space) => {}
             _ => return Some((pointer, offset)),
         }

@@ -34,11 +34,23 @@ pub(crate) fn unroll(function: &mut Function, context: Context, budget: usize) -
             continue;
         }
         let Some(counted) = count_trips(function, &cfg, &nest, &homes, id) else { continue };
-        let insts = || data.blocks.iter().flat_map(|&block| &function[block].insts).map(|&inst| &function[inst]);
+        let insts = || {
+            data.blocks
+                .iter()
+                .flat_map(|&block| &function[block].insts)
+                .map(|&inst| &function[inst])
+        };
         let indexes_array = |node: &Node| {
-            let Some(Root::Object(root)) = node.args.first().map(|&pointer| roots.get(function, pointer)) else { return false };
+            let Some(Root::Object(root)) =
+                node.args.first().map(|&pointer| roots.get(function, pointer))
+            else {
+                return false;
+            };
             let is_small = matches!(function.as_const(root), Some(&Const::Slot(slot)) if function.slots[slot].extent.size <= MAX_ARRAY_BYTES);
-            is_small && node.op == Op::PtrAdd && counted.known.contains_key(&node.args[1]) && function.as_const(node.args[1]).is_none()
+            is_small
+                && node.op == Op::PtrAdd
+                && counted.known.contains_key(&node.args[1])
+                && function.as_const(node.args[1]).is_none()
         };
         let has_inner = data.blocks.iter().any(|&block| nest.innermost(block) != Some(id));
         let allowed = match function[data.header].unroll {
@@ -81,11 +93,20 @@ struct Counted {
 }
 
 /// Runs the part of the loop that depends on constants alone, until it takes an exit.
-fn count_trips(function: &Function, cfg: &Cfg, nest: &Loops, homes: &SecondaryMap<Value, Option<Block>>, id: Loop) -> Option<Counted> {
+fn count_trips(
+    function: &Function,
+    cfg: &Cfg,
+    nest: &Loops,
+    homes: &SecondaryMap<Value, Option<Block>>,
+    id: Loop,
+) -> Option<Counted> {
     let header = nest[id].header;
-    let edges_from = |from: Block| function[from].terminator.edges().iter().filter(move |edge| edge.to == header);
+    let edges_from = |from: Block| {
+        function[from].terminator.edges().iter().filter(move |edge| edge.to == header)
+    };
     let entry = edges_from(loops::preheader(function, cfg, header)?).next()?;
-    let latches: Vec<Block> = cfg.predecessors(header).iter().copied().filter(|&from| nest.contains(id, from)).collect();
+    let latches: Vec<Block> =
+        cfg.predecessors(header).iter().copied().filter(|&from| nest.contains(id, from)).collect();
     let exits: Vec<(Value, bool)> = (nest[id].blocks.iter())
         .filter(|&&block| latches.iter().all(|&latch| cfg.dominates(block, latch)))
         .filter_map(|&block| match &function[block].terminator {
@@ -95,29 +116,46 @@ fn count_trips(function: &Function, cfg: &Cfg, nest: &Loops, homes: &SecondaryMa
             _ => None,
         })
         .collect();
-    let mut insts: Vec<Value> = nest[id].blocks.iter().flat_map(|&block| function[block].insts.iter().copied()).collect();
-    let mut params: Vec<Option<u64>> = entry.args.iter().map(|&arg| function.as_bits(arg)).collect();
+    let mut insts: Vec<Value> =
+        nest[id].blocks.iter().flat_map(|&block| function[block].insts.iter().copied()).collect();
+    let mut params: Vec<Option<u64>> =
+        entry.args.iter().map(|&arg| function.as_bits(arg)).collect();
     let mut known = FxHashMap::default();
     for trips in 0..=MAX_TRIPS {
         known.clear();
-        known.extend(function[header].params.iter().zip(&params).filter_map(|(&param, &bits)| Some((param, bits?))));
+        known.extend(
+            function[header]
+                .params
+                .iter()
+                .zip(&params)
+                .filter_map(|(&param, &bits)| Some((param, bits?))),
+        );
         insts.retain(|&inst| {
             let node = &function[inst];
-            let args: Option<Vec<u64>> = node.args.iter().map(|arg| known.get(arg).copied().or(function.as_bits(*arg))).collect();
+            let args: Option<Vec<u64>> = node
+                .args
+                .iter()
+                .map(|arg| known.get(arg).copied().or(function.as_bits(*arg)))
+                .collect();
             let result = args.filter(|args| !args.is_empty() && !node.ty.is_vector());
             let result = result.and_then(|args| evaluate(node, function.ty(node.args[0]), &args));
             known.extend(result.map(|bits| (inst, bits)));
             result.is_some()
         });
-        let mut decided = exits.iter().filter_map(|(condition, leaves_if)| Some((*known.get(condition)? != 0) == *leaves_if)).peekable();
+        let mut decided = exits
+            .iter()
+            .filter_map(|(condition, leaves_if)| Some((*known.get(condition)? != 0) == *leaves_if))
+            .peekable();
         decided.peek()?;
         if decided.any(|leaves| leaves) {
             return Some(Counted { trips, known, folded: insts.len() });
         }
         for (index, param) in params.iter_mut().enumerate() {
-            let passed = latches.iter().flat_map(|&latch| edges_from(latch)).map(|edge| edge.args[index]);
+            let passed =
+                latches.iter().flat_map(|&latch| edges_from(latch)).map(|edge| edge.args[index]);
             let mut values = passed.map(|arg| known.get(&arg).copied().or(function.as_bits(arg)));
-            *param = values.next().flatten().filter(|&first| values.all(|other| other == Some(first)));
+            *param =
+                values.next().flatten().filter(|&first| values.all(|other| other == Some(first)));
         }
     }
     None
@@ -131,25 +169,37 @@ fn repeat(function: &mut Function, blocks: &[Block], trips: usize) {
     let mut next = loops::forwarder(function, header);
     function[next].terminator = Terminator::Unreachable;
     for _ in 0..trips {
-        let copies: FxHashMap<Block, Block> = blocks.iter().map(|&block| (block, function.add_block())).collect();
+        let copies: FxHashMap<Block, Block> =
+            blocks.iter().map(|&block| (block, function.add_block())).collect();
         let mut values = FxHashMap::<Value, Value>::default();
         for &block in blocks {
             let mut data = function[block].clone();
             for value in data.params.iter_mut().chain(&mut data.insts) {
                 let mut node = function[*value].clone();
-                node.args.iter_mut().for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
+                node.args
+                    .iter_mut()
+                    .for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
                 let copy = function.nodes.push(node);
                 values.insert(std::mem::replace(value, copy), copy);
             }
             data.terminator.map_uses(|value| values.get(&value).copied().unwrap_or(value));
             for edge in data.terminator.edges_mut() {
-                edge.to = if edge.to == header { next } else { copies.get(&edge.to).copied().unwrap_or(edge.to) };
+                edge.to = if edge.to == header {
+                    next
+                } else {
+                    copies.get(&edge.to).copied().unwrap_or(edge.to)
+                };
             }
             function[copies[&block]] = data;
         }
         next = copies[&header];
     }
     for &block in blocks {
-        function[block].terminator.edges_mut().iter_mut().filter(|edge| edge.to == header).for_each(|edge| edge.to = next);
+        function[block]
+            .terminator
+            .edges_mut()
+            .iter_mut()
+            .filter(|edge| edge.to == header)
+            .for_each(|edge| edge.to = next);
     }
 }

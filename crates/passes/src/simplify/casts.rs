@@ -13,11 +13,15 @@ impl Simplifier<'_> {
             return Some(a);
         }
         match (cast, self.function.as_const(a)) {
-            (Bitcast | Trunc | Space, Some(Const::Undef)) => return Some(self.function.constant(to, Const::Undef)),
+            (Bitcast | Trunc | Space, Some(Const::Undef)) => {
+                return Some(self.function.constant(to, Const::Undef));
+            }
             (Space, Some(Const::Null)) => return Some(self.function.constant(to, Const::Null)),
             _ => {}
         }
-        if let Some(folded) = self.as_cast(a).and_then(|(first, source)| self.fold_pair(first, cast, source, node)) {
+        if let Some(folded) =
+            self.as_cast(a).and_then(|(first, source)| self.fold_pair(first, cast, source, node))
+        {
             return Some(folded);
         }
         let range = self.range(a);
@@ -25,8 +29,12 @@ impl Simplifier<'_> {
         match cast {
             Trunc => self.narrow_integer(a, to),
             // One spelling lets the two be shared, and addresses look through this one.
-            ZExt if is_small_int && from.bits() == 32 && range.is_non_negative() => Some(self.cast(SExt, a, to)),
-            UiToFp if is_small_int && range.is_non_negative() => Some(self.emit(Op::Cast(SiToFp), to, &[a], node.flags)),
+            ZExt if is_small_int && from.bits() == 32 && range.is_non_negative() => {
+                Some(self.cast(SExt, a, to))
+            }
+            UiToFp if is_small_int && range.is_non_negative() => {
+                Some(self.emit(Op::Cast(SiToFp), to, &[a], node.flags))
+            }
             SiToFp if from.bits() == 64 && range.fits(Type::I32) => {
                 let narrow = self.cast(Trunc, a, from.with_scalar(Scalar::I32));
                 Some(self.emit(Op::Cast(SiToFp), to, &[narrow], node.flags))
@@ -37,15 +45,36 @@ impl Simplifier<'_> {
     }
 
     /// `second(first(source))`
-    fn fold_pair(&mut self, first: Cast, second: Cast, source: Value, node: &Node) -> Option<Value> {
-        let (from, middle, to) = (self.function.ty(source), self.function.ty(node.args[0]), node.ty);
+    fn fold_pair(
+        &mut self,
+        first: Cast,
+        second: Cast,
+        source: Value,
+        node: &Node,
+    ) -> Option<Value> {
+        let (from, middle, to) =
+            (self.function.ty(source), self.function.ty(node.args[0]), node.ty);
         let range = self.range(source);
         Some(match (first, second) {
-            (PtrToInt, IntToPtr) | (IntToPtr, PtrToInt) | (FpExt, FpTrunc) | (Space, Space) if from == to => source,
-            (Bitcast, Bitcast) if from == to || from.bits() != 0 || to.bits() != 0 => self.cast(Bitcast, source, to),
-            (Trunc, Trunc) | (FpExt, FpExt) | (ZExt, ZExt | SExt) | (SExt, SExt) => self.cast(first, source, to),
-            (ZExt | SExt, Trunc) => self.cast(if from.bits() > to.bits() { Trunc } else { first }, source, to),
-            (Trunc, SExt | ZExt) if from.bits() <= 64 && range.fits(middle) && (second == SExt || range.is_non_negative()) => {
+            (PtrToInt, IntToPtr) | (IntToPtr, PtrToInt) | (FpExt, FpTrunc) | (Space, Space)
+                if from == to =>
+            {
+                source
+            }
+            (Bitcast, Bitcast) if from == to || from.bits() != 0 || to.bits() != 0 => {
+                self.cast(Bitcast, source, to)
+            }
+            (Trunc, Trunc) | (FpExt, FpExt) | (ZExt, ZExt | SExt) | (SExt, SExt) => {
+                self.cast(first, source, to)
+            }
+            (ZExt | SExt, Trunc) => {
+                self.cast(if from.bits() > to.bits() { Trunc } else { first }, source, to)
+            }
+            (Trunc, SExt | ZExt)
+                if from.bits() <= 64
+                    && range.fits(middle)
+                    && (second == SExt || range.is_non_negative()) =>
+            {
                 self.cast(if from.bits() > to.bits() { Trunc } else { SExt }, source, to)
             }
             (Trunc, ZExt) if from == to && to.bits() <= 32 => {
@@ -80,7 +109,9 @@ impl Simplifier<'_> {
 
     /// One operation on floats, done in double and rounded back, equals the operation in float.
     fn narrow_float(&mut self, value: Value, to: Type) -> Option<Value> {
-        let Node { op: op @ Op::Binary(_), args, flags, .. } = self.function[value].clone() else { return None };
+        let Node { op: op @ Op::Binary(_), args, flags, .. } = self.function[value].clone() else {
+            return None;
+        };
         if to.scalar != Scalar::F32 {
             return None;
         }

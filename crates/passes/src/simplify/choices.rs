@@ -7,8 +7,14 @@ use super::{Simplifier, constant};
 use crate::ranges::Range;
 
 impl Simplifier<'_> {
-    pub(super) fn fold_compare(&mut self, mut predicate: Predicate, node: &mut Node) -> Option<Value> {
-        if self.function.as_const(node.args[0]).is_some() && self.function.as_const(node.args[1]).is_none() {
+    pub(super) fn fold_compare(
+        &mut self,
+        mut predicate: Predicate,
+        node: &mut Node,
+    ) -> Option<Value> {
+        if self.function.as_const(node.args[0]).is_some()
+            && self.function.as_const(node.args[1]).is_none()
+        {
             node.args.swap(0, 1);
             predicate = predicate.swapped();
             node.op = Op::Compare(predicate);
@@ -28,11 +34,13 @@ impl Simplifier<'_> {
             && let Some((condition, if_true, if_false)) = self.as_choice_of_constants(a)
             && self.function.ty(condition) == node.ty
         {
-            return Some(match [if_true, if_false].map(|bits| constant::compare(predicate, ty, bits, c)) {
-                [true, false] => condition,
-                [false, true] => self.not(condition),
-                [always, _] => self.bits(node.ty, always.into()),
-            });
+            return Some(
+                match [if_true, if_false].map(|bits| constant::compare(predicate, ty, bits, c)) {
+                    [true, false] => condition,
+                    [false, true] => self.not(condition),
+                    [always, _] => self.bits(node.ty, always.into()),
+                },
+            );
         }
         if ty.is_bool() {
             return None;
@@ -55,8 +63,14 @@ impl Simplifier<'_> {
         match node.op {
             _ if node.ty.is_bool() => Some((value, 1, 0)),
             Op::Cast(Cast::ZExt) if from_bool => Some((node.args[0], 1, 0)),
-            Op::Cast(Cast::SExt) if from_bool => Some((node.args[0], node.ty.truncate(u64::MAX), 0)),
-            Op::Select => Some((node.args[0], self.function.as_bits(node.args[1])?, self.function.as_bits(node.args[2])?)),
+            Op::Cast(Cast::SExt) if from_bool => {
+                Some((node.args[0], node.ty.truncate(u64::MAX), 0))
+            }
+            Op::Select => Some((
+                node.args[0],
+                self.function.as_bits(node.args[1])?,
+                self.function.as_bits(node.args[2])?,
+            )),
             _ => None,
         }
     }
@@ -65,7 +79,8 @@ impl Simplifier<'_> {
         let (Cast::FpExt, a) = self.as_cast(node.args[0])? else { return None };
         let narrow = self.function.ty(a);
         let b = self.exact_float(narrow, self.as_float(node.args[1])?)?;
-        (narrow.scalar == Scalar::F32).then(|| self.emit(node.op.clone(), node.ty, &[a, b], node.flags))
+        (narrow.scalar == Scalar::F32)
+            .then(|| self.emit(node.op.clone(), node.ty, &[a, b], node.flags))
     }
 
     pub(super) fn fold_select(&mut self, node: &mut Node) -> Option<Value> {
@@ -93,8 +108,13 @@ impl Simplifier<'_> {
         if self.function.ty(condition) == ty {
             return self.select_as_logic(condition, a, b);
         }
-        let Node { op: Op::Compare(predicate), args, .. } = &self.function[condition] else { return None };
-        let predicate = [(*predicate, [a, b]), (predicate.swapped(), [b, a])].into_iter().find(|way| args[..] == way.1)?.0;
+        let Node { op: Op::Compare(predicate), args, .. } = &self.function[condition] else {
+            return None;
+        };
+        let predicate = [(*predicate, [a, b]), (predicate.swapped(), [b, a])]
+            .into_iter()
+            .find(|way| args[..] == way.1)?
+            .0;
         let op = match predicate {
             _ if !ty.is_int() => return None,
             SLt | SLe => BinaryOp::SMin,
@@ -107,7 +127,9 @@ impl Simplifier<'_> {
     }
 
     fn select_as_logic(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
-        let known = |value, same: u64| if value == condition { Some(same) } else { self.function.as_bits(value) };
+        let known = |value, same: u64| {
+            if value == condition { Some(same) } else { self.function.as_bits(value) }
+        };
         let (op, negate, other) = match (known(a, 1), known(b, 0)) {
             (Some(1), _) => (BinaryOp::Or, false, b),
             (_, Some(0)) => (BinaryOp::And, false, a),

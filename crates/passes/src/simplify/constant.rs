@@ -5,7 +5,9 @@ use oxcl_ir::*;
 /// The constant of type `ty` that is stored as `bytes`, which are as many as it takes.
 pub fn from_bytes(ty: Type, bytes: &[u8]) -> Option<Const> {
     let lane = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    (8..=64).contains(&ty.bits()).then(|| Const::Lanes(bytes.chunks(ty.bits() as usize / 8).map(lane).collect()))
+    (8..=64)
+        .contains(&ty.bits())
+        .then(|| Const::Lanes(bytes.chunks(ty.bits() as usize / 8).map(lane).collect()))
 }
 
 fn lane_of(function: &Function, value: Value, lane: usize) -> Option<u64> {
@@ -29,11 +31,16 @@ pub(super) fn fold(function: &Function, node: &Node) -> Option<Const> {
         Op::Extract => lane_of(function, first, function.as_bits(node.args[1])? as usize),
         Op::Shuffle(picks) => {
             let pick = usize::from(picks[lane]);
-            lane_of(function, node.args[pick / usize::from(from.lanes)], pick % usize::from(from.lanes))
+            lane_of(
+                function,
+                node.args[pick / usize::from(from.lanes)],
+                pick % usize::from(from.lanes),
+            )
         }
         Op::Cast(Cast::Bitcast) if from.lanes != node.ty.lanes => None,
         _ => {
-            let args: Option<smallvec::SmallVec<[u64; 3]>> = node.args.iter().map(|&arg| lane_of(function, arg, lane)).collect();
+            let args: Option<smallvec::SmallVec<[u64; 3]>> =
+                node.args.iter().map(|&arg| lane_of(function, arg, lane)).collect();
             evaluate(node, from, &args?)
         }
     };
@@ -46,7 +53,8 @@ pub(super) fn fold(function: &Function, node: &Node) -> Option<Const> {
 /// One lane of a lane-wise operation, whose first operand has the type `from`.
 pub(crate) fn evaluate(node: &Node, from: Type, args: &[u64]) -> Option<u64> {
     let ty = node.ty;
-    if !(1..=64).contains(&ty.bits()) || from.bits() > 64 || node.flags.intersects(Flags::ROUNDING) {
+    if !(1..=64).contains(&ty.bits()) || from.bits() > 64 || node.flags.intersects(Flags::ROUNDING)
+    {
         return None;
     }
     let bits = match node.op {
@@ -102,7 +110,8 @@ fn float_binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> Option<u64> {
 /// A NaN's bits are the target's business, and `half` is rounded only where that is exact.
 fn to_float(ty: Type, value: f64) -> Option<u64> {
     let bits = ty.float_to_bits(value);
-    (!value.is_nan() && (ty.scalar != Scalar::F16 || ty.float_from_bits(bits) == value)).then_some(bits)
+    (!value.is_nan() && (ty.scalar != Scalar::F16 || ty.float_from_bits(bits) == value))
+        .then_some(bits)
 }
 
 pub(super) fn compare(predicate: Predicate, ty: Type, a: u64, b: u64) -> bool {
@@ -142,7 +151,9 @@ fn cast(cast: Cast, from: Type, to: Type, bits: u64) -> Option<u64> {
         Cast::Trunc | Cast::ZExt | Cast::Bitcast => Some(bits),
         Cast::SExt => Some(from.sign_extend(bits) as u64),
         Cast::FpTrunc | Cast::FpExt => to_float(to, float),
-        Cast::FpToSi | Cast::FpToSiSat => Some((float as i128).clamp(-limit / 2, limit / 2 - 1) as u64),
+        Cast::FpToSi | Cast::FpToSiSat => {
+            Some((float as i128).clamp(-limit / 2, limit / 2 - 1) as u64)
+        }
         // Programs do convert small negative numbers this way, and expect them to wrap.
         Cast::FpToUi => (float > -1.0).then(|| (float as i128).min(limit - 1) as u64),
         Cast::FpToUiSat => Some((float as i128).clamp(0, limit - 1) as u64),
@@ -172,7 +183,10 @@ fn intrinsic(intrinsic: Intrinsic, ty: Type, args: &[u64]) -> Option<u64> {
         Popcount => Some(a.count_ones().into()),
         ByteSwap => Some(a.swap_bytes() >> (64 - width)),
         BitReverse => Some(a.reverse_bits() >> (64 - width)),
-        FunnelLeft => Some(((u128::from(a) << width | u128::from(args[1])) << (args[2] % u64::from(width)) >> width) as u64),
+        FunnelLeft => Some(
+            ((u128::from(a) << width | u128::from(args[1])) << (args[2] % u64::from(width))
+                >> width) as u64,
+        ),
         UMulHigh => Some(((u128::from(a) * u128::from(args[1])) >> width) as u64),
         _ => None,
     }

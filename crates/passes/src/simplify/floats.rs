@@ -41,7 +41,12 @@ impl Simplifier<'_> {
             Intrinsic::Abs if node.ty.bits() <= 64 && self.range(a).is_non_negative() => Some(a),
             Intrinsic::Fma | Intrinsic::MulAdd => {
                 let one = (0..2).find(|&index| self.as_float(node.args[index]) == Some(1.0))?;
-                Some(self.emit(Op::Binary(BinaryOp::FAdd), node.ty, &[node.args[1 - one], node.args[2]], node.flags))
+                Some(self.emit(
+                    Op::Binary(BinaryOp::FAdd),
+                    node.ty,
+                    &[node.args[1 - one], node.args[2]],
+                    node.flags,
+                ))
             }
             _ => None,
         }

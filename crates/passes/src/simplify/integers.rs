@@ -33,30 +33,37 @@ impl Simplifier<'_> {
         let (x, y) = (self.range(a), self.range(b));
         let non_negative = x.is_non_negative() && y.is_non_negative();
         match op {
-            Sub => self.as_binary(a, Add).and_then(|(p, q)| (p == b).then_some(q).or((q == b).then_some(p))),
+            Sub => self
+                .as_binary(a, Add)
+                .and_then(|(p, q)| (p == b).then_some(q).or((q == b).then_some(p))),
             SDiv if non_negative => Some(self.binary(UDiv, a, b)),
             SRem if non_negative => Some(self.binary(URem, a, b)),
             AShr if x.is_non_negative() => Some(self.binary(LShr, a, b)),
             UDiv if non_negative && x.max < y.min => Some(self.bits(ty, 0)),
             URem if non_negative && x.max < y.min => Some(a),
-            UDiv | URem if non_negative && ty.bits() == 64 && x.fits(Type::I32) && y.fits(Type::I32) => {
+            UDiv | URem
+                if non_negative && ty.bits() == 64 && x.fits(Type::I32) && y.fits(Type::I32) =>
+            {
                 let narrow = ty.with_scalar(Scalar::I32);
                 let [a, b] = [a, b].map(|value| self.cast(Cast::Trunc, value, narrow));
                 let result = self.binary(op, a, b);
                 Some(self.cast(Cast::ZExt, result, ty))
             }
             SMin | SMax | UMin | UMax if non_negative || matches!(op, SMin | SMax) => {
-                let (low, high) = (x.max <= y.min).then_some((a, b)).or((y.max <= x.min).then_some((b, a)))?;
+                let (low, high) =
+                    (x.max <= y.min).then_some((a, b)).or((y.max <= x.min).then_some((b, a)))?;
                 Some(if matches!(op, SMin | UMin) { low } else { high })
             }
             // Logic on widened conditions stays on the conditions.
             And | Or | Xor => {
                 let ((cast, p), (other, q)) = (self.as_cast(a)?, self.as_cast(b)?);
-                (cast == other && matches!(cast, Cast::ZExt | Cast::SExt) && [p, q].iter().all(|&v| self.function.ty(v).is_bool()))
-                    .then(|| {
-                        let both = self.binary(op, p, q);
-                        self.cast(cast, both, ty)
-                    })
+                (cast == other
+                    && matches!(cast, Cast::ZExt | Cast::SExt)
+                    && [p, q].iter().all(|&v| self.function.ty(v).is_bool()))
+                .then(|| {
+                    let both = self.binary(op, p, q);
+                    self.cast(cast, both, ty)
+                })
             }
             _ => None,
         }
@@ -77,7 +84,9 @@ impl Simplifier<'_> {
             Mul | SDiv | UDiv if c == 1 => return Some(a),
             SRem if c == 1 => return Some(self.bits(ty, 0)),
             Sub => return Some(self.binary_imm(Add, a, c.wrapping_neg(), nsw)),
-            Mul if c.is_power_of_two() => return Some(self.binary_imm(Shl, a, log, nsw | node.flags & Flags::NUW)),
+            Mul if c.is_power_of_two() => {
+                return Some(self.binary_imm(Shl, a, log, nsw | node.flags & Flags::NUW));
+            }
             UDiv if c.is_power_of_two() => return Some(self.binary_imm(LShr, a, log, plain)),
             URem if c.is_power_of_two() => return Some(self.binary_imm(And, a, c - 1, plain)),
             Xor if ty.is_bool() => {
@@ -96,10 +105,19 @@ impl Simplifier<'_> {
                 Add => {
                     let sum = ty.sign_extend(c).checked_add(ty.sign_extend(d));
                     let exact = sum == Some(ty.sign_extend(c.wrapping_add(d)));
-                    return Some(self.binary_imm(Add, inner, c.wrapping_add(d), if exact { flags & Flags::NSW } else { plain }));
+                    return Some(self.binary_imm(
+                        Add,
+                        inner,
+                        c.wrapping_add(d),
+                        if exact { flags & Flags::NSW } else { plain },
+                    ));
                 }
-                And | Or | Xor => return Some(self.binary_imm(op, inner, constant::binary(op, ty, c, d)?, plain)),
-                Shl | LShr | AShr if c.saturating_add(d) < ty.bits().into() => return Some(self.binary_imm(op, inner, c + d, flags)),
+                And | Or | Xor => {
+                    return Some(self.binary_imm(op, inner, constant::binary(op, ty, c, d)?, plain));
+                }
+                Shl | LShr | AShr if c.saturating_add(d) < ty.bits().into() => {
+                    return Some(self.binary_imm(op, inner, c + d, flags));
+                }
                 _ => {}
             }
         }
@@ -120,10 +138,15 @@ impl Simplifier<'_> {
             return Some(a);
         }
         // A sum of separate fields, as an id is of its vector's start and its lane, is cut field by field.
-        let (joined, (p, q)) = [Add, Or].into_iter().find_map(|joined| Some((joined, self.as_binary(a, joined)?)))?;
-        let is_whole = |value| possible(self, value) & kept == 0 || op == And && possible(self, value) & !kept == 0;
+        let (joined, (p, q)) =
+            [Add, Or].into_iter().find_map(|joined| Some((joined, self.as_binary(a, joined)?)))?;
+        let is_whole = |value| {
+            possible(self, value) & kept == 0 || op == And && possible(self, value) & !kept == 0
+        };
         let is_lane = |value| self.range(value).is_non_negative() && self.range(value).max < 64;
-        (possible(self, p) & possible(self, q) == 0 && [p, q].into_iter().any(|part| is_whole(part) || is_lane(part))).then(|| {
+        (possible(self, p) & possible(self, q) == 0
+            && [p, q].into_iter().any(|part| is_whole(part) || is_lane(part)))
+        .then(|| {
             let [p, q] = [p, q].map(|part| self.binary_imm(op, part, c, Flags::empty()));
             self.binary(joined, p, q)
         })
@@ -136,9 +159,12 @@ impl Simplifier<'_> {
             return Some(base);
         }
         let inner = &self.function[base];
-        let (&Op::PtrAdd, &[start, first]) = (&inner.op, inner.args.as_slice()) else { return None };
+        let (&Op::PtrAdd, &[start, first]) = (&inner.op, inner.args.as_slice()) else {
+            return None;
+        };
         let sum = self.function.as_bits(first)?.wrapping_add(offset);
         let sum = self.bits(self.function.ty(bytes), sum);
-        (!node.ty.is_vector()).then(|| self.emit(Op::PtrAdd, node.ty, &[start, sum], Flags::empty()))
+        (!node.ty.is_vector())
+            .then(|| self.emit(Op::PtrAdd, node.ty, &[start, sum], Flags::empty()))
     }
 }

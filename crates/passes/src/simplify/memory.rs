@@ -22,7 +22,8 @@ impl Memory {
 pub(super) fn is_invariant_load(function: &Function, node: &Node) -> bool {
     node.op.is_load()
         && !node.has_effect()
-        && (node.flags.contains(Flags::INVARIANT) || function.ty(node.args[0]).space() == Some(AddressSpace::Constant))
+        && (node.flags.contains(Flags::INVARIANT)
+            || function.ty(node.args[0]).space() == Some(AddressSpace::Constant))
 }
 
 impl Simplifier<'_> {
@@ -31,7 +32,11 @@ impl Simplifier<'_> {
             return None;
         }
         let pointer = node.args[0];
-        let known = self.memory.0.iter().find(|known| known.0 == pointer && self.function.ty(known.1) == node.ty);
+        let known = self
+            .memory
+            .0
+            .iter()
+            .find(|known| known.0 == pointer && self.function.ty(known.1) == node.ty);
         known.map(|known| known.1).or_else(|| self.read_initializer(pointer, node.ty))
     }
 
@@ -39,13 +44,16 @@ impl Simplifier<'_> {
         let (base, offset) = split_constant(self.function, pointer);
         let &Const::Global(id) = self.function.as_const(base)? else { return None };
         let global = &self.context.globals[id];
-        let initializer = global.initializer.as_ref().filter(|initializer| initializer.pointers.is_empty())?;
+        let initializer =
+            global.initializer.as_ref().filter(|initializer| initializer.pointers.is_empty())?;
         let start = u64::try_from(offset).ok()?;
         let end = start + self.context.layout.size_of(ty);
         if global.space != AddressSpace::Constant || end > global.extent.size {
             return None;
         }
-        let bytes: Vec<u8> = (start..end).map(|at| initializer.bytes.get(at as usize).copied().unwrap_or(0)).collect();
+        let bytes: Vec<u8> = (start..end)
+            .map(|at| initializer.bytes.get(at as usize).copied().unwrap_or(0))
+            .collect();
         Some(self.function.constant(ty, constant::from_bytes(ty, &bytes)?))
     }
 
@@ -59,12 +67,19 @@ impl Simplifier<'_> {
             Writes::Through(pointer) => {
                 let place = self.roots.place(function, pointer);
                 let (base, start) = split_constant(function, pointer);
-                let size = matches!(node.op, Op::Store { .. }).then(|| layout.size_of(function.ty(node.args[1])));
-                self.memory.0.retain(|&(other, value)| match (split_constant(function, other), size) {
-                    ((same, from), Some(size)) if same == base => {
-                        from.wrapping_sub(start) >= size as i64 || start.wrapping_sub(from) >= layout.size_of(function.ty(value)) as i64
+                let size = matches!(node.op, Op::Store { .. })
+                    .then(|| layout.size_of(function.ty(node.args[1])));
+                self.memory.0.retain(|&(other, value)| {
+                    match (split_constant(function, other), size) {
+                        ((same, from), Some(size)) if same == base => {
+                            from.wrapping_sub(start) >= size as i64
+                                || start.wrapping_sub(from)
+                                    >= layout.size_of(function.ty(value)) as i64
+                        }
+                        _ => {
+                            !self.roots.may_meet(function, place, self.roots.place(function, other))
+                        }
                     }
-                    _ => !self.roots.may_meet(function, place, self.roots.place(function, other)),
                 });
             }
         }

@@ -85,9 +85,15 @@ impl<'a> Simplifier<'a> {
         let mut folded_branch = false;
         for block in order {
             let arrived = std::mem::take(&mut arrivals[block]);
-            let mut unseen = this.cfg.predecessors(block).iter().filter(|&&from| !visited.contains(from)).peekable();
+            let mut unseen = this
+                .cfg
+                .predecessors(block)
+                .iter()
+                .filter(|&&from| !visited.contains(from))
+                .peekable();
             let is_complete = unseen.peek().is_none();
-            let may_be_reached = !arrived.taken.is_empty() || unseen.any(|&from| !this.cfg.dominates(block, from));
+            let may_be_reached =
+                !arrived.taken.is_empty() || unseen.any(|&from| !this.cfg.dominates(block, from));
             visited.insert(block);
             if let Some(dominator) = this.cfg.dominator(block)
                 && !(may_be_reached && live.contains(dominator))
@@ -106,7 +112,11 @@ impl<'a> Simplifier<'a> {
             folded_branch |= this.visit_terminator();
             for edge in this.function[block].terminator.edges() {
                 let arrivals = &mut arrivals[edge.to];
-                arrivals.memory = if arrivals.taken.is_empty() { this.memory.clone() } else { arrivals.memory.common(&this.memory) };
+                arrivals.memory = if arrivals.taken.is_empty() {
+                    this.memory.clone()
+                } else {
+                    arrivals.memory.common(&this.memory)
+                };
                 arrivals.taken.push((block, edge.args.clone()));
             }
         }
@@ -121,7 +131,9 @@ impl<'a> Simplifier<'a> {
                 self.replaced[self.function[self.block].params[index]] = Some(arg);
             }
         }
-        if let (Terminator::Branch(condition, [if_true, _]), []) = (&self.function[*from].terminator, others) {
+        if let (Terminator::Branch(condition, [if_true, _]), []) =
+            (&self.function[*from].terminator, others)
+        {
             self.decided.insert(*condition, (if_true.to == self.block, self.block));
         }
         self.memory = arrived.memory;
@@ -152,10 +164,14 @@ impl<'a> Simplifier<'a> {
                     *condition = opposite;
                     edges.swap(0, 1);
                 }
-                self.truth(*condition).map(|truth| usize::from(!truth)).or((edges[0] == edges[1]).then_some(0))
+                self.truth(*condition)
+                    .map(|truth| usize::from(!truth))
+                    .or((edges[0] == edges[1]).then_some(0))
             }
             Terminator::Switch { on, cases, .. } => match self.function.as_bits(*on) {
-                Some(bits) => Some(cases.iter().position(|&case| case == bits).unwrap_or(cases.len())),
+                Some(bits) => {
+                    Some(cases.iter().position(|&case| case == bits).unwrap_or(cases.len()))
+                }
                 None => cases.is_empty().then_some(0),
             },
             _ => None,
@@ -169,7 +185,8 @@ impl<'a> Simplifier<'a> {
 
     /// The value of a condition, if it is known here.
     fn truth(&self, condition: Value) -> Option<bool> {
-        let decided = self.decided.get(&condition).filter(|&&(_, from)| self.cfg.dominates(from, self.block));
+        let decided =
+            self.decided.get(&condition).filter(|&&(_, from)| self.cfg.dominates(from, self.block));
         self.function.as_bits(condition).map(|bits| bits != 0).or(decided.map(|&(truth, _)| truth))
     }
 
@@ -184,7 +201,11 @@ impl<'a> Simplifier<'a> {
             }
         }
         let is_shared = node.op.is_pure() || memory::is_invariant_load(self.function, &node);
-        let key = is_shared.then(|| Node { flags: node.flags - WRAP_FLAGS, location: Location::default(), ..node.clone() });
+        let key = is_shared.then(|| Node {
+            flags: node.flags - WRAP_FLAGS,
+            location: Location::default(),
+            ..node.clone()
+        });
         if let Some(&(equal, home)) = key.as_ref().and_then(|key| self.numbered.get(key))
             && self.cfg.dominates(home, self.block)
         {
@@ -225,7 +246,9 @@ impl<'a> Simplifier<'a> {
             Op::Select => self.fold_select(node),
             Op::Cast(cast) => self.fold_cast(cast, node),
             Op::PtrAdd => self.fold_ptr_add(node),
-            Op::Extract | Op::Insert | Op::Build | Op::Shuffle(_) | Op::Reduce(_) => self.fold_vector(node),
+            Op::Extract | Op::Insert | Op::Build | Op::Shuffle(_) | Op::Reduce(_) => {
+                self.fold_vector(node)
+            }
             Op::Load { .. } => self.fold_load(node),
             _ => None,
         }
@@ -289,6 +312,8 @@ impl<'a> Simplifier<'a> {
 
     /// The `bool` that this one is the opposite of.
     fn negation_of(&self, value: Value) -> Option<Value> {
-        self.as_binary_imm(value, BinaryOp::Xor).filter(|&(a, bits)| bits == 1 && self.function.ty(a).is_bool()).map(|(a, _)| a)
+        self.as_binary_imm(value, BinaryOp::Xor)
+            .filter(|&(a, bits)| bits == 1 && self.function.ty(a).is_bool())
+            .map(|(a, _)| a)
     }
 }

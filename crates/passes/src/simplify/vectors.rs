@@ -11,17 +11,26 @@ impl Simplifier<'_> {
         match (&node.op, &source.op) {
             (Op::Extract, Op::Splat) => Some(source.args[0]),
             (Op::Reduce(BinaryOp::And | BinaryOp::Or), Op::Splat) => Some(source.args[0]),
-            (Op::Reduce(BinaryOp::And | BinaryOp::Or), &Op::Const(Const::Bits(bits))) => Some(self.bits(node.ty, bits)),
+            (Op::Reduce(BinaryOp::And | BinaryOp::Or), &Op::Const(Const::Bits(bits))) => {
+                Some(self.bits(node.ty, bits))
+            }
             (Op::Extract, Op::Const(constant @ (Const::Undef | Const::Null))) => {
                 Some(self.function.constant(node.ty, constant.clone()))
             }
             (Op::Extract, _) => {
-                let lane = self.function.as_bits(node.args[1]).filter(|&lane| lane < source.ty.lanes.into())?;
+                let lane = self
+                    .function
+                    .as_bits(node.args[1])
+                    .filter(|&lane| lane < source.ty.lanes.into())?;
                 self.extract_from(&source, lane as u16)
             }
             (Op::Insert, Op::Build | Op::Splat | Op::Const(_)) => {
-                let lane = self.function.as_bits(node.args[2]).filter(|&lane| lane < node.ty.lanes.into())?;
-                let mut lanes: Vec<Value> = (0..node.ty.lanes).map(|lane| self.extract(first, lane)).collect();
+                let lane = self
+                    .function
+                    .as_bits(node.args[2])
+                    .filter(|&lane| lane < node.ty.lanes.into())?;
+                let mut lanes: Vec<Value> =
+                    (0..node.ty.lanes).map(|lane| self.extract(first, lane)).collect();
                 lanes[lane as usize] = node.args[1];
                 Some(self.emit(Op::Build, node.ty, &lanes, Flags::empty()))
             }
@@ -32,9 +41,13 @@ impl Simplifier<'_> {
                 let whole = source.args[0];
                 let is_in_place = |(lane, &value): (usize, &Value)| {
                     let part = &self.function[value];
-                    part.op == Op::Extract && part.args[0] == whole && self.function.as_bits(part.args[1]) == Some(lane as u64)
+                    part.op == Op::Extract
+                        && part.args[0] == whole
+                        && self.function.as_bits(part.args[1]) == Some(lane as u64)
                 };
-                (self.function.ty(whole) == node.ty && node.args.iter().enumerate().all(is_in_place)).then_some(whole)
+                (self.function.ty(whole) == node.ty
+                    && node.args.iter().enumerate().all(is_in_place))
+                .then_some(whole)
             }
             (Op::Shuffle(picks), _) => self.fold_shuffle(picks, node, &source),
             _ => None,
@@ -49,10 +62,13 @@ impl Simplifier<'_> {
     fn extract_from(&mut self, source: &Node, lane: u16) -> Option<Value> {
         match &source.op {
             Op::Build => Some(source.args[usize::from(lane)]),
-            Op::Insert if self.function.as_bits(source.args[2])? == lane.into() => Some(source.args[1]),
+            Op::Insert if self.function.as_bits(source.args[2])? == lane.into() => {
+                Some(source.args[1])
+            }
             Op::Insert => Some(self.extract(source.args[0], lane)),
             Op::Shuffle(picks) => {
-                let (pick, lanes) = (picks[usize::from(lane)], self.function.ty(source.args[0]).lanes);
+                let (pick, lanes) =
+                    (picks[usize::from(lane)], self.function.ty(source.args[0]).lanes);
                 Some(self.extract(source.args[usize::from(pick / lanes)], pick % lanes))
             }
             _ => None,
