@@ -1,0 +1,140 @@
+//! Joins loads, and stores, of neighbouring fields into one access of a vector.
+//!
+//! Lanes that each walk their own record can then be served by whole vectors and shuffles.
+
+use oxcl_ir::*;
+use oxcl_passes::addresses::split_constant;
+use oxcl_passes::alias::{Roots, Writes, writes};
+use oxcl_passes::promote::accessed_type;
+use rustc_hash::FxHashMap;
+
+const MAX_FIELDS: usize = 16;
+/// Keeps the search for conflicts short.
+const MAX_OPEN: usize = 16;
+
+/// Accesses of one kind and type from one base that nothing keeps apart, each with its offset.
+struct Run {
+    base: Value,
+    ty: Type,
+    is_load: bool,
+    members: Vec<(i64, Value)>,
+}
+
+/// Only accesses whose pointers are `worthwhile` are joined.
+pub fn combine(
+    function: &mut Function,
+    layout: DataLayout,
+    worthwhile: impl Fn(Value) -> bool,
+) -> bool {
+    let order = cfg::reverse_postorder(function);
+    let roots = Roots::new(function, &order, true);
+    let mut groups = Vec::<Run>::new();
+    for &block in &order {
+        for run in find_runs(function, &roots, block, &worthwhile) {
+            let size = layout.size_of(run.ty) as i64;
+            let mut members = run.members;
+            members.sort_by_key(|member| member.0);
+            let neighbours = members
+                .chunk_by(|a, b| a.0.wrapping_add(size) == b.0)
+                .flat_map(|chunk| chunk.chunks(MAX_FIELDS));
+            groups.extend(
+                neighbours
+                    .filter(|chunk| chunk.len() > 1)
+                    .map(|chunk| Run { members: chunk.to_vec(), ..run }),
+            );
+        }
+    }
+    if groups.is_empty() {
+        return false;
+    }
+    let mut places = FxHashMap::default();
+    for (group, run) in groups.iter().enumerate() {
+        places.extend(
+            run.members.iter().enumerate().map(|(field, member)| (member.1, (group, field))),
+        );
+    }
+    // Loads happen at the first member, and stores at the last.
+    let mut done: Vec<Vec<(usize, Value)>> = vec![Vec::new(); groups.len()];
+    function.rewrite(|builder, inst| {
+        let Some(&(group, field)) = places.get(&inst) else { return Rewrite::Keep };
+        let (run, done) = (&groups[group], &mut done[group]);
+        let node = builder.function[inst].clone();
+        let start = |builder: &mut Builder| {
+            builder.offset(layout, node.args[0], run.members[0].0 - run.members[field].0)
+        };
+        let align = layout.size_of(run.ty) as u32;
+        if run.is_load {
+            if done.is_empty() {
+                let pointer = start(builder);
+                done.push((
+                    0,
+                    builder.load(run.ty.with_lanes(run.members.len() as u16), pointer, align),
+                ));
+            }
+            return Rewrite::Replace(builder.extract(done[0].1, field as u16));
+        }
+        done.push((field, node.args[1]));
+        if done.len() == run.members.len() {
+            done.sort();
+            let fields: Values = done.iter().map(|stored| stored.1).collect();
+            let (pointer, vector) = (start(builder), builder.build(&fields));
+            builder.store(pointer, vector, align);
+        }
+        Rewrite::Remove
+    });
+    true
+}
+
+fn find_runs(
+    function: &Function,
+    roots: &Roots,
+    block: Block,
+    worthwhile: impl Fn(Value) -> bool,
+) -> Vec<Run> {
+    let (mut open, mut closed) = (Vec::<Run>::new(), Vec::new());
+    for &inst in &function[block].insts {
+        let node = &function[inst];
+        let is_load = node.op.is_load();
+        let pointer = match writes(node) {
+            Writes::Nothing if !is_load => continue,
+            Writes::Nothing | Writes::Through(_) if !node.flags.contains(Flags::VOLATILE) => {
+                node.args[0]
+            }
+            _ => {
+                closed.append(&mut open);
+                continue;
+            }
+        };
+        let (base, offset) = split_constant(function, pointer);
+        let is_aligned = |ty: &Type| matches!(node.op, Op::Load { align } | Op::Store { align } if align * 8 >= ty.bits());
+        let ty = accessed_type(function, node)
+            .filter(|ty| !ty.is_vector() && matches!(ty.bits(), 32 | 64) && is_aligned(ty));
+        let takes = |run: &Run| {
+            (run.base, Some(run.ty), run.is_load) == (base, ty, is_load)
+                && run
+                    .members
+                    .iter()
+                    .all(|member| member.0.abs_diff(offset) * 8 >= run.ty.bits().into())
+        };
+        let place = roots.place(function, pointer);
+        let conflicts = |run: &mut Run| {
+            !(takes(run) || is_load && run.is_load)
+                && roots.may_meet(function, place, roots.place(function, run.base))
+        };
+        closed.extend(open.extract_if(.., conflicts));
+        match (open.iter_mut().find(|run| takes(run)), ty) {
+            (Some(run), _) => run.members.push((offset, inst)),
+            (None, Some(ty)) if worthwhile(pointer) => {
+                open.push(Run { base, ty, is_load, members: vec![(offset, inst)] })
+            }
+            _ => {}
+        }
+        if open.len() > MAX_OPEN
+            || open.first().is_some_and(|run| run.members.len() > 4 * MAX_FIELDS)
+        {
+            closed.push(open.remove(0));
+        }
+    }
+    closed.append(&mut open);
+    closed
+}

@@ -1,0 +1,205 @@
+//! Builds the function of a whole work-group: a loop over the tiles for each region.
+
+use oxcl_ir::*;
+use oxcl_passes::copy::Copier;
+use oxcl_passes::simplify::simplify;
+use oxcl_passes::{hoist, promote};
+
+use crate::queries::{Answers, POSITIONS};
+use crate::regions::{Region, Regions};
+use crate::scratch::Scratch;
+use crate::tile::Tiling;
+use crate::{Note, Options, widen};
+
+/// The function takes the kernel's parameters and the group's record.
+pub fn assemble(
+    regions: Regions,
+    tiling: &Tiling,
+    options: &Options,
+    scratch: &mut Scratch,
+) -> (Function, Vec<Note>) {
+    let mut function = regions.list[0].function.declaration();
+    function.params.truncate(function.params.len() - POSITIONS);
+    function.kernel.get_or_insert_default().required_size = None;
+    let entry = function.define();
+    let arguments = function.arguments().to_vec();
+    let answers = Answers::of_group(arguments[arguments.len() - 1], tiling);
+    let starts: Vec<Block> = regions.list.iter().map(|_| function.add_block()).collect();
+    let finish = function.add_block();
+    function[finish].terminator = Terminator::Return(None);
+    let choice = Scratch::address(&mut function, regions.choice);
+
+    let builder = &mut Builder::new(&mut function, entry);
+    let lengths = [0, 1, 2].map(|axis| answers.length(builder, axis));
+    builder.jump(starts[0], &[]);
+    let mut notes = Vec::new();
+    for (mut region, &start) in regions.list.into_iter().zip(&starts) {
+        builder.block = start;
+        let none = builder.int(Type::I32, -1);
+        builder.store(choice, none, 4);
+        let for_all = differs_by_tile(&region, regions.choice);
+        for_each_tile(builder, tiling, lengths, for_all, |builder, positions, mask| {
+            let arguments = [&arguments[..], &positions].concat();
+            if tiling.width() == 1 {
+                return run_one_item(builder, &region.function, &arguments);
+            }
+            let job =
+                widen::Job { tiling, options, layout: scratch.layout, arguments: &arguments, mask };
+            notes.extend(widen::widen(builder, &mut region.function, &job));
+        });
+        for shared in &region.sets {
+            let [from, to] =
+                [shared.next, shared.current].map(|id| Scratch::address(builder.function, id));
+            let value = builder.load(shared.ty, from, 1);
+            builder.store(to, value, 1);
+        }
+        let mut edges: Vec<Edge> = region.next.iter().map(|&next| starts[next].into()).collect();
+        edges.extend((region.may_finish || edges.is_empty()).then(|| finish.into()));
+        let cases = region.next[..edges.len() - 1].iter().map(|&next| next as u64).collect();
+        let on = builder.load(Type::I32, choice, 4);
+        builder.terminate(Terminator::Switch { on, cases, edges });
+    }
+
+    drop_synchronization(&mut function);
+    scratch.offer_for_promotion(&mut function);
+    promote::promote(&mut function, scratch.layout);
+    simplify(&mut function, scratch.context(true));
+    hoist::hoist(&mut function, scratch.context(true));
+    (function, notes)
+}
+
+/// A region that only steers the group need not run for every tile.
+fn differs_by_tile(region: &Region, choice: GlobalId) -> bool {
+    let function = &region.function;
+    let is_shared =
+        |id: GlobalId| id == choice || region.sets.iter().any(|shared| shared.next == id);
+    let only_steers = |node: &Node| match node.op {
+        Op::Store { .. } => {
+            matches!(function.as_const(node.args[0]), Some(&Const::Global(id)) if is_shared(id))
+        }
+        Op::Query(_) => false,
+        _ => !node.has_effect(),
+    };
+    let positions = &function.arguments()[function.params.len() - POSITIONS..];
+    !function.insts().all(|inst| only_steers(&function[inst]))
+        || function.uses().any(|value| positions.contains(&value))
+}
+
+/// Builds `body` for every tile, or only for the first. It gets the tile's positions and its lanes that
+/// are work-items.
+fn for_each_tile(
+    builder: &mut Builder,
+    tiling: &Tiling,
+    lengths: [Value; 3],
+    for_all: bool,
+    body: impl FnOnce(&mut Builder, [Value; POSITIONS], Value),
+) {
+    let zero = builder.int(Type::I64, 0);
+    let mut positions = [zero; POSITIONS];
+    let axes: Vec<usize> =
+        (0..3).filter(|&axis| for_all && tiling.counts()[axis] != Some(1)).collect();
+    let mut headers = [builder.block; 3];
+    for &axis in axes.iter().rev() {
+        headers[axis] = builder.function.add_block();
+        builder.jump(headers[axis], &[zero, positions[3]]);
+        builder.block = headers[axis];
+        [positions[axis], positions[3]] =
+            [(); 2].map(|()| builder.function.add_param(headers[axis], Type::I64));
+    }
+    let mask = lanes_in_group(builder, tiling, lengths, positions);
+    body(builder, positions, mask);
+    let tile = builder.binary_imm(BinaryOp::Add, positions[3], 1);
+    for axis in axes {
+        let next = builder.binary_imm(BinaryOp::Add, positions[axis], 1);
+        let step = i64::from(tiling.steps()[axis]);
+        let padded = builder.binary_imm(BinaryOp::Add, lengths[axis], step - 1);
+        let count = builder.binary_imm(BinaryOp::UDiv, padded, step);
+        let more = builder.compare(Predicate::ULt, next, count);
+        let after = builder.function.add_block();
+        builder.branch(more, Edge::new(headers[axis], &[next, tile]), after);
+        builder.block = after;
+    }
+}
+
+fn lanes_in_group(
+    builder: &mut Builder,
+    tiling: &Tiling,
+    lengths: [Value; 3],
+    positions: [Value; POSITIONS],
+) -> Value {
+    let (width, columns) = (tiling.width(), u64::from(tiling.columns));
+    let mut mask = builder.int(Type::BOOL.with_lanes(width), 1);
+    for (axis, step) in tiling.steps().into_iter().enumerate() {
+        if step == 1 || tiling.lengths()[axis].is_some_and(|length| length % step == 0) {
+            continue;
+        }
+        let within = (0..u64::from(width))
+            .map(|lane| if axis == 0 { lane % columns } else { lane / columns });
+        let within =
+            builder.function.constant(Type::I32.with_lanes(width), Const::Lanes(within.collect()));
+        let start = builder.binary_imm(BinaryOp::Mul, positions[axis], step.into());
+        let left = builder.binary(BinaryOp::Sub, lengths[axis], start);
+        let left = builder.cast(Cast::Trunc, left, Type::I32);
+        let left = builder.splat(left, width);
+        let is_inside = builder.compare(Predicate::SLt, within, left);
+        mask = builder.binary(BinaryOp::And, mask, is_inside);
+    }
+    mask
+}
+
+fn run_one_item(builder: &mut Builder, region: &Function, arguments: &[Value]) {
+    let mut copier = Copier::default();
+    let blocks = cfg::reverse_postorder(region);
+    copier.copy_blocks(region, &blocks, builder.function);
+    builder.jump(copier.blocks[&region.entry()], arguments);
+    builder.block = builder.function.add_block();
+    for block in blocks.into_iter().filter(|&block| region[block].terminator.edges().is_empty()) {
+        builder.function[copier.blocks[&block]].terminator = Terminator::Jump(builder.block.into());
+    }
+}
+
+/// One thread runs the whole group, so nothing within it needs ordering or locking.
+fn drop_synchronization(function: &mut Function) {
+    function.rewrite(|builder, inst| {
+        let node = builder.function[inst].clone();
+        match node.op {
+            Op::Fence(_, scope, _) | Op::Barrier { visible: scope, .. }
+                if scope <= Scope::WorkGroup =>
+            {
+                Rewrite::Remove
+            }
+            Op::Barrier { visible, fenced, .. } => Rewrite::Replace(builder.inst(
+                Op::Fence(Ordering::AcqRel, visible, fenced),
+                Type::VOID,
+                &[],
+            )),
+            Op::Atomic(op, ..) if builder.ty(node.args[0]).space() == Some(AddressSpace::Local) => {
+                plain_update(builder, op, &node)
+            }
+            _ => Rewrite::Keep,
+        }
+    });
+}
+
+fn plain_update(builder: &mut Builder, op: AtomicOp, node: &Node) -> Rewrite {
+    let (pointer, operand) = (node.args[0], node.args[node.args.len() - 1]);
+    if op == AtomicOp::Store {
+        return Rewrite::Replace(builder.store(pointer, operand, 1));
+    }
+    let old = builder.load(node.ty, pointer, 1);
+    let new = match (op, widen::combining(op)) {
+        (_, Some(op)) => builder.binary(op, old, operand),
+        (AtomicOp::Load, _) => return Rewrite::Replace(old),
+        (AtomicOp::Sub, _) => builder.binary(BinaryOp::Sub, old, operand),
+        (AtomicOp::FAdd, _) => builder.binary(BinaryOp::FAdd, old, operand),
+        (AtomicOp::FMin, _) => builder.intrinsic(Intrinsic::FMin, &[old, operand]),
+        (AtomicOp::FMax, _) => builder.intrinsic(Intrinsic::FMax, &[old, operand]),
+        (AtomicOp::CompareExchange, _) => {
+            let is_expected = builder.compare(Predicate::Eq, old, node.args[1]);
+            builder.select(is_expected, operand, old)
+        }
+        _ => operand,
+    };
+    builder.store(pointer, new, 1);
+    Rewrite::Replace(old)
+}

@@ -1,0 +1,134 @@
+//! Turns one work-item's kernel into one work-group's SIMD function.
+//!
+//! A group is covered by [tiles](tile), each as many work-items as run at once. The kernel is cut at
+//! its barriers into [regions]. Each region is [widened](widen) to run one tile, guided by the
+//! [shapes] of its values, and the [group] function loops every region over the tiles.
+
+mod combine;
+mod group;
+mod private;
+mod queries;
+mod regions;
+mod schedule;
+mod scratch;
+mod shapes;
+mod tile;
+mod widen;
+mod width;
+
+use oxcl_ir::*;
+use oxcl_passes::simplify::simplify;
+use oxcl_passes::{Context, addresses, copy, dead, loops, reducible, scalarize};
+use oxcl_target::CpuLevel;
+
+use crate::scratch::Scratch;
+use crate::tile::Tiling;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub level: CpuLevel,
+    /// Without it, the code takes any size.
+    pub local_size: Option<[u32; 3]>,
+    /// Whether every global id and every buffer's size is below [`oxcl_abi::NARROW_LIMIT`].
+    pub narrow: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    /// The work-items that run at once.
+    pub width: u32,
+    pub scratch_bytes: u64,
+    pub scalar_because: Option<String>,
+    /// In source order.
+    pub notes: Vec<Note>,
+}
+
+/// Something that a kernel's author may want to know about one place in it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Note {
+    pub location: Location,
+    pub text: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("kernel '{0}' needs more than {limit} bytes of private and local memory for one work-group", limit = scratch::LIMIT)]
+    TooMuchMemory(String),
+}
+
+/// The size of sub-groups, whatever the kernel and its local size.
+pub fn sub_group_size(level: CpuLevel) -> u32 {
+    level.lanes()
+}
+
+/// Replaces an optimised kernel by an [`oxcl_abi::Entry`] of the same name.
+pub fn work_group_function(
+    module: &mut Module,
+    kernel: FunctionId,
+    options: &Options,
+) -> Result<Report, Error> {
+    let mut item = module.functions[kernel].clone();
+    let mut scratch = Scratch::new(module);
+    let params = item.params.clone();
+
+    let (tiling, scalar_because) = width::choose(&item, options);
+    queries::lower(&mut item, &tiling, options.narrow);
+    if tiling.width() > 1 {
+        oxcl_passes::expand_copies_to_loops(&mut item, module.layout);
+        scalarize::scalarize(&mut item);
+    }
+    simplify(&mut item, scratch.context(true));
+    private::place(&mut item, &tiling, &mut scratch);
+    order_addresses(&mut item, &tiling, scratch.context(true));
+
+    let regions = regions::cut(item, &tiling, &mut scratch);
+    let (mut function, mut notes) = group::assemble(regions, &tiling, options, &mut scratch);
+    let scratch_bytes = scratch.allocate(&mut function, &params)?;
+    copy::compact(&mut function);
+    module.functions[kernel] = function;
+
+    notes.sort();
+    notes.dedup();
+    Ok(Report { width: tiling.width().into(), scratch_bytes, scalar_because, notes })
+}
+
+/// Sums every address with its uniform and loop-invariant terms first.
+fn order_addresses(item: &mut Function, tiling: &Tiling, context: Context) {
+    let (_, nest) = loops::analyse(item);
+    let homes = copy::homes(item);
+    let mut rank = SecondaryMap::<Value, (bool, usize)>::new();
+    rank[item.arguments()[item.params.len() - queries::POSITIONS]] = (false, 1);
+    for block in cfg::reverse_postorder(item) {
+        for &value in item[block].params.iter().chain(&item[block].insts) {
+            let node = &item[value];
+            let own = match node.op {
+                Op::Query(_) => (tiling.width() > 1, 0),
+                _ if node.op.is_pure() => (false, 0),
+                _ => (
+                    false,
+                    homes[value].map_or(0, |home| 2 * nest.around(home).count()).max(rank[value].1),
+                ),
+            };
+            rank[value] =
+                node.args.iter().map(|&arg| rank[arg]).fold(own, |a, b| (a.0 || b.0, a.1.max(b.1)));
+        }
+    }
+    addresses::normalize(item, |value| (rank[value].1, rank[value].0));
+    simplify(item, context);
+}
+
+/// Brings a function into the form that the analysis of shapes needs: reducible, with one exit, with
+/// closed loops and, if it is to be widened, with vectors only beside their loads and stores.
+fn prepare(function: &mut Function, tiling: &Tiling, layout: DataLayout) {
+    reducible::make_reducible(function);
+    let exit = function.add_block();
+    for block in function.blocks.values_mut().filter(|block| block.terminator.edges().is_empty()) {
+        block.terminator = Terminator::Jump(exit.into());
+    }
+    function[exit].terminator = Terminator::Return(None);
+    if tiling.width() > 1 {
+        scalarize::scalarize(function);
+    }
+    dead::remove_dead(function);
+    loops::close(function, layout);
+}

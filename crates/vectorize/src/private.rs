@@ -1,0 +1,191 @@
+//! Gives each lane its own copy of the private variables that stay in memory.
+//!
+//! Where it can, it interleaves the copies cell by cell, so that lanes which use the same index touch
+//! one vector. Pointers into such a variable count in rows of cells, and each access adds its lane.
+
+use oxcl_ir::*;
+use oxcl_passes::alias::{Root, Roots};
+use oxcl_passes::promote::accessed_type;
+use rustc_hash::FxHashMap;
+
+use crate::queries::Answers;
+use crate::scratch::Scratch;
+use crate::tile::Tiling;
+
+pub fn place(item: &mut Function, tiling: &Tiling, scratch: &mut Scratch) {
+    copy_written_arguments(item, scratch);
+    if item.slots.is_empty() {
+        return;
+    }
+    let (layout, width) = (scratch.layout, i64::from(tiling.width()));
+    let roots = Roots::new(item, &cfg::reverse_postorder(item), true);
+    let cells = if width > 1 { cell_sizes(item, &roots, layout) } else { FxHashMap::default() };
+    let answers = Answers::new(item, tiling, false);
+    interleave(item, &roots, &cells, &answers, width, layout);
+
+    // Across a barrier, every tile keeps its copies.
+    let has_barrier = item.insts().any(|inst| item[inst].op.is_work_group_barrier());
+    oxcl_passes::replace_constants(item, |builder, value| {
+        let &Const::Slot(slot) = builder.function.as_const(value)? else { return None };
+        let Extent { size, align } = builder.function.slots[slot].extent;
+        let size = size.next_multiple_of(align.into());
+        let tiles = if has_barrier { tiling.most_tiles().into() } else { 1 };
+        let mut address =
+            Scratch::address(builder.function, scratch.add(size * width as u64 * tiles, align));
+        let mut advance = |builder: &mut Builder, index: Value, bytes: i64| {
+            let offset = builder.binary_imm(BinaryOp::Mul, index, bytes);
+            address = builder.ptr_add(address, offset);
+        };
+        if has_barrier {
+            let tile = answers.tile(builder);
+            advance(builder, tile, size as i64 * width);
+        }
+        if !cells.contains_key(&value) {
+            let lane = answers.lane(builder);
+            advance(builder, lane, size as i64);
+        }
+        Some(address)
+    });
+}
+
+/// All work-items share the argument block, so one that changes a struct argument needs a copy.
+fn copy_written_arguments(item: &mut Function, scratch: &Scratch) {
+    if item.params.iter().all(|param| param.aggregate.is_none()) {
+        return;
+    }
+    let roots = Roots::new(item, &cfg::reverse_postorder(item), true);
+    let uses = Uses::new(item, &roots);
+    let entry = item.entry();
+    for index in 0..item.params.len() {
+        let (Some(extent), argument) = (item.params[index].aggregate, item.arguments()[index])
+        else {
+            continue;
+        };
+        if uses.escaped.contains(argument)
+            || uses
+                .accesses
+                .iter()
+                .any(|&(root, inst)| root == argument && !item[inst].op.is_load())
+        {
+            let slot = item.add_slot("", extent);
+            item.map_uses(|value| if value == argument { slot } else { value });
+            let size = item.constant(Type::I64, Const::Bits(extent.size));
+            let copy = item.nodes.push(Node::new(
+                Op::MemCopy { align: extent.align },
+                Type::VOID,
+                &[slot, argument, size],
+            ));
+            item[entry].insts.insert(0, copy);
+        }
+    }
+    oxcl_passes::expand_copies_to_loops(item, scratch.layout);
+}
+
+/// How the objects that pointers are known to point into are used.
+struct Uses {
+    /// Each load or store, with its object.
+    accesses: Vec<(Value, Value)>,
+    /// The objects whose addresses go where they cannot be followed.
+    escaped: EntitySet<Value>,
+}
+
+impl Uses {
+    fn new(item: &Function, roots: &Roots) -> Self {
+        let mut this = Self { accesses: Vec::new(), escaped: EntitySet::new() };
+        let object = |value| match roots.get(item, value) {
+            Root::Object(root) if item.ty(value).space().is_some() => Some(root),
+            _ => None,
+        };
+        for inst in item.insts() {
+            let node = &item[inst];
+            for (index, root) in
+                node.args.iter().enumerate().filter_map(|(index, &arg)| Some((index, object(arg)?)))
+            {
+                match node.op {
+                    Op::Load { .. } | Op::Store { .. } if index == 0 => {
+                        this.accesses.push((root, inst))
+                    }
+                    Op::PtrAdd | Op::Select if object(inst) == Some(root) => {}
+                    Op::Compare(_) if object(node.args[1 - index]) == Some(root) => {}
+                    _ => drop(this.escaped.insert(root)),
+                }
+            }
+        }
+        for edge in item.blocks.values().flat_map(|block| block.terminator.edges()) {
+            let pairs = edge.args.iter().zip(&item[edge.to].params);
+            this.escaped.extend(pairs.filter_map(|(&arg, &param)| {
+                object(arg).filter(|&root| object(param) != Some(root))
+            }));
+        }
+        this
+    }
+}
+
+/// The slots that can be interleaved, each with the size of its widest element.
+fn cell_sizes(item: &Function, roots: &Roots, layout: DataLayout) -> FxHashMap<Value, u64> {
+    let Uses { accesses, mut escaped } = Uses::new(item, roots);
+    let mut cells = FxHashMap::default();
+    for (root, inst) in accesses {
+        let (Some(&Const::Slot(slot)), Op::Load { align } | Op::Store { align }) =
+            (item.as_const(root), &item[inst].op)
+        else {
+            continue;
+        };
+        let size = accessed_type(item, &item[inst]).map_or(0, |ty| layout.size_of(ty.element()));
+        if size > item.slots[slot].extent.align.min(*align).into() {
+            escaped.insert(root);
+        }
+        let cell: &mut u64 = cells.entry(root).or_default();
+        *cell = size.max(*cell);
+    }
+    cells.retain(|&root, _| !escaped.contains(root));
+    cells
+}
+
+fn interleave(
+    item: &mut Function,
+    roots: &Roots,
+    cells: &FxHashMap<Value, u64>,
+    answers: &Answers,
+    width: i64,
+    layout: DataLayout,
+) {
+    item.rewrite(|builder, inst| {
+        let node = builder.function[inst].clone();
+        let (Op::PtrAdd | Op::Load { .. } | Op::Store { .. }) = node.op else {
+            return Rewrite::Keep;
+        };
+        let Root::Object(root) = roots.get(builder.function, node.args[0]) else {
+            return Rewrite::Keep;
+        };
+        let Some(cell) = cells.get(&root).map(|&cell| cell as i64) else { return Rewrite::Keep };
+        let Some(ty) = accessed_type(builder.function, &node) else {
+            builder.function[inst].args[1] = builder.binary_imm(BinaryOp::Mul, node.args[1], width);
+            return Rewrite::Keep;
+        };
+        let size = layout.size_of(ty.element()) as i64;
+        let element = |index: u16| {
+            let row = builder.offset(layout, node.args[0], i64::from(index) * size * width);
+            let lane = answers.lane(builder);
+            let mut within = builder.binary_imm(BinaryOp::Mul, lane, cell);
+            if size < cell {
+                // The bytes into the cell were scaled like the cells before it, which is undone here.
+                let [at, start] =
+                    [row, root].map(|pointer| builder.cast(Cast::PtrToInt, pointer, Type::I64));
+                let scaled = builder.binary(BinaryOp::Sub, at, start);
+                let scaled = builder.binary_imm(BinaryOp::And, scaled, (cell - 1) * width);
+                let bytes = builder.binary_imm(BinaryOp::LShr, scaled, width.ilog2().into());
+                let back = builder.binary(BinaryOp::Sub, bytes, scaled);
+                within = builder.binary(BinaryOp::Add, back, within);
+            }
+            let pointer = builder.ptr_add(row, within);
+            if node.op.is_load() {
+                return builder.load(ty.element(), pointer, size as u32);
+            }
+            let value = builder.extract(node.args[1], index);
+            builder.store(pointer, value, size as u32)
+        };
+        let elements: Values = (0..ty.lanes).map(element).collect();
+        if node.op.is_load() { Rewrite::Replace(builder.build(&elements)) } else { Rewrite::Remove }
+    });
+}

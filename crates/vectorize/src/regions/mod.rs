@@ -1,0 +1,271 @@
+//! Cuts a kernel at its barriers into regions, each a function that one work-item runs from one cut
+//! to the next.
+//!
+//! A region is all that its cut reaches without passing another, so barriers may stand anywhere. It
+//! restores the values that it needs, and ends by saving those that live on and noting which cut it
+//! reached. Every work-item that has not returned reaches the same one.
+
+mod cuts;
+mod live;
+mod state;
+
+use oxcl_ir::*;
+use oxcl_passes::copy::{Copier, homes};
+use oxcl_passes::loops::{Variables, analyse};
+use oxcl_passes::ranges::Ranges;
+use oxcl_passes::simplify::simplify;
+
+use self::cuts::Cuts;
+use self::live::Needs;
+use self::state::State;
+use crate::queries::Answers;
+use crate::schedule::Schedule;
+use crate::scratch::Scratch;
+use crate::shapes::{Shapes, View};
+use crate::tile::Tiling;
+
+pub struct Region {
+    pub function: Function,
+    /// The regions that may follow it.
+    pub next: Vec<usize>,
+    /// Whether the group may be finished after it.
+    pub may_finish: bool,
+    /// The variables of the whole group that it sets.
+    pub sets: Vec<Shared>,
+}
+
+/// A value that the whole group agrees on. Tiles read `current` and write `next`, so that a later tile
+/// does not see what an earlier one left for the next region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Shared {
+    pub current: GlobalId,
+    pub next: GlobalId,
+    pub ty: Type,
+}
+
+pub struct Regions {
+    /// The first is where the kernel starts.
+    pub list: Vec<Region>,
+    /// The `i32` into which a work-item that reaches a cut writes the index of its region.
+    pub choice: GlobalId,
+}
+
+pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Regions {
+    let choice = scratch.add(4, 4);
+    if !item.insts().any(|inst| item[inst].op.is_work_group_barrier()) {
+        return Regions {
+            list: vec![Region {
+                function: item,
+                next: Vec::new(),
+                may_finish: true,
+                sets: Vec::new(),
+            }],
+            choice,
+        };
+    }
+    crate::prepare(&mut item, tiling, scratch.layout);
+    let barriers = cuts::isolate_barriers(&mut item);
+    let (schedule, ranges) = (Schedule::new(&item), Ranges::new(&item));
+    let [in_group, in_tile] =
+        [View::Group, View::Tile].map(|view| Shapes::new(&item, &schedule, &ranges, view));
+    let cuts = Cuts::new(&mut item, &schedule, &in_group, &barriers);
+    let needs = Needs::new(&item, &cuts, &in_group);
+    let state = State::new(&item, &needs, [&in_group, &in_tile], tiling, scratch);
+    // Some work-items may have returned by then, which GPUs forgive.
+    let alive = barriers
+        .iter()
+        .any(|&block| in_group.partial.contains(block))
+        .then(|| state.add_flag(scratch));
+    let cutter = Cutter {
+        item: &item,
+        cuts: &cuts,
+        needs: &needs,
+        state: &state,
+        choice,
+        alive,
+        tiling,
+        scratch,
+    };
+    Regions { list: (0..cuts.starts.len()).map(|index| cutter.region(index)).collect(), choice }
+}
+
+struct Cutter<'a> {
+    item: &'a Function,
+    cuts: &'a Cuts,
+    needs: &'a Needs,
+    state: &'a State<'a>,
+    choice: GlobalId,
+    alive: Option<state::Home>,
+    tiling: &'a Tiling,
+    scratch: &'a Scratch,
+}
+
+impl Cutter<'_> {
+    fn region(&self, index: usize) -> Region {
+        let mut function = self.item.declaration();
+        let entry = function.define();
+        let answers = Answers::new(&function, self.tiling, false);
+        let mut copier = Copier::default();
+        copier.values.extend(
+            self.item.arguments().iter().copied().zip(function.arguments().iter().copied()),
+        );
+
+        let builder = &mut Builder::new(&mut function, entry);
+        if let Some(alive) = self.alive.filter(|_| index > 0) {
+            let is_alive = self.state.restore(builder, &answers, alive);
+            let [start, skip] = [(); 2].map(|()| builder.function.add_block());
+            builder.branch(is_alive, start, skip);
+            builder.function[skip].terminator = Terminator::Return(None);
+            builder.block = start;
+        }
+        let mut restored = Vec::new();
+        for &value in &self.needs.saved[index] {
+            let home = self.state.home(value);
+            let copy = self.state.restore(builder, &answers, home);
+            copier.values.insert(value, copy);
+            restored.push((home, copy));
+        }
+        for &value in &self.needs.recomputed[index] {
+            copier.copy_inst(self.item, value, builder.function, builder.block);
+        }
+        let prologue = builder.block;
+        let (blocks, exits) = self.cuts.blocks_of(self.item, index);
+        let before = copier.values.clone();
+        let exit_blocks: Vec<Block> = exits.iter().map(|_| function.add_block()).collect();
+        copier.blocks.extend(
+            exits.iter().map(|&exit| self.cuts.starts[exit]).zip(exit_blocks.iter().copied()),
+        );
+        let start = self.copy_body(&mut copier, &blocks, &mut function, index);
+        function[prologue].terminator = Terminator::Jump(start.into());
+
+        // What is saved passes through a parameter, so that it is found again once SSA form is repaired.
+        for (&exit, &block) in exits.iter().zip(&exit_blocks) {
+            let args: Values =
+                self.needs.saved[exit].iter().map(|&value| copier.values[&value]).collect();
+            let save = function.add_block();
+            args.iter().for_each(|&arg| _ = function.add_param(save, function.ty(arg)));
+            function[block].terminator = Terminator::Jump(Edge { to: save, args });
+        }
+        self.repair(&mut function, &copier, &before, prologue);
+
+        let mut may_finish = self.alive.is_some();
+        for block in blocks.iter().map(|block| copier.blocks[block]) {
+            if function[block].terminator == Terminator::Return(None) {
+                may_finish = true;
+                self.set_alive(&mut Builder::new(&mut function, block), &answers, false);
+            }
+        }
+        let mut sets = Vec::new();
+        for (&exit, &block) in exits.iter().zip(&exit_blocks) {
+            let args = function[block].terminator.edges()[0].args.clone();
+            let builder = &mut Builder::new(&mut function, block);
+            for (&value, copy) in self.needs.saved[exit].iter().zip(args) {
+                let home = self.state.home(value);
+                if !restored.contains(&(home, copy)) {
+                    self.state.save(builder, &answers, home, copy);
+                    sets.extend(home.shared().filter(|shared| !sets.contains(shared)));
+                }
+            }
+            let (choice, exit) = (
+                Scratch::address(builder.function, self.choice),
+                builder.int(Type::I32, exit as i64),
+            );
+            builder.store(choice, exit, 4);
+            if index == 0 {
+                self.set_alive(builder, &answers, true);
+            }
+            builder.ret(None);
+        }
+        simplify(&mut function, self.scratch.context(true));
+        self.sink_restores(&mut function, index);
+        Region { function, next: exits, may_finish, sets }
+    }
+
+    /// Copies the region's blocks, and gives the first. An edge back to it leaves the region too.
+    fn copy_body(
+        &self,
+        copier: &mut Copier,
+        blocks: &[Block],
+        function: &mut Function,
+        index: usize,
+    ) -> Block {
+        let start = self.cuts.starts[index];
+        let exit = copier.blocks.get(&start).copied();
+        copier.copy_blocks(self.item, blocks, function);
+        let copy = copier.blocks[&start];
+        if let Some(exit) = exit {
+            let edges = function.blocks.values_mut().flat_map(|block| block.terminator.edges_mut());
+            edges.filter(|edge| edge.to == copy).for_each(|edge| edge.to = exit);
+        }
+        copy
+    }
+
+    /// In a loop, a value may be both restored and defined anew.
+    fn repair(
+        &self,
+        function: &mut Function,
+        copier: &Copier,
+        before: &rustc_hash::FxHashMap<Value, Value>,
+        prologue: Block,
+    ) {
+        let mut variables = Variables::default();
+        let mut twice = EntitySet::new();
+        for (original, &restored) in before {
+            if copier.values[original] != restored {
+                variables.define_as(restored, copier.values[original]);
+                twice.extend([restored]);
+            }
+        }
+        if twice.is_empty() {
+            return;
+        }
+        let first: rustc_hash::FxHashMap<Value, Value> = before
+            .iter()
+            .map(|(original, &restored)| (copier.values[original], restored))
+            .collect();
+        function.map_uses(|value| first.get(&value).copied().unwrap_or(value));
+        for block in function.blocks.keys().filter(|&block| block != prologue) {
+            variables.read_uses(function, block, |value| twice.contains(value));
+        }
+        variables.finish(function, self.scratch.layout);
+    }
+
+    fn set_alive(&self, builder: &mut Builder, answers: &Answers, is_alive: bool) {
+        if let Some(alive) = self.alive {
+            let flag = builder.bool(is_alive);
+            self.state.save(builder, answers, alive, flag);
+        }
+    }
+
+    /// Moves each restoring load down to where its value is used, but into no loop.
+    fn sink_restores(&self, function: &mut Function, index: usize) {
+        if index == 0 {
+            return;
+        }
+        let (cfg, nest) = analyse(function);
+        let homes = homes(function);
+        let mut needed = SecondaryMap::<Value, Option<Block>>::new();
+        for &block in &cfg.order {
+            let operands =
+                function[block].insts.iter().flat_map(|&inst| function[inst].args.iter().copied());
+            for value in operands.chain(function[block].terminator.uses()) {
+                needed[value] =
+                    Some(needed[value].map_or(block, |other| cfg.common_dominator(other, block)));
+            }
+        }
+        let is_restore = |&inst: &Value| {
+            function[inst].op.is_load() && self.state.holds(function, function[inst].args[0])
+        };
+        for load in function.insts().filter(is_restore).collect::<Vec<_>>() {
+            let outside_loops = std::iter::successors(needed[load], |&block| cfg.dominator(block))
+                .find(|&block| nest.innermost(block).is_none());
+            if let (Some(home), Some(target)) = (homes[load], outside_loops)
+                && home != target
+                && cfg.dominates(home, target)
+            {
+                function[home].insts.retain(|&inst| inst != load);
+                function[target].insts.insert(0, load);
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Where values wait while the group passes a cut.
+
+use oxcl_ir::*;
+use oxcl_passes::addresses::Precision::Exact;
+use oxcl_passes::addresses::Sum;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Shared;
+use super::live::Needs;
+use crate::queries::Answers;
+use crate::scratch::Scratch;
+use crate::shapes::{Shape, Shapes};
+use crate::tile::Tiling;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Home {
+    ty: Type,
+    place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Group(Shared),
+    /// One record for each tile, which holds as little as the shape allows.
+    Tiles(GlobalId, Shape),
+}
+
+impl Home {
+    pub fn shared(self) -> Option<Shared> {
+        match self.place {
+            Place::Group(shared) => Some(shared),
+            Place::Tiles(..) => None,
+        }
+    }
+}
+
+pub struct State<'t> {
+    tiling: &'t Tiling,
+    layout: DataLayout,
+    homes: FxHashMap<Value, Home>,
+    records: FxHashSet<GlobalId>,
+}
+
+/// `bool` is never in memory.
+fn stored(ty: Type) -> Type {
+    if ty.is_bool() { ty.with_scalar(Scalar::I32) } else { ty }
+}
+
+impl<'t> State<'t> {
+    pub fn new(
+        item: &Function,
+        needs: &Needs,
+        [in_group, in_tile]: [&Shapes; 2],
+        tiling: &'t Tiling,
+        scratch: &mut Scratch,
+    ) -> Self {
+        let mut this = Self {
+            tiling,
+            layout: scratch.layout,
+            homes: FxHashMap::default(),
+            records: FxHashSet::default(),
+        };
+        let mut cuts_of = FxHashMap::<Value, Vec<usize>>::default();
+        for (region, saved) in needs.saved.iter().enumerate() {
+            saved.iter().for_each(|&value| cuts_of.entry(value).or_default().push(region));
+        }
+        // A parameter shares its home with its arguments where they never wait at the same cut, which
+        // saves copying from one to the other.
+        let mut partners = SecondaryMap::<Value, Vec<Value>>::new();
+        for edge in item.blocks.values().flat_map(|block| block.terminator.edges()) {
+            for (&param, &arg) in item[edge.to]
+                .params
+                .iter()
+                .zip(&edge.args)
+                .filter(|pair| item.as_const(*pair.1).is_none())
+            {
+                partners[param].push(arg);
+                partners[arg].push(param);
+            }
+        }
+        let kind = |value: Value| (!in_group[value].is_uniform()).then_some(in_tile[value]);
+        for &first in needs.saved.iter().flatten() {
+            if this.homes.contains_key(&first) {
+                continue;
+            }
+            let home = this.add_home(item.ty(first), kind(first), scratch);
+            let (mut work, mut seen, mut taken) =
+                (vec![first], FxHashSet::default(), FxHashSet::default());
+            while let Some(value) = work.pop() {
+                let cuts = cuts_of.get(&value).map_or(&[][..], Vec::as_slice);
+                let is_free =
+                    !this.homes.contains_key(&value) && cuts.iter().all(|cut| !taken.contains(cut));
+                if is_free && kind(value) == kind(first) && seen.insert(value) {
+                    taken.extend(cuts.iter().copied());
+                    this.homes.extend(cuts.first().map(|_| (value, home)));
+                    work.extend(&partners[value]);
+                }
+            }
+        }
+        this.records = this
+            .homes
+            .values()
+            .filter_map(|home| if let Place::Tiles(id, _) = home.place { Some(id) } else { None })
+            .collect();
+        this
+    }
+
+    /// A home for a value of this shape within a tile, or for one that the whole group agrees on.
+    fn add_home(&self, ty: Type, shape: Option<Shape>, scratch: &mut Scratch) -> Home {
+        let Extent { size, align } = self.layout.extent_of(stored(ty));
+        let place = match shape {
+            None => Place::Group(Shared {
+                current: scratch.add(size, align),
+                next: scratch.add(size, align),
+                ty: stored(ty),
+            }),
+            Some(shape) => Place::Tiles(
+                scratch.add(size * self.copies(shape) * u64::from(self.tiling.most_tiles()), align),
+                shape,
+            ),
+        };
+        Home { ty, place }
+    }
+
+    /// A `bool` for each work-item.
+    pub fn add_flag(&self, scratch: &mut Scratch) -> Home {
+        self.add_home(Type::BOOL, Some(Shape::Varying), scratch)
+    }
+
+    fn copies(&self, shape: Shape) -> u64 {
+        shape
+            .linear()
+            .map_or(self.tiling.width(), |(_, by_row)| if by_row { self.tiling.rows } else { 1 })
+            .into()
+    }
+
+    pub fn home(&self, value: Value) -> Home {
+        self.homes[&value]
+    }
+
+    /// Whether a pointer is into the record of a value.
+    pub fn holds(&self, function: &Function, pointer: Value) -> bool {
+        matches!(function.as_const(Sum::of(function, pointer, Exact).base), Some(Const::Global(id)) if self.records.contains(id))
+    }
+
+    pub fn restore(&self, builder: &mut Builder, answers: &Answers, home: Home) -> Value {
+        let pointer = self.address(builder, answers, home, |shared| shared.current);
+        let value =
+            builder.load(stored(home.ty), pointer, self.layout.extent_of(stored(home.ty)).align);
+        if home.ty.is_bool() {
+            builder.compare_imm(Predicate::Ne, value, 0)
+        } else {
+            self.shift(builder, answers, home, value, 1)
+        }
+    }
+
+    pub fn save(&self, builder: &mut Builder, answers: &Answers, home: Home, value: Value) {
+        let pointer = self.address(builder, answers, home, |shared| shared.next);
+        let value = builder.cast(Cast::SExt, value, stored(home.ty));
+        let value = self.shift(builder, answers, home, value, -1);
+        builder.store(pointer, value, self.layout.extent_of(stored(home.ty)).align);
+    }
+
+    /// Adds or removes what a linear value gains by its column.
+    fn shift(
+        &self,
+        builder: &mut Builder,
+        answers: &Answers,
+        home: Home,
+        value: Value,
+        sign: i64,
+    ) -> Value {
+        let Place::Tiles(_, Shape::Linear { stride, .. }) = home.place else { return value };
+        if stride == 0 {
+            return value;
+        }
+        let column = answers.within_tile(builder, 0);
+        let column =
+            builder.resize(column, if home.ty.is_int() { home.ty } else { Type::I64 }, false);
+        let gain = builder.binary_imm(BinaryOp::Mul, column, stride.wrapping_mul(sign));
+        if home.ty.is_int() {
+            builder.binary(BinaryOp::Add, value, gain)
+        } else {
+            builder.ptr_add(value, gain)
+        }
+    }
+
+    fn address(
+        &self,
+        builder: &mut Builder,
+        answers: &Answers,
+        home: Home,
+        side: impl Fn(Shared) -> GlobalId,
+    ) -> Value {
+        let (id, shape) = match home.place {
+            Place::Group(shared) => return Scratch::address(builder.function, side(shared)),
+            Place::Tiles(id, shape) => (id, shape),
+        };
+        let size = self.layout.extent_of(stored(home.ty)).size as i64;
+        let copy = match shape.linear() {
+            None => answers.lane(builder),
+            Some((_, true)) => answers.within_tile(builder, 1),
+            Some((_, false)) => builder.int(Type::I64, 0),
+        };
+        let parts = [(answers.tile(builder), size * self.copies(shape) as i64), (copy, size)];
+        parts.into_iter().fold(Scratch::address(builder.function, id), |pointer, (index, bytes)| {
+            let offset = builder.binary_imm(BinaryOp::Mul, index, bytes);
+            builder.ptr_add(pointer, offset)
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! How a work-group is covered by tiles of work-items that run at once.
+
+/// Lanes are numbered row by row. The three axes of the group's grid are the local dimensions in the
+/// order of `dimensions`; columns run along the first, and rows along the second.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    pub columns: u16,
+    pub rows: u16,
+    pub dimensions: [u8; 3],
+    /// Whether the grid is instead one line of linear local ids, as sub-groups need.
+    pub is_linear: bool,
+    pub local_size: Option<[u32; 3]>,
+}
+
+/// The most work-items in a group, which bounds the tiles when the size is unknown.
+pub const MAX_ITEMS: u32 = 4096;
+
+impl Tiling {
+    /// Tiles of at most `width` lanes, a power of two, with as few idle as may be.
+    pub fn new(local_size: Option<[u32; 3]>, width: u16, native: u16) -> Self {
+        let mut dimensions = [0, 1, 2];
+        let Some(size) = local_size else {
+            return Self { columns: width, rows: 1, dimensions, is_linear: false, local_size };
+        };
+        dimensions.sort_by_key(|&dimension| size[usize::from(dimension)] == 1);
+        let [across, down, _] = dimensions.map(|dimension| size[usize::from(dimension)]);
+        let fit = |length: u32, most: u16, least: u16| {
+            let mut lanes = length.next_power_of_two().min(most.into());
+            while lanes > least.into() && length.next_multiple_of(lanes) * 4 > length * 5 {
+                lanes /= 2;
+            }
+            lanes as u16
+        };
+        let columns = fit(across, width, native);
+        let rows = fit(down, (width / columns).min(8), native / columns.min(native));
+        Self { columns, rows, dimensions, is_linear: false, local_size }
+    }
+
+    pub fn linear(local_size: Option<[u32; 3]>, width: u16) -> Self {
+        Self { columns: width, rows: 1, dimensions: [0, 1, 2], is_linear: true, local_size }
+    }
+
+    pub fn width(&self) -> u16 {
+        self.columns * self.rows
+    }
+
+    /// How far a tile reaches along each axis.
+    pub fn steps(&self) -> [u32; 3] {
+        [self.columns.into(), self.rows.into(), 1]
+    }
+
+    /// The length of each axis, where it is known.
+    pub fn lengths(&self) -> [Option<u32>; 3] {
+        match (self.local_size, self.is_linear) {
+            (size, true) => [size.map(|size| size.iter().product()), Some(1), Some(1)],
+            (size, false) => {
+                self.dimensions.map(|dimension| size.map(|size| size[usize::from(dimension)]))
+            }
+        }
+    }
+
+    /// The number of tiles along each axis, where it is known.
+    pub fn counts(&self) -> [Option<u32>; 3] {
+        [0, 1, 2].map(|axis| self.lengths()[axis].map(|length| length.div_ceil(self.steps()[axis])))
+    }
+
+    /// At least the number of tiles in a group.
+    pub fn most_tiles(&self) -> u32 {
+        let known: Option<u32> = self.counts().into_iter().product();
+        known.unwrap_or(if self.is_linear {
+            MAX_ITEMS.div_ceil(self.columns.into())
+        } else {
+            MAX_ITEMS
+        })
+    }
+}

@@ -1,0 +1,217 @@
+//! Works out where the lanes of an access lie.
+
+use oxcl_ir::*;
+use oxcl_passes::addresses::{Precision, Sum, Term};
+use oxcl_passes::alias::Root;
+
+use super::{Lanes, Widener, permute};
+use crate::shapes::{Shape, Shapes, View};
+
+/// How far a lane may lie from an address inside a buffer, with its distance from the buffer's start
+/// still below 2^31 in a narrow launch.
+const MARGIN: u64 = 1 << 18;
+
+/// `starts` has one pointer, or one for each row.
+#[derive(Clone)]
+pub enum Address {
+    /// Column by column, `stride` bytes apart.
+    Linear {
+        starts: Values,
+        stride: i64,
+    },
+    Indexed {
+        starts: Values,
+        indices: Value,
+        scale: u32,
+    },
+}
+
+impl Widener<'_, '_> {
+    pub(super) fn address(&mut self, pointer: Value) -> Address {
+        if let Lanes::Linear(starts, stride) = self.get(pointer) {
+            return Address::Linear { starts, stride };
+        }
+        let exact = Sum::of(self.source, pointer, Precision::Exact);
+        let root = match self.roots.get(self.source, pointer) {
+            Root::Object(root)
+                if self.job.options.narrow && self.source.ty(root) == self.source.ty(pointer) =>
+            {
+                Some(root)
+            }
+            _ => None,
+        };
+        let Some(root) = root else { return self.exact_address(&exact) };
+        let low = Sum::of(self.source, pointer, Precision::Low32);
+        let is_linear = self.stride_of(&low).is_some();
+        if !is_linear && self.single_index(&exact).is_some() {
+            self.exact_address(&exact)
+        } else {
+            self.address_from_root(&low, root)
+        }
+    }
+
+    /// The shape of a term once it is extended, as far as its low `bits` go.
+    fn term_shape(&self, term: &Term, bits: u32) -> Option<(i64, bool)> {
+        self.shapes[term.value]
+            .linear()
+            .filter(|&(stride, _)| stride == 0 || self.source.ty(term.value).bits() >= bits)
+    }
+
+    /// The small stride, modulo 2^32, of a sum that has one.
+    fn stride_of(&self, sum: &Sum) -> Option<i64> {
+        let start = self.shapes[sum.base].linear()?.0;
+        let add = |total: i64, term: &Term| {
+            Some(total.wrapping_add(self.term_shape(term, 32)?.0.wrapping_mul(term.scale)))
+        };
+        let stride = i64::from(sum.terms.iter().try_fold(start, add)? as i32);
+        (stride.unsigned_abs() * u64::from(self.columns()) < MARGIN).then_some(stride)
+    }
+
+    /// The one term that differs along a row, if there is only one and a gather can take it as it is.
+    fn single_index(&self, sum: &Sum) -> Option<Term> {
+        let mut differing = sum
+            .terms
+            .iter()
+            .filter(|term| self.shapes[term.value].linear().is_none_or(|shape| shape.0 != 0));
+        let term = *differing.next()?;
+        let (bits, range) =
+            (self.source.ty(term.value).bits(), self.ranges.get(self.source, term.value));
+        let fits =
+            bits < 32 || range.fits(Type::I32) && (term.is_signed || range.is_non_negative());
+        let is_alone = differing.next().is_none()
+            && self.shapes[sum.base].linear().is_some_and(|shape| shape.0 == 0);
+        (is_alone && fits && matches!(term.scale, 1 | 2 | 4 | 8)).then_some(term)
+    }
+
+    fn rows_of(&self, sum: &Sum) -> usize {
+        let mut values = sum.terms.iter().map(|term| term.value).chain([sum.base]);
+        let by_row =
+            values.any(|value| matches!(self.shapes[value], Shape::Linear { by_row: true, .. }));
+        if by_row { self.job.tiling.rows.into() } else { 1 }
+    }
+
+    /// A term's scalar or vector, extended or cut to `ty` and scaled.
+    fn scaled(&mut self, value: Value, term: &Term, ty: Type) -> Value {
+        let value = self.out.resize(value, ty.with_lanes(self.out.ty(value).lanes), term.is_signed);
+        self.out.binary_imm(BinaryOp::Mul, value, term.scale)
+    }
+
+    fn exact_address(&mut self, sum: &Sum) -> Address {
+        let is_flat = |this: &Self, value: Value| {
+            this.shapes[value].linear().is_some_and(|shape| shape.0 == 0)
+        };
+        let (flat, differing): (Vec<Term>, Vec<Term>) =
+            sum.terms.iter().partition(|term| is_flat(self, term.value));
+        let starts = (0..self.rows_of(sum)).map(|row| {
+            let mut start = if is_flat(self, sum.base) {
+                self.first(sum.base, row)
+            } else {
+                self.out.zero(self.source.ty(sum.base))
+            };
+            for term in &flat {
+                let value = self.first(term.value, row);
+                let bytes = self.scaled(value, term, Type::I64);
+                start = self.out.ptr_add(start, bytes);
+            }
+            self.out.offset(self.job.layout, start, sum.constant)
+        });
+        let starts = starts.collect();
+        if let Some(term) = self.single_index(sum) {
+            let indices = self.vector(term.value);
+            let indices = self.out.resize(indices, self.wide(Type::I32), term.is_signed);
+            return Address::Indexed { starts, indices, scale: term.scale as u32 };
+        }
+        let mut indices = if is_flat(self, sum.base) {
+            self.out.zero(self.wide(Type::I64))
+        } else {
+            self.vector(sum.base)
+        };
+        for term in &differing {
+            let vector = self.vector(term.value);
+            let bytes = self.scaled(vector, term, Type::I64);
+            indices = self.out.binary(BinaryOp::Add, indices, bytes);
+        }
+        Address::Indexed { starts, indices, scale: 1 }
+    }
+
+    /// A lane that is on points into the object at `root`, which is smaller than 2^31 bytes. So the low
+    /// 32 bits of its distance from there say it all, however the arithmetic wrapped on the way.
+    fn address_from_root(&mut self, sum: &Sum, root: Value) -> Address {
+        let near = if sum.constant.unsigned_abs() < MARGIN { sum.constant } else { 0 };
+        let base = [(sum.base, 1), (root, -1)].map(|(value, scale)| Term {
+            value,
+            is_signed: true,
+            scale,
+        });
+        let terms = sum.terms.iter().chain(base.iter().filter(|_| sum.base != root));
+        let stride = self.stride_of(sum);
+        let is_scalar = |term: &&Term| stride.is_some() || self.shapes[term.value].is_uniform();
+        let (scalars, vectors): (Vec<Term>, Vec<Term>) = terms.partition(is_scalar);
+        let distances = (0..if stride.is_some() { self.rows_of(sum) } else { 1 }).map(|row| {
+            let far = self.out.int(Type::I32, sum.constant - near);
+            scalars.iter().fold(far, |total, term| {
+                let value = self.first(term.value, row);
+                let value = self.reinterpret(value, self.wide(self.out.ty(value)).element());
+                let bytes = self.scaled(value, term, Type::I32);
+                self.out.binary(BinaryOp::Add, total, bytes)
+            })
+        });
+        let distances: Values = distances.collect();
+        let origin = self.first(root, 0);
+        if let Some(stride) = stride {
+            let start = |distance| {
+                let distance = self.out.cast(Cast::SExt, distance, Type::I64);
+                let start = self.out.ptr_add(origin, distance);
+                self.out.offset(self.job.layout, start, near)
+            };
+            return Address::Linear { starts: distances.into_iter().map(start).collect(), stride };
+        }
+        let mut indices = self.out.splat(distances[0], self.width());
+        for term in &vectors {
+            let vector = self.vector(term.value);
+            let bytes = self.scaled(vector, term, Type::I32);
+            indices = self.out.binary(BinaryOp::Add, indices, bytes);
+        }
+        Address::Indexed {
+            starts: Values::from_slice(&[self.out.offset(self.job.layout, origin, near)]),
+            indices,
+            scale: 1,
+        }
+    }
+
+    /// The stride that an indexed access probably has.
+    pub(super) fn likely_stride(&self, pointer: Value) -> Option<i64> {
+        let likely = self.likely.get_or_init(|| {
+            Shapes::new(self.source, self.schedule, self.ranges, View::Likely(self.columns()))
+        });
+        likely[pointer].linear().map(|shape| shape.0)
+    }
+
+    /// Whether the lanes that are on lie `stride` bytes apart, and the address if they do.
+    pub(super) fn test_stride(
+        &mut self,
+        starts: &[Value],
+        indices: Value,
+        scale: u32,
+        stride: i64,
+    ) -> (Value, Address) {
+        let (ty, columns) = (self.out.ty(indices), self.columns());
+        let firsts = permute::pick(self.out, indices, ty.lanes, |lane| lane / columns * columns);
+        let steps = self.steps(ty, stride / i64::from(scale));
+        let expected = self.out.binary(BinaryOp::Add, firsts, steps);
+        let differs = self.out.compare(Predicate::Ne, indices, expected);
+        let differs = self.out.binary(BinaryOp::And, differs, self.mask);
+        let any = self.any(differs);
+        let starts = (0..self.job.tiling.rows).map(|row| {
+            let first = self.out.extract(indices, row * columns);
+            let bytes = self.scaled(
+                first,
+                &Term { value: first, is_signed: true, scale: scale.into() },
+                Type::I64,
+            );
+            self.out.ptr_add(starts[usize::from(row) % starts.len()], bytes)
+        });
+        let address = Address::Linear { starts: starts.collect(), stride };
+        (self.out.not(any), address)
+    }
+}

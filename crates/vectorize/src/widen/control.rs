@@ -1,0 +1,306 @@
+//! Partial linearization, after Moll and Hack: uniform branches stay branches, and the sides of the
+//! others run one after the other under masks.
+//!
+//! Each path through the new code carries the steps at which lanes are waiting, and always goes on to
+//! the earliest. A block whose lanes may all be off is skipped, with all that it dominates, so wherever
+//! memory is touched at least one lane is on.
+
+use std::collections::BTreeMap;
+
+use oxcl_ir::cfg::Loop;
+use oxcl_ir::*;
+
+use super::{Lanes, Widener};
+use crate::schedule::Step;
+use crate::shapes::Shape;
+
+/// A block with no more instructions than this is cheaper to run than to skip.
+const UNGUARDED: usize = 8;
+
+/// The lanes that wait at one step.
+#[derive(Clone)]
+struct Waiting {
+    /// Their mask, then the vectors and scalars that stand for the arguments.
+    values: Vec<Value>,
+    /// Whether there is surely one.
+    is_certain: bool,
+}
+
+/// By position.
+type Path = BTreeMap<usize, Waiting>;
+
+/// The new blocks that lead to each position.
+type Arrivals = Vec<Vec<(Block, Path)>>;
+
+#[derive(Clone)]
+struct OpenLoop {
+    header: Block,
+    entry_mask: Value,
+    /// The positions whose waiting lanes pile up from trip to trip.
+    exits: Vec<usize>,
+}
+
+impl Widener<'_, '_> {
+    pub(super) fn run(&mut self) {
+        let schedule = self.schedule;
+        let mut arrivals: Arrivals = vec![Vec::new(); schedule.steps.len()];
+        let mut masks = SecondaryMap::<Block, Option<Value>>::new();
+        let mut loops = SecondaryMap::<Loop, Option<OpenLoop>>::new();
+        let end = self.out.function.add_block();
+        arrivals[0].push((
+            self.out.block,
+            Path::from([(0, Waiting { values: vec![self.job.mask], is_certain: true })]),
+        ));
+        for (position, &step) in schedule.steps.iter().enumerate() {
+            let mut path = self.merge(std::mem::take(&mut arrivals[position]));
+            let Some(mut here) = path.remove(&position) else { continue };
+            here.is_certain |= path.is_empty();
+            let block = match step {
+                Step::Block(block) => block,
+                Step::Latch(id) => {
+                    let open = loops[id].as_ref().expect("a latch comes after its header");
+                    self.go_round(id, open, here, &path, &mut arrivals);
+                    continue;
+                }
+            };
+            let reunited = schedule.reunions[block].and_then(|parent| match parent {
+                Step::Block(parent) => masks[parent],
+                Step::Latch(id) => loops[id].as_ref().map(|open| open.entry_mask),
+            });
+            if let Some(mask) = reunited {
+                (here.values[0], here.is_certain) = (mask, true);
+            }
+            if !here.is_certain && self.needs_guard(block) {
+                self.guard(here.values[0], &path, &mut arrivals);
+                here.is_certain = true;
+            }
+            if let Some(id) = schedule.loops.headed_by(block) {
+                loops[id] = Some(self.enter_loop(id, &mut here, &mut path));
+            }
+            self.mask = here.values[0];
+            masks[block] = Some(self.mask);
+            if position > 0 {
+                self.bind_params(block, &here.values[1..]);
+            }
+            self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));
+            match self.source[block].terminator {
+                Terminator::Return(_) if path.is_empty() => self.out.jump(end, &[]),
+                _ => self.leave(block, here.is_certain, path, &mut arrivals),
+            }
+        }
+        self.out.block = end;
+    }
+
+    /// Goes on in a block that all the paths lead to.
+    fn merge(&mut self, mut paths: Vec<(Block, Path)>) -> Path {
+        if paths.len() <= 1 {
+            let Some((block, path)) = paths.pop() else { return Path::new() };
+            self.out.block = block;
+            return path;
+        }
+        let join = self.out.function.add_block();
+        let mut merged = Path::new();
+        for (&position, waiting) in paths.iter().flat_map(|(_, path)| path) {
+            merged.entry(position).or_insert_with(|| waiting.clone());
+        }
+        let mut args = vec![Values::new(); paths.len()];
+        for (position, waiting) in &mut merged {
+            let sides: Vec<Option<&Waiting>> =
+                paths.iter().map(|(_, path)| path.get(position)).collect();
+            waiting.is_certain = sides.iter().all(|side| side.is_some_and(|side| side.is_certain));
+            for (index, value) in waiting.values.iter_mut().enumerate() {
+                if sides.iter().all(|side| side.is_some_and(|side| side.values[index] == *value)) {
+                    continue;
+                }
+                let ty = self.out.ty(*value);
+                let absent = if index == 0 { self.out.zero(ty) } else { self.out.undef(ty) };
+                args.iter_mut().zip(&sides).for_each(|(args, side)| {
+                    args.push(side.map_or(absent, |side| side.values[index]))
+                });
+                *value = self.out.function.add_param(join, ty);
+            }
+        }
+        for ((block, _), args) in paths.into_iter().zip(args) {
+            self.out.function[block].terminator = Terminator::Jump(Edge { to: join, args });
+        }
+        self.out.block = join;
+        merged
+    }
+
+    fn needs_guard(&self, block: Block) -> bool {
+        let data = &self.source[block];
+        let is_cheap = |&inst: &Value| match self.source[inst].op {
+            Op::Binary(op) if op.is_division() => false,
+            Op::Native(_) => false,
+            ref op => op.is_pure(),
+        };
+        // Scalar arguments are not blended, so only a block that really runs may pass them.
+        let blends = |edge: &Edge| {
+            self.source[edge.to].params.iter().all(|&param| self.shapes[param] == Shape::Varying)
+        };
+        let is_harmless = matches!(&data.terminator, Terminator::Jump(edge) if blends(edge))
+            && data.insts.len() <= UNGUARDED
+            && data.insts.iter().all(is_cheap);
+        !is_harmless
+            || !self.schedule.cfg.children(block).is_empty()
+            || self.schedule.loops.headed_by(block).is_some()
+    }
+
+    /// Goes on only if a lane of `mask` is on, and otherwise to where the others wait.
+    fn guard(&mut self, mask: Value, others: &Path, arrivals: &mut Arrivals) {
+        let any = self.any(mask);
+        let [run, skip] = [(); 2].map(|()| self.out.function.add_block());
+        self.out.branch(any, run, skip);
+        self.out.block = skip;
+        self.go_on(others.clone(), arrivals);
+        self.out.block = run;
+    }
+
+    fn go_on(&mut self, path: Path, arrivals: &mut Arrivals) {
+        let &position = path.keys().next().expect("lanes are never lost");
+        arrivals[position].push((self.out.block, path));
+    }
+
+    fn enter_loop(&mut self, id: Loop, here: &mut Waiting, path: &mut Path) -> OpenLoop {
+        let diverges = self.shapes.divergent_loops.contains(id);
+        let exits = if diverges { self.schedule.exits(self.source, id) } else { Vec::new() };
+        let open =
+            OpenLoop { header: self.out.function.add_block(), entry_mask: here.values[0], exits };
+        for &exit in &open.exits {
+            path.entry(exit).or_insert_with(|| self.nobody(exit));
+        }
+        let args = self.carried(id, &open, here, path);
+        self.out.jump(open.header, &args);
+        self.out.block = open.header;
+        let mut renew = |values: &mut [Value]| {
+            values.iter_mut().for_each(|value| {
+                *value = self.out.function.add_param(open.header, self.out.ty(*value))
+            });
+        };
+        renew(&mut here.values[usize::from(!diverges)..]);
+        for exit in &open.exits {
+            path.entry(*exit).and_modify(|waiting| renew(&mut waiting.values));
+        }
+        open
+    }
+
+    /// The arguments of a loop's new header.
+    fn carried(&self, id: Loop, open: &OpenLoop, here: &Waiting, path: &Path) -> Vec<Value> {
+        let own = &here.values[usize::from(!self.shapes.divergent_loops.contains(id))..];
+        own.iter().chain(open.exits.iter().flat_map(|exit| &path[exit].values)).copied().collect()
+    }
+
+    fn go_round(
+        &mut self,
+        id: Loop,
+        open: &OpenLoop,
+        here: Waiting,
+        path: &Path,
+        arrivals: &mut Arrivals,
+    ) {
+        if !here.is_certain && self.shapes.divergent_loops.contains(id) {
+            self.guard(here.values[0], path, arrivals);
+        }
+        let args = self.carried(id, open, &here, path);
+        self.out.jump(open.header, &args);
+    }
+
+    /// No lanes, at an exit of a divergent loop, where every parameter is varying.
+    fn nobody(&mut self, position: usize) -> Waiting {
+        let mut values = vec![self.out.zero(self.wide(Type::BOOL))];
+        for &param in &self.source[self.schedule.block_at(position)].params {
+            values.push(self.out.undef(self.wide(self.source.ty(param))));
+        }
+        Waiting { values, is_certain: false }
+    }
+
+    /// How many scalars stand for a linear parameter.
+    fn firsts_of(&self, by_row: bool) -> usize {
+        if by_row { self.job.tiling.rows.into() } else { 1 }
+    }
+
+    fn bind_params(&mut self, block: Block, mut values: &[Value]) {
+        for &param in &self.source[block].params {
+            let linear = self.shapes[param].linear();
+            let (own, rest) =
+                values.split_at(linear.map_or(1, |(_, by_row)| self.firsts_of(by_row)));
+            self.lanes[param] =
+                Some(linear.map_or(Lanes::Varying(own[0]), |(stride, _)| {
+                    Lanes::Linear(own.into(), stride)
+                }));
+            values = rest;
+        }
+    }
+
+    /// Sends the lanes of `mask` along an edge.
+    fn take(&mut self, from: Block, edge: &Edge, mask: Value, is_certain: bool, path: &mut Path) {
+        let position = self.schedule.target(from, edge.to);
+        let earlier = path.get(&position);
+        let mut values = vec![
+            earlier.map_or(mask, |earlier| self.out.binary(BinaryOp::Or, earlier.values[0], mask)),
+        ];
+        for (&param, &arg) in self.source[edge.to].params.iter().zip(&edge.args) {
+            match self.shapes[param].linear() {
+                Some((_, by_row)) => {
+                    values.extend((0..self.firsts_of(by_row)).map(|row| self.first(arg, row)))
+                }
+                None => {
+                    let vector = self.vector(arg);
+                    values.push(earlier.map_or(vector, |earlier| {
+                        self.out.select(mask, vector, earlier.values[values.len()])
+                    }));
+                }
+            }
+        }
+        let is_certain = is_certain || earlier.is_some_and(|earlier| earlier.is_certain);
+        path.insert(position, Waiting { values, is_certain });
+    }
+
+    fn leave(&mut self, block: Block, is_certain: bool, mut path: Path, arrivals: &mut Arrivals) {
+        let terminator = &self.source[block].terminator;
+        let mask = self.mask;
+        match terminator.operand() {
+            None => terminator
+                .edges()
+                .iter()
+                .for_each(|edge| self.take(block, edge, mask, is_certain, &mut path)),
+            Some(condition) if self.shapes[condition].is_uniform() => {
+                let mut copy = terminator.clone();
+                copy.edges_mut()
+                    .iter_mut()
+                    .for_each(|edge| *edge = self.out.function.add_block().into());
+                copy.map_uses(|condition| self.first(condition, 0));
+                self.out.terminate(copy.clone());
+                for (edge, side) in terminator.edges().iter().zip(copy.edges()) {
+                    self.out.block = side.to;
+                    let mut path = path.clone();
+                    self.take(block, edge, mask, is_certain, &mut path);
+                    self.go_on(path, arrivals);
+                }
+                return;
+            }
+            Some(condition) => {
+                self.out.location = self.source[condition].location;
+                self.note("work-items may branch apart here, so what follows runs under a mask");
+                let on = self.vector(condition);
+                let mut rest = mask;
+                for (index, edge) in terminator.edges().iter().enumerate() {
+                    let chooses = match terminator {
+                        Terminator::Switch { cases, .. } => cases
+                            .get(index)
+                            .map(|&case| self.out.compare_imm(Predicate::Eq, on, case as i64)),
+                        _ => (index == 0).then_some(on),
+                    };
+                    let taken = chooses
+                        .map_or(rest, |chooses| self.out.binary(BinaryOp::And, mask, chooses));
+                    if let Some(chooses) = chooses {
+                        let passes = self.out.not(chooses);
+                        rest = self.out.binary(BinaryOp::And, rest, passes);
+                    }
+                    self.take(block, edge, taken, false, &mut path);
+                }
+            }
+        }
+        self.go_on(path, arrivals);
+    }
+}

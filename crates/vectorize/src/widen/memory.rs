@@ -1,0 +1,383 @@
+//! Loads and stores for all lanes: broadcast, contiguous, interleaved or gathered.
+
+use oxcl_ir::*;
+use oxcl_target::CpuLevel;
+
+use super::address::Address;
+use super::{Lanes, Widener, permute};
+
+/// The longest record, in elements, that is moved whole when only some of its fields are wanted.
+const MAX_SPARSE_RECORD: i64 = 4;
+const MAX_RECORD: i64 = 16;
+
+/// A load or store of `count` neighbouring fields in each lane.
+#[derive(Clone, Copy)]
+struct Access {
+    /// The type of a field as a vector holds it.
+    element: Type,
+    size: i64,
+    count: u16,
+    align: u32,
+    flags: Flags,
+}
+
+impl Widener<'_, '_> {
+    fn access(&self, node: &Node, ty: Type) -> Access {
+        let (Op::Load { align } | Op::Store { align }) = node.op else {
+            unreachable!("only loads and stores are accesses")
+        };
+        let size = self.job.layout.size_of(ty.element());
+        Access {
+            element: self.wide(ty).element(),
+            size: size as i64,
+            count: ty.lanes,
+            align: align.min(size as u32),
+            flags: node.flags,
+        }
+    }
+
+    pub(super) fn load(&mut self, inst: Value) -> Lanes {
+        let node = &self.source[inst];
+        let access = self.access(node, node.ty);
+        let mut fields: Vec<Lanes> = match self.address(node.args[0]) {
+            Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
+                self.load_scalars(&starts, node.ty.element(), access)
+            }
+            address => {
+                let vectors = self.by_address(node.args[0], address, access, |this, address| {
+                    this.load_vectors(address, access)
+                });
+                vectors.into_iter().map(Lanes::Varying).collect()
+            }
+        };
+        if node.ty.is_vector() { Lanes::Fields(fields) } else { fields.remove(0) }
+    }
+
+    pub(super) fn store(&mut self, node: &Node) {
+        let ty = self.source.ty(node.args[1]);
+        let access = self.access(node, ty);
+        let fields = self.fields(node.args[1]);
+        match self.address(node.args[0]) {
+            Address::Linear { starts, stride: 0 }
+                if starts.len() == 1 || self.is_full(self.mask) =>
+            {
+                let columns = i64::from(self.columns());
+                for (row, &start) in (0..).zip(&starts) {
+                    let last = (starts.len() > 1)
+                        .then(|| self.out.int(Type::I32, (row + 1) * columns - 1));
+                    for (field, lanes) in (0..).zip(&fields) {
+                        let value = match lanes {
+                            Lanes::Linear(firsts, 0) if firsts.len() == starts.len() => {
+                                firsts[row as usize]
+                            }
+                            _ => self.lane(lanes, ty.element(), last),
+                        };
+                        let pointer = self.out.offset(self.job.layout, start, field * access.size);
+                        self.out.flagged(
+                            Op::Store { align: access.align },
+                            Type::VOID,
+                            &[pointer, value],
+                            access.flags,
+                        );
+                    }
+                }
+            }
+            address => {
+                let vectors: Values = fields.iter().map(|field| self.spread(field)).collect();
+                self.by_address(node.args[0], address, access, |this, address| {
+                    this.store_vectors(address, access, &vectors);
+                    Values::new()
+                });
+            }
+        }
+    }
+
+    /// Builds an access, and before it a quicker one for when the address is as regular as is likely.
+    fn by_address(
+        &mut self,
+        pointer: Value,
+        address: Address,
+        access: Access,
+        build: impl Fn(&mut Self, &Address) -> Values,
+    ) -> Values {
+        let is_quick = |stride: &i64| *stride == 0 || self.record_length(*stride, access).is_some();
+        let (Address::Indexed { starts, indices, scale }, true) = (&address, self.columns() >= 4)
+        else {
+            return build(self, &address);
+        };
+        let Some(stride) = self
+            .likely_stride(pointer)
+            .filter(is_quick)
+            .filter(|stride| stride % i64::from(*scale) == 0)
+        else {
+            return build(self, &address);
+        };
+        let (is_regular, regular) = self.test_stride(starts, *indices, *scale, stride);
+        let [quick, slow, join] = [(); 3].map(|()| self.out.function.add_block());
+        self.out.branch(is_regular, quick, slow);
+        let notes = self.notes.len();
+        let mut results = Values::new();
+        for (block, address) in [(quick, &regular), (slow, &address)] {
+            self.out.block = block;
+            results = build(self, address);
+            self.out.jump(join, &results);
+        }
+        self.notes.truncate(notes);
+        self.note("this access is tested for regularity at run time, and gathered or scattered if it has none");
+        self.out.block = join;
+        results
+            .iter()
+            .map(|&result| self.out.function.add_param(join, self.out.ty(result)))
+            .collect()
+    }
+
+    /// The elements from one lane's record to the next, if whole vectors and shuffles can serve that.
+    fn record_length(&self, stride: i64, access: Access) -> Option<u16> {
+        let (length, count) = (stride / access.size, i64::from(access.count));
+        let is_dense = length == count && length <= MAX_RECORD
+            || count < length && length <= MAX_SPARSE_RECORD.max(2 * count).min(MAX_RECORD);
+        (stride % access.size == 0 && is_dense).then_some(length as u16)
+    }
+
+    fn any_in_row(&mut self, row: usize) -> Value {
+        let columns = self.columns();
+        let mask = permute::part(self.out, self.mask, row as u16, columns);
+        self.any(mask)
+    }
+
+    fn load_scalars(&mut self, starts: &[Value], ty: Type, access: Access) -> Vec<Lanes> {
+        let mut starts = Values::from_slice(starts);
+        if starts.len() > 1 && !self.is_full(self.mask) {
+            // A row with no lane on reads where one with some does.
+            let on: Values = (0..starts.len()).map(|row| self.any_in_row(row)).collect();
+            let safe = starts
+                .iter()
+                .zip(&on)
+                .skip(1)
+                .fold(starts[0], |other, (&start, &on)| self.out.select(on, start, other));
+            starts = starts
+                .iter()
+                .zip(on)
+                .map(|(&start, on)| self.out.select(on, start, safe))
+                .collect();
+        }
+        let field = |field: u16| {
+            let load = |&start: &Value| {
+                let pointer =
+                    self.out.offset(self.job.layout, start, i64::from(field) * access.size);
+                self.out.flagged(Op::Load { align: access.align }, ty, &[pointer], access.flags)
+            };
+            Lanes::Linear(starts.iter().map(load).collect(), 0)
+        };
+        (0..access.count).map(field).collect()
+    }
+
+    fn load_vectors(&mut self, address: &Address, access: Access) -> Values {
+        match *address {
+            Address::Linear { ref starts, stride: 0 } => self
+                .load_scalars(starts, access.element, access)
+                .iter()
+                .map(|field| self.spread(field))
+                .collect(),
+            Address::Linear { ref starts, stride } => {
+                self.move_linear(starts, stride, access, None)
+            }
+            Address::Indexed { ref starts, indices, scale } => {
+                self.move_indexed(starts, indices, scale, access, None)
+            }
+        }
+    }
+
+    fn store_vectors(&mut self, address: &Address, access: Access, fields: &[Value]) {
+        match *address {
+            Address::Linear { ref starts, stride } => {
+                self.move_linear(starts, stride, access, Some(fields))
+            }
+            Address::Indexed { ref starts, indices, scale } => {
+                self.move_indexed(starts, indices, scale, access, Some(fields))
+            }
+        };
+    }
+
+    /// Stores the fields if there are any, and otherwise loads them.
+    fn move_linear(
+        &mut self,
+        starts: &[Value],
+        stride: i64,
+        access: Access,
+        stored: Option<&[Value]>,
+    ) -> Values {
+        if stride.abs() == access.size && access.count > 1 {
+            // The lanes overlap, so each field is contiguous by itself.
+            let field = |field: usize| {
+                let starts: Values = starts
+                    .iter()
+                    .map(|&start| {
+                        self.out.offset(self.job.layout, start, field as i64 * access.size)
+                    })
+                    .collect();
+                self.move_linear(
+                    &starts,
+                    stride,
+                    Access { count: 1, ..access },
+                    stored.map(|stored| &stored[field..=field]),
+                )
+            };
+            return (0..usize::from(access.count)).flat_map(field).collect();
+        }
+        let Some(length) = self.record_length(stride.wrapping_abs(), access) else {
+            let is_near = stride.unsigned_abs() < 1 << 24;
+            let indices =
+                self.steps(self.wide(if is_near { Type::I32 } else { Type::I64 }), stride);
+            return self.move_indexed(starts, indices, 1, access, stored);
+        };
+        let native = (self.job.options.level.vector_bytes() as i64 / access.size).max(2) as u16;
+        let lanes = if length == 1 { self.columns() } else { self.columns().min(native) };
+        let (pieces, per_row) = (self.width() / lanes, self.columns() / lanes);
+        let in_memory_order = |out: &mut Builder, vector: Value, piece: u16| {
+            permute::pick(out, vector, lanes, |lane| {
+                piece * lanes + if stride < 0 { lanes - 1 - lane } else { lane }
+            })
+        };
+        let mut loaded = vec![Values::new(); access.count.into()];
+        for piece in 0..pieces {
+            let lowest = piece % per_row * lanes + if stride < 0 { lanes - 1 } else { 0 };
+            let start = self.out.offset(
+                self.job.layout,
+                starts[usize::from(piece / per_row) % starts.len()],
+                i64::from(lowest) * stride,
+            );
+            let mask = in_memory_order(self.out, self.mask, piece);
+            let fields = stored.map(|stored| {
+                stored.iter().map(|&field| in_memory_order(self.out, field, piece)).collect()
+            });
+            for (parts, field) in
+                loaded.iter_mut().zip(self.move_records(start, mask, length, access, fields))
+            {
+                parts.push(in_memory_order(self.out, field, 0));
+            }
+        }
+        loaded
+            .iter()
+            .filter(|_| stored.is_none())
+            .map(|parts| permute::concat(self.out, parts))
+            .collect()
+    }
+
+    /// Moves one record of `length` elements for each lane of `mask`, of which the first few are fields.
+    fn move_records(
+        &mut self,
+        start: Value,
+        mask: Value,
+        length: u16,
+        access: Access,
+        fields: Option<Vec<Value>>,
+    ) -> Vec<Value> {
+        let lanes = self.out.ty(mask).lanes;
+        let ty = access.element.with_lanes(lanes);
+        let records = fields.map(|mut fields| {
+            fields.resize(length.into(), fields[0]);
+            if length == 1 { fields } else { permute::to_records(self.out, &fields) }
+        });
+        let mut loaded = Vec::new();
+        for index in 0..length {
+            let pointer =
+                self.out.offset(self.job.layout, start, i64::from(index * lanes) * access.size);
+            let mut mask =
+                permute::pick(self.out, mask, lanes, |lane| (index * lanes + lane) / length);
+            // A gap between two lanes that are on may be read, but no other.
+            let reads_gaps = records.is_none() && self.is_full(mask);
+            let last = lanes * length - (length - access.count);
+            let is_wanted =
+                |at: u16| u64::from(at % length < access.count || reads_gaps && at < last);
+            let wanted = self.out.function.constant(
+                self.out.ty(mask),
+                Const::Lanes((index * lanes..(index + 1) * lanes).map(is_wanted).collect()),
+            );
+            if !self.is_full(wanted) {
+                mask = self.out.binary(BinaryOp::And, mask, wanted);
+            }
+            match &records {
+                Some(records) => {
+                    self.store_contiguous(pointer, records[usize::from(index)], mask, access)
+                }
+                None if self.is_full(mask) => loaded.push(self.out.flagged(
+                    Op::Load { align: access.align },
+                    ty,
+                    &[pointer],
+                    access.flags,
+                )),
+                None => loaded.push(self.out.flagged(
+                    Op::MaskedLoad { align: access.align },
+                    ty,
+                    &[pointer, mask],
+                    access.flags,
+                )),
+            }
+        }
+        if loaded.len() > 1 { permute::to_fields(self.out, &loaded) } else { loaded }
+    }
+
+    fn store_contiguous(&mut self, pointer: Value, vector: Value, mask: Value, access: Access) {
+        let Access { align, flags, .. } = access;
+        let whole = |out: &mut Builder| {
+            out.flagged(Op::Store { align }, Type::VOID, &[pointer, vector], flags);
+            Values::new()
+        };
+        let masked = |out: &mut Builder| {
+            out.flagged(Op::MaskedStore { align }, Type::VOID, &[pointer, vector, mask], flags);
+            Values::new()
+        };
+        if self.is_full(mask) {
+            whole(self.out);
+        } else if self.job.options.level == CpuLevel::Avx512 {
+            masked(self.out);
+        } else {
+            // Without mask registers, a masked store is slow enough to be worth a test.
+            let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[mask]);
+            self.out.if_else(all, whole, masked);
+        }
+    }
+
+    fn move_indexed(
+        &mut self,
+        starts: &[Value],
+        indices: Value,
+        scale: u32,
+        access: Access,
+        stored: Option<&[Value]>,
+    ) -> Values {
+        self.note(if stored.is_some() {
+            "this store is scattered"
+        } else {
+            "this load is gathered"
+        });
+        let lanes = self.width() / starts.len() as u16;
+        let mut loaded = Values::new();
+        for field in 0..access.count {
+            let parts = (0..).zip(starts).map(|(row, &start)| {
+                let start = self.out.offset(self.job.layout, start, i64::from(field) * access.size);
+                let [indices, mask] =
+                    [indices, self.mask].map(|vector| permute::part(self.out, vector, row, lanes));
+                let Some(stored) = stored else {
+                    return self.out.flagged(
+                        Op::Gather { scale },
+                        access.element.with_lanes(lanes),
+                        &[start, indices, mask],
+                        access.flags,
+                    );
+                };
+                let vector = permute::part(self.out, stored[usize::from(field)], row, lanes);
+                self.out.flagged(
+                    Op::Scatter { scale },
+                    Type::VOID,
+                    &[start, indices, vector, mask],
+                    access.flags,
+                )
+            });
+            let parts: Values = parts.collect();
+            loaded.extend(stored.is_none().then(|| permute::concat(self.out, &parts)));
+        }
+        loaded
+    }
+}

@@ -1,0 +1,309 @@
+//! Builds the code that runs a region for all the lanes of a tile.
+//!
+//! Uniform and linear values stay scalars. Varying ones become vectors, pointers and handles as `i64`.
+
+mod address;
+mod control;
+mod memory;
+mod permute;
+mod serial;
+mod subgroup;
+
+use oxcl_ir::*;
+use oxcl_passes::alias::Roots;
+use oxcl_passes::ranges::Ranges;
+
+pub use self::serial::combining;
+use crate::schedule::Schedule;
+use crate::shapes::{Shape, Shapes, View};
+use crate::tile::Tiling;
+use crate::{Note, Options};
+
+pub struct Job<'a> {
+    pub tiling: &'a Tiling,
+    pub options: &'a Options,
+    pub layout: DataLayout,
+    /// What the region's parameters stand for.
+    pub arguments: &'a [Value],
+    /// The lanes that are work-items. There is at least one.
+    pub mask: Value,
+}
+
+/// A value of the region, for every lane.
+#[derive(Clone, Debug)]
+enum Lanes {
+    /// Its value in the first column, once or for each row, and its stride.
+    Linear(Values, i64),
+    Varying(Value),
+    /// Each lane of a value that is itself a vector.
+    Fields(Vec<Lanes>),
+}
+
+impl Lanes {
+    fn uniform(value: Value) -> Self {
+        Self::Linear(Values::from_slice(&[value]), 0)
+    }
+}
+
+struct Widener<'a, 'f> {
+    out: &'a mut Builder<'f>,
+    job: &'a Job<'a>,
+    source: &'a Function,
+    schedule: &'a Schedule,
+    ranges: &'a Ranges,
+    shapes: &'a Shapes,
+    likely: std::cell::OnceCell<Shapes>,
+    roots: Roots,
+    lanes: SecondaryMap<Value, Option<Lanes>>,
+    /// The lanes that are on.
+    mask: Value,
+    notes: Vec<Note>,
+}
+
+/// Leaves the builder where all lanes are done.
+pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
+    let analyse = |source: &mut Function| {
+        crate::prepare(source, job.tiling, job.layout);
+        let (schedule, ranges) = (Schedule::new(source), Ranges::new(source));
+        let shapes = Shapes::new(source, &schedule, &ranges, View::Tile);
+        (schedule, ranges, shapes)
+    };
+    let mut analyses = analyse(source);
+    let walks_records =
+        |pointer: Value| analyses.2[pointer].linear().is_none_or(|(stride, _)| stride > 4);
+    if crate::combine::combine(source, job.layout, walks_records) {
+        analyses = analyse(source);
+    }
+    let (schedule, ranges, shapes) = &analyses;
+    let mut widener = Widener {
+        roots: Roots::new(source, &schedule.cfg.order, true),
+        lanes: SecondaryMap::with_capacity(source.nodes.len()),
+        likely: std::cell::OnceCell::new(),
+        mask: job.mask,
+        notes: Vec::new(),
+        out,
+        job,
+        source,
+        schedule,
+        ranges,
+        shapes,
+    };
+    for (&param, &argument) in source.arguments().iter().zip(job.arguments) {
+        widener.lanes[param] = Some(Lanes::uniform(argument));
+    }
+    widener.run();
+    widener.notes
+}
+
+impl Widener<'_, '_> {
+    fn width(&self) -> u16 {
+        self.job.tiling.width()
+    }
+
+    fn columns(&self) -> u16 {
+        self.job.tiling.columns
+    }
+
+    fn note(&mut self, text: &str) {
+        self.notes.push(Note { location: self.out.location, text: text.into() });
+    }
+
+    fn is_full(&self, mask: Value) -> bool {
+        self.out.function.as_bits(mask) == Some(1)
+    }
+
+    /// The vector that holds a scalar of this type for every lane.
+    fn wide(&self, ty: Type) -> Type {
+        if ty.bits() == 0 { Type::I64 } else { ty }.with_lanes(self.width())
+    }
+
+    fn get(&mut self, value: Value) -> Lanes {
+        match (&self.lanes[value], self.source.as_const(value)) {
+            (Some(lanes), _) => lanes.clone(),
+            (None, Some(constant)) => {
+                Lanes::uniform(self.out.function.constant(self.source.ty(value), constant.clone()))
+            }
+            (None, None) => {
+                panic!("{value} of '{}' is used before it is widened", self.source.name)
+            }
+        }
+    }
+
+    /// A linear value in the first column of a row.
+    fn first(&mut self, value: Value, row: usize) -> Value {
+        match self.get(value) {
+            Lanes::Linear(firsts, _) => firsts[row % firsts.len()],
+            Lanes::Fields(fields) => {
+                let fields: Values = fields
+                    .iter()
+                    .map(|field| self.lane(field, self.source.ty(value).element(), None))
+                    .collect();
+                self.out.build(&fields)
+            }
+            Lanes::Varying(_) => panic!("{value} of '{}' has no linear shape", self.source.name),
+        }
+    }
+
+    fn vector(&mut self, value: Value) -> Value {
+        let lanes = self.get(value);
+        self.spread(&lanes)
+    }
+
+    fn spread(&mut self, lanes: &Lanes) -> Value {
+        let (firsts, stride) = match lanes {
+            Lanes::Varying(vector) => return *vector,
+            Lanes::Linear(firsts, stride) => (firsts, *stride),
+            Lanes::Fields(_) => panic!("a vector of '{}' was not split", self.source.name),
+        };
+        let ty = self.wide(self.out.ty(firsts[0]));
+        if let ([_], Some(constant @ (Const::Undef | Const::Bits(_)))) =
+            (&firsts[..], self.out.function.as_const(firsts[0]))
+            && stride == 0
+        {
+            return self.out.function.constant(ty, constant.clone());
+        }
+        let rows: Values = (firsts.iter())
+            .map(|&first| {
+                let first = self.reinterpret(first, ty.element());
+                self.out.splat(first, ty.lanes / firsts.len() as u16)
+            })
+            .collect();
+        let starts = permute::concat(self.out, &rows);
+        if stride == 0 {
+            return starts;
+        }
+        let steps = self.steps(ty, stride);
+        self.out.binary(BinaryOp::Add, starts, steps)
+    }
+
+    /// Each lane's column times `stride`.
+    fn steps(&mut self, ty: Type, stride: i64) -> Value {
+        let steps = (0..ty.lanes)
+            .map(|lane| ty.truncate(stride.wrapping_mul((lane % self.columns()).into()) as u64));
+        let steps = steps.collect();
+        self.out.function.constant(ty, Const::Lanes(steps))
+    }
+
+    fn reinterpret(&mut self, value: Value, to: Type) -> Value {
+        oxcl_passes::promote::reinterpret(self.out, self.job.layout, value, to)
+    }
+
+    /// One lane's scalar of type `ty`; by default that of the last lane that is on.
+    fn lane(&mut self, lanes: &Lanes, ty: Type, index: Option<Value>) -> Value {
+        if let Lanes::Linear(firsts, 0) = lanes
+            && let [only] = firsts[..]
+        {
+            return only;
+        }
+        let index = index.unwrap_or_else(|| {
+            let bits = self.mask_bits(self.mask);
+            let above = self.out.intrinsic(Intrinsic::Clz, &[bits]);
+            self.out.binary_imm(BinaryOp::Xor, above, 63)
+        });
+        let vector = self.spread(lanes);
+        let scalar = self.out.inst(Op::Extract, self.out.ty(vector).element(), &[vector, index]);
+        self.reinterpret(scalar, ty)
+    }
+
+    fn mask_bits(&mut self, mask: Value) -> Value {
+        match self.is_full(mask) {
+            true => self.out.int(Type::I64, (u64::MAX >> (64 - self.out.ty(mask).lanes)) as i64),
+            false => self.out.inst(Op::MaskToBits, Type::I64, &[mask]),
+        }
+    }
+
+    fn any(&mut self, mask: Value) -> Value {
+        if self.out.ty(mask).is_vector() {
+            self.out.inst(Op::Reduce(BinaryOp::Or), Type::BOOL, &[mask])
+        } else {
+            mask
+        }
+    }
+
+    /// The lanes of each field of a vector, or of a scalar as its only field.
+    fn fields(&mut self, value: Value) -> Vec<Lanes> {
+        match (self.get(value), self.source.ty(value).lanes) {
+            (Lanes::Fields(fields), _) => fields,
+            (lanes, 1) => vec![lanes],
+            (_, count) => {
+                let whole = self.first(value, 0);
+                (0..count).map(|field| Lanes::uniform(self.out.extract(whole, field))).collect()
+            }
+        }
+    }
+
+    fn widen_inst(&mut self, inst: Value) {
+        let node = &self.source[inst];
+        self.out.location = node.location;
+        let lanes = match (&node.op, self.shapes[inst]) {
+            (Op::Load { .. }, _) => self.load(inst),
+            (Op::Store { .. }, _) => return self.store(node),
+            (&Op::SubGroup(op), _) => self.sub_group(op, node),
+            (Op::Fence(..) | Op::Barrier { .. }, _) => {
+                Lanes::uniform(self.out.inst(node.op.clone(), node.ty, &[]))
+            }
+            (Op::Build, _) => Lanes::Fields(node.args.iter().map(|&arg| self.get(arg)).collect()),
+            (Op::Extract, shape) => {
+                let field = self
+                    .fields(node.args[0])
+                    .swap_remove(self.source.as_bits(node.args[1]).unwrap_or(0) as usize);
+                if shape == Shape::Varying { Lanes::Varying(self.spread(&field)) } else { field }
+            }
+            (&Op::Query(Query::LocalId(axis)), _) => {
+                let rows = if axis == 0 { 1 } else { self.job.tiling.rows };
+                Lanes::Linear(
+                    (0..rows).map(|row| self.out.int(node.ty, row.into())).collect(),
+                    (axis == 0).into(),
+                )
+            }
+            (_, Shape::Linear { stride, by_row }) => self.repeat(node, stride, by_row),
+            (Op::Native(_), _) => self.each_lane(inst),
+            (op, _) if op.is_pure() => Lanes::Varying(self.compute(node)),
+            _ => self.each_lane(inst),
+        };
+        self.lanes[inst] = Some(lanes);
+    }
+
+    /// Works out a linear value for the first column of each row.
+    fn repeat(&mut self, node: &Node, stride: i64, by_row: bool) -> Lanes {
+        // That lane may be off, and then nothing says that it does not wrap.
+        let flags =
+            if stride == 0 && !by_row { node.flags } else { node.flags - Flags::NSW - Flags::NUW };
+        let firsts = (0..if by_row { self.job.tiling.rows.into() } else { 1 }).map(|row| {
+            let args: Values = node.args.iter().map(|&arg| self.first(arg, row)).collect();
+            self.out.flagged(node.op.clone(), node.ty, &args, flags)
+        });
+        Lanes::Linear(firsts.collect(), stride)
+    }
+
+    fn compute(&mut self, node: &Node) -> Value {
+        let ty = self.wide(node.ty);
+        let keeps_scalar = |index: usize, arg: Value| {
+            node.op == Op::Select && index == 0 && self.shapes[arg].is_uniform()
+        };
+        let scalars: Vec<bool> =
+            node.args.iter().enumerate().map(|(index, &arg)| keeps_scalar(index, arg)).collect();
+        let args: Values = node
+            .args
+            .iter()
+            .zip(scalars)
+            .map(|(&arg, is_scalar)| if is_scalar { self.first(arg, 0) } else { self.vector(arg) })
+            .collect();
+        match node.op {
+            Op::PtrAdd => self.out.binary(BinaryOp::Add, args[0], args[1]),
+            Op::Cast(Cast::PtrToInt | Cast::IntToPtr | Cast::Bitcast) => {
+                self.out.cast(Cast::Bitcast, args[0], ty)
+            }
+            Op::Cast(Cast::Space) => {
+                let pointers = self.out.cast(
+                    Cast::IntToPtr,
+                    args[0],
+                    self.source.ty(node.args[0]).with_lanes(ty.lanes),
+                );
+                let pointers = self.out.cast(Cast::Space, pointers, node.ty.with_lanes(ty.lanes));
+                self.out.cast(Cast::PtrToInt, pointers, ty)
+            }
+            _ => self.out.flagged(node.op.clone(), ty, &args, node.flags - Flags::NSW - Flags::NUW),
+        }
+    }
+}

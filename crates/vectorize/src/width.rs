@@ -1,0 +1,84 @@
+//! Chooses how many work-items run at once.
+
+use oxcl_ir::*;
+use oxcl_passes::{copy, dead, loops};
+
+use crate::Options;
+use crate::tile::Tiling;
+
+/// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
+const MAX_CASES: usize = 1024;
+
+/// The tiling, and the reason if it has one lane.
+pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) {
+    let native = options.level.lanes() as u16;
+    let uses_sub_groups = kernel.insts().any(|inst| {
+        matches!(
+            kernel[inst].op,
+            Op::SubGroup(_) | Op::Query(Query::SubGroupId | Query::SubGroupLocalId)
+        )
+    });
+    if uses_sub_groups {
+        return (Tiling::linear(options.local_size, native), None);
+    }
+    let reason = if options.local_size == Some([1; 3]) {
+        Some("its groups have one work-item")
+    } else {
+        obstacle(kernel)
+    };
+    let width = if reason.is_some() { 1 } else { native * vectors_at_once(kernel, options) };
+    let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
+    // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
+    let tiling = match options.local_size {
+        None if has_barrier => Tiling::linear(None, width),
+        size => Tiling::new(size, width, native),
+    };
+    (tiling, reason.map(String::from))
+}
+
+fn vectors_at_once(_kernel: &Function, _options: &Options) -> u16 {
+    std::env::var("OXCL_FACTOR").map_or(1, |factor| factor.parse().unwrap())
+}
+
+fn obstacle(kernel: &Function) -> Option<&'static str> {
+    if kernel.blocks.values().any(|block| block.terminator.edges().len() > MAX_CASES) {
+        return Some("it has a very large switch");
+    }
+    if kernel.insts().any(|inst| matches!(kernel[inst].op, Op::Output(_))) {
+        return Some("it has inline assembly");
+    }
+    waits_for_others(kernel).then_some("it has a loop that may wait for another work-item")
+}
+
+/// Whether some loop ends only when shared memory changes. A lane that spun there would hold up the
+/// lane beside it that has the lock. Retrying a compare-and-exchange with a fresh value is no such loop.
+fn waits_for_others(kernel: &Function) -> bool {
+    let polls = |node: &Node| match node.op {
+        Op::Atomic(
+            AtomicOp::CompareExchange | AtomicOp::Exchange | AtomicOp::Or | AtomicOp::And,
+            ..,
+        ) => kernel.as_const(node.args[1]).is_some(),
+        _ => false,
+    };
+    if !kernel.insts().any(|inst| polls(&kernel[inst])) {
+        return false;
+    }
+    let (cfg, nest) = loops::analyse(kernel);
+    let (homes, incoming) = (copy::homes(kernel), dead::incoming(kernel, &cfg.order));
+    nest.loops.iter().any(|(id, data)| {
+        let terminators = data.blocks.iter().map(|&block| &kernel[block].terminator);
+        let exits = terminators
+            .filter(|terminator| terminator.edges().iter().any(|edge| !nest.contains(id, edge.to)));
+        let mut work: Vec<Value> = exits.filter_map(Terminator::operand).collect();
+        let mut seen = EntitySet::new();
+        while let Some(value) = work.pop() {
+            if homes[value].is_some_and(|home| nest.contains(id, home)) && seen.insert(value) {
+                if polls(&kernel[value]) {
+                    return true;
+                }
+                work.extend(kernel[value].args.iter().chain(&incoming[value]));
+            }
+        }
+        false
+    })
+}
