@@ -1,6 +1,6 @@
 // cl_amd_media_ops and cl_amd_media_ops2.
 
-uint amd_pack(float4 x) { return as_uint(convert_uchar4_sat_rte(x)); }
+uint amd_pack(float4 x) { return as_uint(convert_uchar4(convert_uint4(x))); }
 
 float amd_unpack0(uint x) { return x & 0xff; }
 float amd_unpack1(uint x) { return x >> 8 & 0xff; }
