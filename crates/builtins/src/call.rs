@@ -7,19 +7,25 @@ use oxcl_ops::{self as ops, Element};
 use oxcl_target::{Family, Target};
 use rustc_hash::FxHashMap;
 
-use crate::Error;
+use crate::{Error, Keep};
 
 /// What replaces a call. For a `void` one it is any value, such as [`Call::nothing`].
 pub(crate) type Lowered = Value;
 
 /// What the calls in one module have in common.
-#[derive(Default)]
 pub(crate) struct Shared {
+    pub keep: Keep,
     /// The first failure.
     pub error: Option<Error>,
     /// The library's functions that the module already has, by name.
     pub functions: FxHashMap<String, FunctionId>,
     globals: Vec<GlobalId>,
+}
+
+impl Shared {
+    pub fn new(keep: Keep) -> Self {
+        Self { keep, error: None, functions: FxHashMap::default(), globals: Vec::new() }
+    }
 }
 
 /// It dereferences to a builder that stands where the call stood.

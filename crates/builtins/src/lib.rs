@@ -38,8 +38,16 @@ pub enum Error {
 ///
 /// A call's flags say how exact it must be. Orders, scopes and dimensions that are constants give the best code.
 pub fn expand(module: &mut Module, target: &Target) -> Result<(), Error> {
+    expand_except(module, target, |_| false)
+}
+
+/// Says which builtins a target has instructions of its own for.
+pub type Keep = fn(&Signature) -> bool;
+
+/// Like [`expand`], but the calls that `keep` accepts stay, in the module and in the bodies that it gains.
+pub fn expand_except(module: &mut Module, target: &Target, keep: Keep) -> Result<(), Error> {
     let own_functions = module.functions.len();
-    let mut shared = Shared::default();
+    let mut shared = Shared::new(keep);
     for id in (0..own_functions).map(FunctionId::new) {
         let function = &mut module.functions[id];
         if !function.insts().any(|inst| matches!(function[inst].op, Op::Builtin(_))) {
@@ -49,6 +57,9 @@ pub fn expand(module: &mut Module, target: &Target) -> Result<(), Error> {
         function.rewrite(|builder, origin| {
             let node = &builder.function[origin];
             let Op::Builtin(signature) = &node.op else { return Rewrite::Keep };
+            if keep(signature) {
+                return Rewrite::Keep;
+            }
             let (signature, args, flags, is_void) =
                 (&*signature.clone(), &node.args.clone(), node.flags, node.ty.is_void());
             let result = lower(&mut Call {
@@ -69,6 +80,7 @@ pub fn expand(module: &mut Module, target: &Target) -> Result<(), Error> {
 }
 
 const LOWERINGS: &[fn(&mut Call) -> Option<Lowered>] = &[
+    stay,
     target::lower,
     library::call_target_body,
     image::lower,
@@ -87,4 +99,12 @@ fn lower(call: &mut Call) -> Lowered {
             target: call.target.name.to_string(),
         })
     })
+}
+
+/// Writes a call that another lowering makes, if it is one to keep.
+fn stay(call: &mut Call) -> Option<Lowered> {
+    let Call { signature, args, flags, .. } = *call;
+    let ty = call.result_type();
+    (call.shared.keep)(signature)
+        .then(|| call.flagged(Op::Builtin(signature.clone().into()), ty, args, flags))
 }

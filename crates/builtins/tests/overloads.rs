@@ -28,16 +28,26 @@ fn caller(index: usize, signature: &Signature, form: Form) -> String {
 }
 
 fn builtin_calls(module: &Module) -> Vec<&Signature> {
-    let nodes = module.functions.values().flat_map(|function| function.insts().map(|inst| &function[inst]));
-    nodes.filter_map(|node| if let Op::Builtin(signature) = &node.op { Some(&**signature) } else { None }).collect()
+    let nodes =
+        module.functions.values().flat_map(|function| function.insts().map(|inst| &function[inst]));
+    nodes
+        .filter_map(
+            |node| if let Op::Builtin(signature) = &node.op { Some(&**signature) } else { None },
+        )
+        .collect()
 }
 
 /// Compiles a call of each of `signatures`, and checks that each resolves to itself.
 fn compile(builtin: Builtin, signatures: &[Signature], target: &Target) -> Result<Module, String> {
-    let callers = signatures.iter().enumerate().map(|(index, signature)| caller(index, signature, builtin.form()));
-    let text = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n".to_owned() + &callers.collect::<String>();
+    let callers = signatures
+        .iter()
+        .enumerate()
+        .map(|(index, signature)| caller(index, signature, builtin.form()));
+    let text =
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n".to_owned() + &callers.collect::<String>();
     let options = Options { version: target.versions.last().copied(), ..Options::default() };
-    let outcome = oxcl_front::compile(Source { name: "calls.cl", text: text.as_bytes() }, &options, target);
+    let outcome =
+        oxcl_front::compile(Source { name: "calls.cl", text: text.as_bytes() }, &options, target);
     let log = outcome.log();
     let module = outcome.output.ok_or(log)?;
     if builtin.form() == Form::Plain && !builtin_calls(&module).into_iter().eq(signatures) {
@@ -55,9 +65,11 @@ fn for_each_builtin(
     let env = environment(target);
     let failures = names().filter_map(lookup).filter_map(|builtin| {
         let allowed = builtin.overloads(&env).filter(|overload| env.allows(overload.gate));
-        let signatures: Vec<_> = allowed.map(|overload| overload.signature).filter(&is_wanted).collect();
+        let signatures: Vec<_> =
+            allowed.map(|overload| overload.signature).filter(&is_wanted).collect();
         let signatures = Some(signatures).filter(|signatures| !signatures.is_empty())?;
-        let failure = compile(builtin, &signatures, target).and_then(|mut module| then(&mut module)).err()?;
+        let failure =
+            compile(builtin, &signatures, target).and_then(|mut module| then(&mut module)).err()?;
         Some(format!("{}: {failure:.600}\n", builtin.name()))
     });
     let failures: String = failures.collect();
@@ -101,8 +113,14 @@ fn spirv_has_every_overload() {
     let target = Target::named("spirv64").unwrap();
     let (everything, env) = (Environment::everything(64), environment(&target));
     for overload in names().filter_map(lookup).flat_map(|builtin| builtin.overloads(&env)) {
-        assert_eq!(env.missing(overload.gate), everything.missing(overload.gate), "{}", overload.signature);
+        assert_eq!(
+            env.missing(overload.gate),
+            everything.missing(overload.gate),
+            "{}",
+            overload.signature
+        );
     }
-    let is_multisampled = |ty: &Type| matches!(ty, Type::Opaque(Opaque::Image(kind, _)) if kind.is_multisampled());
+    let is_multisampled =
+        |ty: &Type| matches!(ty, Type::Opaque(Opaque::Image(kind, _)) if kind.is_multisampled());
     for_each_builtin(&target, |signature| signature.params.iter().any(is_multisampled), |_| Ok(()));
 }

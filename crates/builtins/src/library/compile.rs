@@ -4,13 +4,14 @@ use std::sync::{Arc, LazyLock};
 
 use oxcl_front::{MacroOption, Options, Source, Warnings};
 use oxcl_ir::*;
+use oxcl_passes::Tuning;
 use oxcl_target::{Target, Version};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::gentype::Bindings;
 use super::{COMMON, Item, folder_of, items_named};
-use crate::Error;
+use crate::{Error, Keep};
 
 /// What the body is called while it is compiled, so that its own name still means the builtin.
 const ROOT: &str = "__oxcl_body";
@@ -21,18 +22,19 @@ pub(super) struct Request<'a> {
     pub signature: &'a Signature,
     pub target: &'a Target,
     pub is_fast: bool,
+    pub keep: Keep,
 }
 
-/// A body with all that it reaches, and no builtin left. Functions of the same name are the same function.
+/// A body with all that it reaches, expanded. Functions of the same name are the same function.
 pub(super) struct Compiled {
     pub module: Module,
     pub root: FunctionId,
 }
 
 pub(super) fn cached(request: &Request) -> Result<Arc<Compiled>, Error> {
-    type Key = (Target, Signature, bool);
+    type Key = (Target, Signature, bool, Keep);
     static CACHE: LazyLock<Mutex<FxHashMap<Key, Arc<Compiled>>>> = LazyLock::new(Mutex::default);
-    let key = (request.target.clone(), request.signature.clone(), request.is_fast);
+    let key = (request.target.clone(), request.signature.clone(), request.is_fast, request.keep);
     if let Some(compiled) = CACHE.lock().get(&key) {
         return Ok(compiled.clone());
     }
@@ -60,11 +62,12 @@ impl Request<'_> {
             module.function_named(ROOT).ok_or_else(|| failure("it is not defined".into()))?;
         self.name_functions(&mut module, root);
         let tidy = |module: &mut Module| {
-            oxcl_ir::verify::module(module).map_err(|error| failure(error.to_string()))
+            oxcl_passes::optimize(module, &Tuning::QUICK)
+                .map_err(|error| failure(error.to_string()))
         };
         // Orders, scopes and dimensions must be constants by the time that they are lowered.
         tidy(&mut module)?;
-        crate::expand(&mut module, self.target)?;
+        crate::expand_except(&mut module, self.target, self.keep)?;
         tidy(&mut module)?;
         let root = module
             .function_named(&self.root_name())

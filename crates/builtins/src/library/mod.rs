@@ -69,14 +69,23 @@ fn call_body(call: &mut Call, folder: &'static str) -> Option<Lowered> {
         bodies.filter_map(|body| Some((body, gentype::bind(body.types, signature, target)?)));
     let (body, bindings) = fitting.min_by_key(|(_, bindings)| bindings.looseness)?;
     let is_fast = call.flags.contains(Flags::REASSOCIATE);
-    Some(match compile::cached(&compile::Request { body, bindings, signature, target, is_fast }) {
-        Ok(compiled) => {
-            let (function, ty, args) =
-                (import::import(call, &compiled), call.result_type(), call.args);
-            call.inst(Op::Call(function), ty, args)
-        }
-        Err(error) => call.fail(error),
-    })
+    Some(
+        match compile::cached(&compile::Request {
+            body,
+            bindings,
+            signature,
+            target,
+            is_fast,
+            keep: call.shared.keep,
+        }) {
+            Ok(compiled) => {
+                let (function, ty, args) =
+                    (import::import(call, &compiled), call.result_type(), call.args);
+                call.inst(Op::Call(function), ty, args)
+            }
+            Err(error) => call.fail(error),
+        },
+    )
 }
 
 #[cfg(test)]
