@@ -1,0 +1,247 @@
+//! Works out `OpSpecConstantOp`, whose results may be array lengths and initializers.
+
+use oxcl_ir::{self as ir, BinaryOp, Cast, Predicate};
+use spirv::Op;
+
+use super::arithmetic::plain_cast;
+use super::constants::Constant;
+use super::{Inst, Reader};
+use crate::mapping::{BINARY, COMPARISONS, LOGICAL};
+use crate::{Id, Result};
+
+impl Reader<'_> {
+    pub(super) fn fold(&self, ty: Id, inst: &mut Inst) -> Result<Constant> {
+        let op = inst.named(Op::from_u32)?;
+        match op {
+            Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain => {
+                let (base_type, base) = self.constant(inst.word()?)?;
+                let mut offset = 0i64;
+                for (index, bytes) in self.chain(op, base_type, inst.remaining())? {
+                    let count = index.map_or(Ok(1), |index| self.signed(index))?;
+                    offset = offset.wrapping_add(count.wrapping_mul(bytes as i64));
+                }
+                self.pointee(ty)?;
+                Ok(moved(base, offset))
+            }
+            Op::CompositeExtract => {
+                let (mut own, mut constant) =
+                    self.constant(inst.word()?).map(|(ty, constant)| (ty, constant.clone()))?;
+                for &index in inst.remaining() {
+                    (own, constant) =
+                        (self.part(own, index.into())?.0, constant.part(index as usize));
+                }
+                ensure!(self.is_alike(own, ty), "the part does not have the type %{ty}");
+                Ok(constant)
+            }
+            Op::CompositeInsert => self.fold_insert(ty, inst.words()?, inst.remaining()),
+            Op::VectorShuffle => {
+                let lanes = [self.lanes(inst.word()?)?.1, self.lanes(inst.word()?)?.1].concat();
+                let picked = inst
+                    .remaining()
+                    .iter()
+                    .map(|&lane| lanes.get(lane as usize).copied().unwrap_or(0));
+                from_lanes(self.value_type(ty)?, picked.collect())
+            }
+            Op::Select => {
+                let [condition, if_true, if_false] = inst.words()?;
+                let choices = [self.constant_of(if_false, ty)?, self.constant_of(if_true, ty)?];
+                match &self.lanes(condition)?.1[..] {
+                    &[condition] => Ok(choices[usize::from(condition != 0)].clone()),
+                    conditions => {
+                        ensure!(
+                            conditions.len() as u64 == self.part_count(ty)?,
+                            "the condition has another length"
+                        );
+                        let chosen = conditions
+                            .iter()
+                            .enumerate()
+                            .map(|(lane, &on)| choices[usize::from(on != 0)].part(lane));
+                        Ok(Constant::Composite(chosen.collect()))
+                    }
+                }
+            }
+            _ => self.fold_lanes(op, self.value_type(ty)?, inst),
+        }
+    }
+
+    fn signed(&self, id: Id) -> Result<i64> {
+        Ok(self.value_type(self.constant(id)?.0)?.sign_extend(self.integer(id)?))
+    }
+
+    fn lanes(&self, id: Id) -> Result<(ir::Type, Vec<u64>)> {
+        let (ty, constant) = self.constant(id)?;
+        let ty = self.value_type(ty)?;
+        let Some(lanes) = (0..ty.lanes.into()).map(|lane| constant.part(lane).bits()).collect()
+        else {
+            bail!("%{id} is an address, which is not known until the program runs")
+        };
+        Ok((ty, lanes))
+    }
+
+    fn fold_insert(
+        &self,
+        mut ty: Id,
+        [object, whole]: [Id; 2],
+        indices: &[u32],
+    ) -> Result<Constant> {
+        let mut constant = self.constant_of(whole, ty)?;
+        let mut levels = Vec::new();
+        for &index in indices {
+            let count = self.part_count(ty)?;
+            self.spend(count.saturating_mul(size_of::<Constant>() as u64))?;
+            levels.push((
+                (0..count as usize).map(|index| constant.part(index)).collect::<Vec<_>>(),
+                index as usize,
+            ));
+            (ty, constant) = (self.part(ty, index.into())?.0, constant.part(index as usize));
+        }
+        Ok(levels.into_iter().rfold(self.constant_of(object, ty)?, |part, (mut parts, index)| {
+            parts[index] = part;
+            Constant::Composite(parts.into())
+        }))
+    }
+
+    fn fold_lanes(&self, op: Op, to: ir::Type, inst: &mut Inst) -> Result<Constant> {
+        let (first, second) = (inst.word()?, inst.optional());
+        let operand = self.constant(first)?.1;
+        let keeps_address = matches!(
+            op,
+            Op::Bitcast
+                | Op::PtrCastToGeneric
+                | Op::GenericCastToPtr
+                | Op::ConvertPtrToU
+                | Op::ConvertUToPtr
+        );
+        match (operand, second) {
+            (Constant::Address(..) | Constant::Null, _) if keeps_address && !to.is_vector() => {
+                return Ok(operand.clone());
+            }
+            (Constant::Address(..), Some(amount))
+                if matches!(op, Op::IAdd | Op::ISub) && !to.is_vector() =>
+            {
+                return Ok(moved(
+                    operand,
+                    self.signed(amount)?.wrapping_mul(if op == Op::IAdd { 1 } else { -1 }),
+                ));
+            }
+            _ => {}
+        }
+        let (from, a) = self.lanes(first)?;
+        if keeps_address {
+            let width =
+                |ty: ir::Type| self.module.layout.size_of(ty.element()).clamp(1, 8) as usize;
+            let mut bytes: Vec<u8> = a
+                .iter()
+                .flat_map(|lane| lane.to_le_bytes().into_iter().take(width(from)))
+                .collect();
+            bytes.resize(width(to) * usize::from(to.lanes), 0);
+            let lanes = bytes
+                .chunks(width(to))
+                .map(|lane| lane.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+            return from_lanes(to, lanes.collect());
+        }
+        let b = second.map_or_else(
+            || Ok(vec![0; a.len()]),
+            |second| self.lanes(second).map(|(_, lanes)| lanes),
+        )?;
+        let Some(lanes) = a.into_iter().zip(b).map(|(a, b)| lane(op, from, to, a, b)).collect()
+        else {
+            bail!("Op{op:?} is not an operation on constants")
+        };
+        from_lanes(to, lanes)
+    }
+}
+
+fn moved(base: &Constant, by: i64) -> Constant {
+    match *base {
+        Constant::Address(global, offset) => Constant::Address(global, offset.wrapping_add(by)),
+        _ => Constant::Bits(base.bits().unwrap_or(0).wrapping_add_signed(by)),
+    }
+}
+
+fn from_lanes(ty: ir::Type, lanes: Vec<u64>) -> Result<Constant> {
+    ensure!(
+        lanes.len() == ty.lanes.into() && !ty.is_void(),
+        "the result does not have the type {ty}"
+    );
+    let constant = |&bits: &u64| Constant::Bits(ty.truncate(bits));
+    Ok(if ty.is_vector() {
+        Constant::Composite(lanes.iter().map(constant).collect())
+    } else {
+        constant(&lanes[0])
+    })
+}
+
+/// One lane of an operation on `from`. What SPIR-V leaves undefined is 0.
+fn lane(op: Op, from: ir::Type, to: ir::Type, a: u64, b: u64) -> Option<u64> {
+    let [signed_a, signed_b] = [a, b].map(|bits| from.sign_extend(bits));
+    let [x, y] = [a, b].map(|bits| from.float_from_bits(bits));
+    let remainder = signed_a.checked_rem(signed_b).unwrap_or(0);
+    let shift = u32::try_from(b).unwrap_or(u32::MAX);
+    if let Some(op) = BINARY.ours(op).or(LOGICAL.ours(op)) {
+        return Some(match op {
+            BinaryOp::Add => a.wrapping_add(b),
+            BinaryOp::Sub => a.wrapping_sub(b),
+            BinaryOp::Mul => a.wrapping_mul(b),
+            BinaryOp::SDiv => signed_a.checked_div(signed_b).unwrap_or(0) as u64,
+            BinaryOp::UDiv => a.checked_div(b).unwrap_or(0),
+            BinaryOp::SRem => remainder as u64,
+            BinaryOp::URem => a.checked_rem(b).unwrap_or(0),
+            BinaryOp::And => a & b,
+            BinaryOp::Or => a | b,
+            BinaryOp::Xor => a ^ b,
+            BinaryOp::Shl => a.unbounded_shl(shift),
+            BinaryOp::LShr => a.unbounded_shr(shift),
+            BinaryOp::AShr => signed_a.unbounded_shr(shift) as u64,
+            BinaryOp::FAdd => to.float_to_bits(x + y),
+            BinaryOp::FSub => to.float_to_bits(x - y),
+            BinaryOp::FMul => to.float_to_bits(x * y),
+            BinaryOp::FDiv => to.float_to_bits(x / y),
+            _ => return None,
+        });
+    }
+    if let Some(predicate) = COMPARISONS.ours(op) {
+        let order = match predicate {
+            Predicate::SLt | Predicate::SLe | Predicate::SGt | Predicate::SGe => {
+                signed_a.cmp(&signed_b)
+            }
+            _ => a.cmp(&b),
+        };
+        return Some(u64::from(match predicate {
+            Predicate::Eq => order.is_eq(),
+            Predicate::Ne => order.is_ne(),
+            Predicate::SLt | Predicate::ULt => order.is_lt(),
+            Predicate::SLe | Predicate::ULe => order.is_le(),
+            Predicate::SGt | Predicate::UGt => order.is_gt(),
+            Predicate::SGe | Predicate::UGe => order.is_ge(),
+            _ => return None,
+        }));
+    }
+    // Through a double, a wide integer would be rounded twice on its way to a float.
+    let to_float = |single: f32, double| {
+        to.float_to_bits(if to.element() == ir::Type::F32 { single.into() } else { double })
+    };
+    Some(match (plain_cast(op, from, to), op) {
+        (Some(Cast::ZExt | Cast::Trunc), _) => a,
+        (Some(Cast::SExt), _) => signed_a as u64,
+        (Some(Cast::FpExt | Cast::FpTrunc), _) => to.float_to_bits(x),
+        (Some(Cast::FpToSi), _) => x as i64 as u64,
+        (Some(Cast::FpToUi), _) => x as u64,
+        (Some(Cast::SiToFp), _) => to_float(signed_a as f32, signed_a as f64),
+        (Some(Cast::UiToFp), _) => to_float(a as f32, a as f64),
+        (_, Op::SNegate) => a.wrapping_neg(),
+        (_, Op::Not | Op::LogicalNot) => !a,
+        (_, Op::FNegate) => to.float_to_bits(-x),
+        (_, Op::SMod) if remainder != 0 && (remainder < 0) != (signed_b < 0) => {
+            (remainder + signed_b) as u64
+        }
+        (_, Op::SMod) => remainder as u64,
+        (_, Op::FRem) => to.float_to_bits(x % y),
+        (_, Op::FMod) if x % y != 0.0 && (x < 0.0) != (y < 0.0) => to.float_to_bits(x % y + y),
+        (_, Op::FMod) => to.float_to_bits((x % y).copysign(y)),
+        _ => return None,
+    })
+}
