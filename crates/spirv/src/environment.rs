@@ -59,7 +59,6 @@ pub(crate) const OPENCL_STD: &CStr = c"OpenCL.std";
 /// The extended instruction sets that a module may import, besides the non-semantic ones.
 pub const INSTRUCTION_SETS: &[&CStr] = &[OPENCL_STD, c"OpenCL.DebugInfo.100"];
 
-pub(crate) const NO_WRAP_EXTENSION: &CStr = c"SPV_KHR_no_integer_wrap_decoration";
 pub(crate) const LINK_ONCE_EXTENSION: &CStr = c"SPV_KHR_linkonce_odr";
 
 /// Capabilities that come and go together.
@@ -92,7 +91,7 @@ const fn dot_product(capabilities: &'static [Capability], gate: Has) -> Group {
     }
 }
 
-const FLOAT_ADD: &CStr = c"SPV_EXT_shader_atomic_float_add";
+pub(crate) const FLOAT_ADD: &CStr = c"SPV_EXT_shader_atomic_float_add";
 const FLOAT_MIN_MAX: &CStr = c"SPV_EXT_shader_atomic_float_min_max";
 
 const GROUPS: &[Group] = &[
@@ -124,7 +123,7 @@ const GROUPS: &[Group] = &[
         Has::CIntegerDotProductInput4x8bitPacked,
     ),
     dot_product(&[DotProductInput4x8Bit], Has::CIntegerDotProductInput4x8bit),
-    extension(&[], NO_WRAP_EXTENSION, None),
+    extension(&[], c"SPV_KHR_no_integer_wrap_decoration", None),
     extension(&[], LINK_ONCE_EXTENSION, None),
     extension(&[], c"SPV_KHR_non_semantic_info", None),
     extension(&[ExpectAssumeKHR], c"SPV_KHR_expect_assume", None),

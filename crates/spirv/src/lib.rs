@@ -19,9 +19,11 @@ macro_rules! ensure {
 mod environment;
 mod mapping;
 mod read;
+mod write;
 
 pub use environment::{INSTRUCTION_SETS, Version, capabilities, extensions};
 pub use read::{ReadOptions, SpecConstant, is_spirv, read, spec_constants};
+pub use write::{WriteOptions, has_form, write};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -31,3 +33,8 @@ type Result<T = ()> = std::result::Result<T, Error>;
 
 /// The number by which SPIR-V names a result.
 type Id = u32;
+
+/// The number that at most eight bytes hold.
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}

@@ -24,6 +24,14 @@ impl<A: Copy + PartialEq, B: Copy + PartialEq> Pairs<A, B> {
     pub fn theirs(&self, ours: A) -> Option<B> {
         self.0.iter().find(|pair| pair.0 == ours).map(|pair| pair.1)
     }
+
+    /// Like [`Pairs::theirs`], for what has to be written.
+    pub fn find(&self, ours: A) -> crate::Result<B>
+    where
+        A: std::fmt::Debug,
+    {
+        self.theirs(ours).map_or_else(|| bail!("{ours:?} has no SPIR-V form"), Ok)
+    }
 }
 
 pub const SPACES: Pairs<AddressSpace, StorageClass> = Pairs(&[
@@ -344,4 +352,9 @@ pub fn number_type(ty: oxcl_ir::Type, signed: bool) -> Option<oxcl_ops::Type> {
         _ => return None,
     };
     Some(oxcl_ops::Type::Number(element, ty.lanes.try_into().ok()?))
+}
+
+/// The IR's type for a builtin's type that is one value.
+pub fn carrier(ty: oxcl_ops::Type) -> oxcl_ir::Type {
+    oxcl_ir::Type::carrying(ty).next().unwrap_or(oxcl_ir::Type::VOID)
 }

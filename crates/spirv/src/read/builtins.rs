@@ -14,7 +14,7 @@ use super::body::{Body, Local};
 use super::memory::Access;
 use super::{Inst, Item};
 use crate::mapping::forms::{self, Code, Form, Gives, Operand};
-use crate::mapping::{Class, number_type, size_queries};
+use crate::mapping::{Class, carrier, number_type, size_queries};
 use crate::{Id, Result};
 
 /// An argument, with the number that it points to if it does.
@@ -31,10 +31,6 @@ struct Call {
 
 #[derive(Default)]
 pub struct Overloads(HashMap<Call, Option<Arc<Signature>>>);
-
-fn carrier(ty: oxcl_ops::Type) -> ir::Type {
-    ir::Type::carrying(ty).next().unwrap_or(ir::Type::VOID)
-}
 
 impl Call {
     /// The overload that takes these types. Among those that differ only in what they point to, it is the one

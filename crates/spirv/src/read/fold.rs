@@ -7,7 +7,7 @@ use super::arithmetic::plain_cast;
 use super::constants::Constant;
 use super::{Inst, Reader};
 use crate::mapping::{BINARY, COMPARISONS, LOGICAL};
-use crate::{Id, Result};
+use crate::{Id, Result, little_endian};
 
 impl Reader<'_> {
     pub(super) fn fold(&self, ty: Id, inst: &mut Inst) -> Result<Constant> {
@@ -138,9 +138,7 @@ impl Reader<'_> {
                 .flat_map(|lane| lane.to_le_bytes().into_iter().take(width(from)))
                 .collect();
             bytes.resize(width(to) * usize::from(to.lanes), 0);
-            let lanes = bytes
-                .chunks(width(to))
-                .map(|lane| lane.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+            let lanes = bytes.chunks(width(to)).map(little_endian);
             return from_lanes(to, lanes.collect());
         }
         let b = second.map_or_else(

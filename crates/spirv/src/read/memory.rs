@@ -212,18 +212,22 @@ impl Body<'_, '_> {
         let first = self.access(inst, target, natural)?;
         let second = if inst.rest.is_empty() { first } else { self.access(inst, source, natural)? };
         let args = [self.value(target)?, self.value(source)?, bytes];
-        // Before SPIR-V 1.4 there is one alignment, and producers give the target's.
-        let own = match self.b.function.as_const(args[1]) {
-            Some(&ir::Const::Global(global)) => self.reader.module.globals[global].extent.align,
-            _ => second.align,
-        };
-        let align = first.align.min(second.align).min(own);
-        self.b.flagged(
-            ir::Op::MemCopy { align },
-            ir::Type::VOID,
-            &args,
-            first.flags | second.flags,
-        );
+        let (flags, mut align) = (first.flags | second.flags, first.align.min(second.align));
+        if let Some(&ir::Const::Global(global)) = self.b.function.as_const(args[1]) {
+            let global = &self.reader.module.globals[global];
+            let is_blank = |it: &ir::Initializer| it.bytes.is_empty() && it.pointers.is_empty();
+            // SPIR-V has no other way to clear memory.
+            if global.space == AddressSpace::Constant
+                && global.initializer.as_ref().is_some_and(is_blank)
+            {
+                let args = [args[0], self.b.zero(ir::Type::I8), bytes];
+                self.b.flagged(ir::Op::MemSet { align: first.align }, ir::Type::VOID, &args, flags);
+                return Ok(());
+            }
+            // Before SPIR-V 1.4 there is one alignment, and producers give the target's.
+            align = align.min(global.extent.align);
+        }
+        self.b.flagged(ir::Op::MemCopy { align }, ir::Type::VOID, &args, flags);
         Ok(())
     }
 
