@@ -5,9 +5,9 @@ use oxcl_codegen::{Format, Job};
 use oxcl_ir::{FunctionId, Module};
 use oxcl_target::{AmdTarget, R600Chip};
 
-use crate::pending::oxcl_passes::{self, Tuning};
 use crate::trace::Trace;
 use crate::{Error, Flags, KernelSummary, ParameterKind, Program, Uses};
+use oxcl_passes::Tuning;
 
 /// Refuses what only ROCm's own device library can do.
 pub(crate) fn check(kernel: &KernelSummary) -> Result<(), Error> {

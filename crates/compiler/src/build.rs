@@ -1,9 +1,8 @@
 //! From source or SPIR-V to a checked program.
 
-use oxcl_ir::{Const, Module};
+use oxcl_spirv::{ReadOptions, SpecConstant};
 use oxcl_target::Target;
 
-use crate::pending::oxcl_spirv;
 use crate::trace::Trace;
 use crate::{BinaryKind, Error, Flags, Header, Options, Program, guarded};
 
@@ -19,13 +18,6 @@ pub struct Outcome<T = Program> {
     /// The build log: empty after a clean build, and with the cause of any failure.
     pub log: String,
     pub result: Result<T, Error>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SpecConstant {
-    pub id: u32,
-    /// In bytes; 1 for a `bool`.
-    pub size: usize,
 }
 
 impl<T: Send> Outcome<T> {
@@ -90,17 +82,7 @@ pub fn preprocess(name: &str, text: &[u8], options: &Options, target: &Target) -
 
 /// Checks that `bytes` are a SPIR-V module for the target, and lists its specialization constants.
 pub fn inspect_spirv(bytes: &[u8], target: &Target) -> Result<Vec<SpecConstant>, Error> {
-    guarded(|| {
-        let module = read_spirv(bytes, target)?;
-        let nodes = module.functions.values().flat_map(|function| function.nodes.values());
-        let constants = nodes.filter_map(|node| match node.op {
-            oxcl_ir::Op::Const(Const::Spec { id, .. }) => {
-                Some(SpecConstant { id, size: module.layout.size_of(node.ty) as usize })
-            }
-            _ => None,
-        });
-        Ok(constants.collect())
-    })
+    guarded(|| oxcl_spirv::spec_constants(bytes, target).map_err(invalid_spirv))
 }
 
 fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target) -> Outcome {
@@ -115,7 +97,8 @@ fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target)
                 logged(oxcl_front::compile(oxcl_front::Source { name, text }, &front, target), log)?
             }
             Input::Spirv { bytes, constants } => {
-                set_constants(read_spirv(bytes, target)?, constants)
+                oxcl_spirv::read(bytes, target, &spirv_options(constants, options.flags))
+                    .map_err(invalid_spirv)?
             }
         };
         trace.stage("front", &module)?;
@@ -130,21 +113,28 @@ fn logged<T>(outcome: oxcl_front::Outcome<T>, log: &mut String) -> Result<T, Err
     outcome.output.ok_or(Error::Source)
 }
 
-fn read_spirv(bytes: &[u8], target: &Target) -> Result<Module, Error> {
-    oxcl_spirv::read(bytes, target).map_err(|error| Error::Spirv(error.to_string()))
+fn invalid_spirv(error: oxcl_spirv::Error) -> Error {
+    Error::Spirv(error.to_string())
 }
 
-fn set_constants(mut module: Module, values: &[(u32, u64)]) -> Module {
-    for function in module.functions.values_mut() {
-        function.map_constants(|constant| {
-            if let Const::Spec { id, default } = *constant {
-                *constant = Const::Bits(
-                    values.iter().rfind(|value| value.0 == id).map_or(default, |value| value.1),
-                );
-            }
-        });
+/// The options that the front end would have applied to source.
+fn spirv_options(constants: &[(u32, u64)], flags: Flags) -> ReadOptions<'_> {
+    use oxcl_ir::Flags as Math;
+    let liberties = [
+        (Flags::FINITE_MATH_ONLY, Math::NO_NAN | Math::NO_INF),
+        (Flags::NO_SIGNED_ZEROS, Math::NO_SIGNED_ZERO),
+        (Flags::UNSAFE_MATH, Math::REASSOCIATE | Math::APPROXIMATE),
+    ];
+    ReadOptions {
+        constants,
+        correctly_rounded_divide: flags.contains(Flags::CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        math: liberties
+            .into_iter()
+            .filter(|liberty| flags.contains(liberty.0))
+            .map(|liberty| liberty.1)
+            .collect(),
+        uniform_groups: flags.contains(Flags::UNIFORM_WORK_GROUP_SIZE),
     }
-    module
 }
 
 /// Options apply to a whole program, so it is relaxed only as far as every part allows.

@@ -4,8 +4,7 @@ use oxcl_ir::{Const, Function, FunctionId, Location, Module, Op, Symbol};
 use oxcl_target::{Family, Target};
 use rustc_hash::FxHashSet;
 
-use crate::pending::oxcl_passes;
-use crate::{Error, KernelSummary, amd};
+use crate::{Error, KernelSummary, Program, Specialization, Uses, amd};
 
 /// Everything that a kernel reaches is defined.
 pub fn symbols(module: &Module) -> Result<(), Error> {
@@ -59,6 +58,17 @@ pub fn recursion(module: &Module) -> Result<(), Error> {
     let name = |&id: &FunctionId| module.functions[id].name.as_str();
     let names: Vec<_> = cycle.iter().chain(cycle.first()).map(name).collect();
     Err(Error::program(format!("OpenCL does not allow recursion: {}", names.join(" calls "))))
+}
+
+/// Only the assembler can check inline assembly, so a kernel that has any gets its code at once.
+pub fn assembly(program: &Program) -> Result<(), Error> {
+    if program.target().family() != Family::Cpu {
+        return Ok(());
+    }
+    let mut with_assembly =
+        (0..).zip(program.kernels()).filter(|(_, kernel)| kernel.uses.contains(Uses::ASSEMBLY));
+    with_assembly
+        .try_for_each(|(index, _)| program.cpu_code(index, &Specialization::default()).map(drop))
 }
 
 /// The target has what the kernel needs.

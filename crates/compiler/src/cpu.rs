@@ -6,12 +6,12 @@ use oxcl_ir::{FunctionId, Module};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
-use crate::pending::oxcl_passes::Tuning;
-use crate::pending::oxcl_vectorize::{self, Report};
 use crate::trace::Trace;
 use crate::{Error, Program, Specialization};
+use oxcl_passes::Tuning;
+use oxcl_vectorize::Report;
 
-pub use crate::pending::oxcl_vectorize::sub_group_size;
+pub use oxcl_vectorize::sub_group_size;
 
 /// A kernel's machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]

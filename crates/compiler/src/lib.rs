@@ -13,14 +13,11 @@ mod cpu;
 mod emit;
 mod lower;
 mod options;
-mod pending;
 mod program;
 mod summary;
 mod trace;
 
-pub use build::{
-    Input, Outcome, SpecConstant, build, compile, inspect_spirv, link, preprocess, rebuild,
-};
+pub use build::{Input, Outcome, build, compile, inspect_spirv, link, preprocess, rebuild};
 pub use cache::Cache;
 pub use cpu::{CpuCode, Note, sub_group_size};
 pub use emit::{Emit, KernelStats};
@@ -28,7 +25,8 @@ pub use lower::Specialization;
 pub use options::{Flags, Options};
 pub use oxcl_front::Header;
 pub use oxcl_ir::{Access, AddressSpace, Extent, ImageKind, Qualifiers, Query};
-pub use pending::oxcl_passes::GlobalBlock;
+pub use oxcl_passes::GlobalBlock;
+pub use oxcl_spirv::SpecConstant;
 pub use program::{BinaryKind, Program};
 pub use summary::{KernelSummary, Parameter, ParameterKind, Uses};
 

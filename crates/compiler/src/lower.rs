@@ -8,9 +8,9 @@ use oxcl_sanitize::Checks;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::pending::oxcl_passes::{self, Facts, Tuning};
 use crate::trace::{self, Trace};
 use crate::{BUILD_ID, Cache, Error, Program, guarded};
+use oxcl_passes::{Facts, Tuning};
 
 /// What code may assume of every launch that uses it. The default assumes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

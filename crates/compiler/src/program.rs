@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use oxcl_ir::{FunctionId, Module};
 use oxcl_target::Target;
 
-use crate::pending::oxcl_passes;
 use crate::{Error, GlobalBlock, Header, KernelSummary, Options, check, summary};
 
 /// The numbers are those of `cl_program_binary_type`.
@@ -76,7 +75,7 @@ impl Program {
             BinaryKind::Object | BinaryKind::Library => Executable::default(),
         };
         let (encoded, digest) = Default::default();
-        Ok(Self(Arc::new(Shared {
+        let program = Self(Arc::new(Shared {
             target: target.clone(),
             kind,
             options,
@@ -85,7 +84,9 @@ impl Program {
             encoded,
             digest,
             executable,
-        })))
+        }));
+        check::assembly(&program)?;
+        Ok(program)
     }
 
     pub fn target(&self) -> &Target {

@@ -1,0 +1,350 @@
+//! AMD's targets, checked with LLVM's own tools and against clang.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use object::{Object, ObjectSection, ObjectSymbol};
+use oxcl_compiler::{Emit, Program};
+use oxcl_ops::{Environment, Form, Opaque, Pointee, Signature, Type};
+use oxcl_target::{Family, Target};
+
+use crate::{build, refusal};
+
+const CHIPS: [&str; 7] = ["gfx803", "gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
+
+const SAXPY: &str = "kernel void saxpy(float a, global const float *x, global float *y) {
+    size_t i = get_global_id(0);
+    y[i] += a * x[i];
+}";
+
+const REDUCTION: &str = "kernel void sum(global const int *in, global int *out) {
+    local int partial[64];
+    size_t me = get_local_id(0);
+    partial[me] = in[get_global_id(0)];
+    for (uint step = 32; step > 0; step /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (me < step) partial[me] += partial[me + step];
+    }
+    if (me == 0) out[get_group_id(0)] = partial[0];
+}";
+
+fn benchmarks() -> Vec<PathBuf> {
+    let suite =
+        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../bench/suite")).unwrap();
+    suite
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|it| it == "cl"))
+        .collect()
+}
+
+/// Runs a tool on a file that holds `input`, and gives what it prints. It must not even warn.
+fn tool(command: &str, input: &[u8]) -> Vec<u8> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, input).unwrap();
+    let mut words = command.split(' ');
+    let output = Command::new(words.next().unwrap()).args(words).arg(file.path()).output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{command}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    output.stdout
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap()
+}
+
+fn emit(program: &Program, stage: Emit) -> Vec<u8> {
+    program.emit(stage).unwrap_or_else(|error| panic!("{program:?}: {error}"))
+}
+
+/// Checks the code object, and gives what `llvm-readelf` says of it.
+fn inspect(program: &Program) -> String {
+    let code = emit(program, Emit::Code);
+    let report = text(tool("llvm-readelf-22 --all --hash-symbols", &code));
+    let file = object::File::parse(&*code).unwrap();
+    assert!(file.symbols().chain(file.dynamic_symbols()).all(|symbol| !symbol.is_undefined()));
+    let hashed = report.split_once("Symbol table of .hash").unwrap().1;
+    for kernel in program.kernels() {
+        assert!(hashed.contains(&format!(" {}.kd\n", kernel.name)), "{}", kernel.name);
+    }
+    let disassembly = text(tool("llvm-objdump-22 --disassemble", &code));
+    assert!(disassembly.contains("s_endpgm") && !disassembly.contains(".long"), "{program:?}");
+    report
+}
+
+#[test]
+fn the_benchmark_compiles() {
+    for chip in CHIPS {
+        for path in benchmarks() {
+            let source = fs::read_to_string(&path).unwrap();
+            if chip != "gfx942" || !source.contains("image2d_t") {
+                inspect(&build(&source, "", chip));
+            }
+        }
+    }
+}
+
+#[test]
+fn every_processor_and_mode_compiles() {
+    let source = format!(
+        "{REDUCTION} kernel void wave(global long *o) {{ *o = sub_group_shuffle(sub_group_reduce_add(o[get_global_id(0)]), *o); }}"
+    );
+    let chips = Target::all()
+        .filter(|target| target.family() == Family::Amdgcn)
+        .map(|target| target.name.into_owned());
+    for chip in chips {
+        let code = emit(&build(&source, "-cl-std=CL3.0", &chip), Emit::Code);
+        let id = format!("amdgcn-amd-amdhsa--{chip}");
+        assert!(code.windows(id.len()).any(|bytes| bytes == id.as_bytes()), "{chip}");
+    }
+    for (target, fact) in [
+        ("gfx90a:xnack-", "amdgcn-amd-amdhsa--gfx90a:xnack-"),
+        ("gfx1030:wavefrontsize64+", ".wavefront_size: 64"),
+        ("gfx1100:wavefrontsize64+", ".wavefront_size: 64"),
+        ("gfx1201:cumode+", ".workgroup_processor_mode: 0"),
+    ] {
+        assert!(inspect(&build(&source, "-cl-std=CL3.0", target)).contains(fact), "{target}");
+    }
+}
+
+/// A kernel that calls an overload with values that the compiler cannot know.
+fn calling_kernel(index: usize, signature: &Signature) -> Option<String> {
+    let (mut params, mut args) = (vec!["global char *out".to_owned()], Vec::new());
+    for (position, &ty) in signature.params.iter().enumerate() {
+        let name = format!("p{position}");
+        args.push(match ty {
+            Type::Opaque(Opaque::Image(..) | Opaque::Sampler) => {
+                params.push(format!("{ty} {name}"));
+                name
+            }
+            Type::Opaque(Opaque::Event) => "0".into(),
+            Type::Pointer(pointer)
+                if !matches!(pointer.to, Pointee::Opaque(_) | Pointee::NdRange) =>
+            {
+                format!("({ty})((global ulong *)out)[{position}]")
+            }
+            Type::Number(..) => format!("((global {ty} *)out)[get_local_id(0) + {position}]"),
+            _ => return None,
+        });
+    }
+    let call = format!("{}({})", signature.name, args.join(", "));
+    let statement = match signature.result {
+        Type::Void | Type::Opaque(Opaque::Event) => call,
+        ty @ Type::Number(..) => format!("((global {ty} *)out)[get_local_id(0)] = {call}"),
+        Type::Pointer(_) => format!("*(global ulong *)out = (ulong){call}"),
+        _ => return None,
+    };
+    Some(format!(
+        "kernel void k{index}_{}({}) {{ {statement}; }}\n",
+        signature.name,
+        params.join(", ")
+    ))
+}
+
+/// Kernels that call one overload of each builtin that `is_wanted` keeps by its place. `turn` picks the overload.
+fn builtin_calls(
+    target: &Target,
+    turn: usize,
+    is_wanted: impl Fn(usize, &str) -> bool,
+) -> Vec<String> {
+    let has = |name: &str| name.parse().is_ok_and(|capability| target.has(capability));
+    let env = Environment::new(300, target.address_bits().into(), has);
+    let builtins = oxcl_ops::names()
+        .filter_map(oxcl_ops::lookup)
+        .filter(|builtin| builtin.form() != Form::Pipe);
+    let kernel = |(index, builtin): (usize, oxcl_ops::Builtin)| {
+        let allowed = builtin.overloads(&env).filter(|overload| env.allows(overload.gate));
+        let narrow =
+            allowed.filter(|overload| overload.signature.params.iter().all(|ty| ty.lanes() <= 4));
+        let kernels: Vec<_> =
+            narrow.filter_map(|overload| calling_kernel(index, &overload.signature)).collect();
+        kernels.get((index + turn) * 7919 % kernels.len().max(1)).cloned()
+    };
+    builtins
+        .enumerate()
+        .filter(|(index, it)| it.name() != "printf" && is_wanted(*index, it.name()))
+        .filter_map(kernel)
+        .collect()
+}
+
+fn compile_builtins(chip: &str, turn: usize, is_wanted: impl Fn(usize, &str) -> bool) {
+    let calls = builtin_calls(&Target::named(chip).unwrap(), turn, is_wanted).concat();
+    inspect(&build(
+        &format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{calls}"),
+        "-w -cl-std=CL3.0",
+        chip,
+    ));
+}
+
+/// A family's names are neighbours, so each chip gets some of each, and all names but most conversions are tried.
+#[test]
+fn every_builtin_family_compiles() {
+    for (turn, chip) in CHIPS.into_iter().enumerate() {
+        compile_builtins(chip, turn, |index, name| match name {
+            _ if name.contains("_image") => true,
+            _ if name.starts_with("convert_") => index % (CHIPS.len() * 8 + 1) == turn,
+            _ => index % CHIPS.len() == turn,
+        });
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn every_builtin_compiles_on_every_generation() {
+    let others = ["gfx600", "gfx700", "gfx950", "gfx1010:wavefrontsize64+", "gfx1250"];
+    for (turn, chip) in CHIPS.into_iter().chain(others).enumerate() {
+        compile_builtins(chip, turn, |index, name| {
+            !name.starts_with("convert_") || index % 12 == turn
+        });
+    }
+}
+
+#[test]
+fn media_operations_use_their_instructions() {
+    let source = "kernel void k(global uint4 *o) {
+        uint4 v = o[get_local_id(0)];
+        o[get_local_id(0)] = (uint4)(amd_sad(v.x, v.y, v.z), amd_lerp(v.x, v.y, v.z), amd_bfe(v.x, v.y, v.z), amd_min3(v.x, v.y, v.z));
+    }";
+    let assembly = text(emit(&build(source, "", "gfx906"), Emit::Assembly));
+    for instruction in ["v_sad_u8", "v_lerp_u8", "v_bfe_u32", "v_min3_u32"] {
+        assert!(assembly.contains(instruction), "{instruction}");
+    }
+}
+
+/// The lines of the metadata that describe arguments, up to the hidden ones, and printf's formats.
+fn argument_layout(code: &[u8]) -> Vec<String> {
+    let notes = text(tool("llvm-readelf-22 --notes", code));
+    let arguments = notes.split_once(".args:").unwrap().1.split_once("hidden_").unwrap().0;
+    let formats =
+        notes.split_once("amdhsa.printf:").unwrap().1.split_once("amdhsa.target").unwrap().0;
+    let lines = arguments
+        .lines()
+        .chain(formats.lines())
+        .map(|line| line.trim_start_matches([' ', '-']).to_owned());
+    // This one says what the optimizer found.
+    lines.filter(|line| !line.starts_with(".actual_access")).collect()
+}
+
+#[test]
+fn arguments_are_laid_out_as_clang_does() {
+    let source = r#"typedef struct { char c; double d[2]; } S;
+        kernel void k(global const int *restrict o, char c, local float4 *l, S s, short h, float3 v, read_only image2d_t in,
+                      sampler_t sampler, constant int *table, write_only image3d_t out, global volatile long *p, uchar2 u) {
+            printf("%d: %s %v2hlf %ld\n", c, "text", v.xy, *p);
+        }"#;
+    for chip in CHIPS.into_iter().filter(|&chip| chip != "gfx942") {
+        let clang = format!(
+            "clang-22 -w -c -O1 -o - -nogpulib -cl-kernel-arg-info -cl-std=CL2.0 --target=amdgcn-amd-amdhsa -mcpu={chip} -x cl"
+        );
+        let ours = emit(&build(source, "-cl-std=CL2.0", chip), Emit::Code);
+        assert_eq!(
+            argument_layout(&ours),
+            argument_layout(&tool(&clang, source.as_bytes())),
+            "{chip}"
+        );
+    }
+}
+
+/// `lld` is given the object's own assembly and our addresses, so every loaded byte must agree.
+#[test]
+fn the_link_step_agrees_with_lld() {
+    let source = "constant int table[4] = {1, 2, 3, 5};
+        global int counter = 7, zeroed[100];
+        global int *global pointers[2] = {&counter, &zeroed[3]};
+        __attribute__((noinline)) int helper(int i) { return table[i & 3] + *pointers[i & 1]; }
+        kernel void k(global int *o) { *o = helper(*o); pointers[*o] = o; }
+        kernel void other(global int *o) { zeroed[*o] = helper(counter++); }";
+    let program = build(source, "-cl-std=CL2.0", "gfx1100");
+    let code = emit(&program, Emit::Code);
+    let ours = object::File::parse(&*code).unwrap();
+    let names = [".rodata", ".text", ".data", ".bss"];
+    let placement = names.map(|name| {
+        format!("--section-start={name}={:#x}", ours.section_by_name(name).unwrap().address())
+    });
+    let relocatable = tool(
+        "llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx1100 -filetype=obj",
+        &emit(&program, Emit::Assembly),
+    );
+    let shared = tool(
+        &format!("ld.lld-22 -shared --no-check-sections -o - {}", placement.join(" ")),
+        &relocatable,
+    );
+    let theirs = object::File::parse(&*shared).unwrap();
+
+    for name in names {
+        let [ours, theirs] = [&ours, &theirs].map(|file| file.section_by_name(name).unwrap());
+        assert_eq!(
+            (ours.size(), ours.data().unwrap()),
+            (theirs.size(), theirs.data().unwrap()),
+            "{name}"
+        );
+    }
+    let dynamic = |file: &object::File| {
+        let symbols = file
+            .dynamic_symbols()
+            .map(|it| format!("{:?}", (it.name(), it.address(), it.size(), it.kind())));
+        let mut entries: Vec<_> = symbols
+            .chain(file.dynamic_relocations().unwrap().map(|it| format!("{it:?}")))
+            .collect();
+        entries.sort();
+        entries
+    };
+    assert_eq!(dynamic(&ours).len(), 6);
+    assert_eq!(dynamic(&ours), dynamic(&theirs));
+}
+
+#[test]
+fn stats_tell_registers_and_memory() {
+    for (target, labels) in [
+        ("gfx90a", &["vector registers", "spilled vector registers", "waves per SIMD"][..]),
+        ("cayman", &["registers"]),
+    ] {
+        let stats = build(&format!("{SAXPY}{REDUCTION}"), "", target).stats().unwrap();
+        let figure = |kernel: usize, label| {
+            stats[kernel].figures.iter().find(|it| it.0 == label).map(|it| it.1)
+        };
+        assert_eq!(
+            (figure(0, "local memory bytes"), figure(1, "local memory bytes")),
+            (Some(0), Some(256))
+        );
+        for &label in labels {
+            assert_eq!(
+                figure(1, label).map(|value| value > 0),
+                Some(!label.starts_with("spilled")),
+                "{label}"
+            );
+        }
+    }
+}
+
+#[test]
+fn pipes_and_enqueue_need_rocm() {
+    let pipe = "kernel void k(write_only pipe int p) { int one = 1; write_pipe(p, &one); }";
+    let enqueue = "kernel void k(global int *o) {
+        enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ *o = 1; });
+    }";
+    for source in [pipe, enqueue] {
+        assert!(refusal(source, "-cl-std=CL2.0", "gfx1100").contains("ROCm's runtime"));
+    }
+}
+
+#[test]
+fn r600_compiles_what_it_can_and_names_the_rest() {
+    for chip in ["cedar", "cayman"] {
+        assert!(
+            text(emit(&build(SAXPY, "", chip), Emit::Code)).contains("MEM_RAT_CACHELESS STORE")
+        );
+        let reduction = text(emit(&build(REDUCTION, "", chip), Emit::Code));
+        assert!(reduction.contains("LDS_WRITE") && reduction.contains("GROUP_BARRIER"));
+        for (body, cause) in
+            [("o[1] = atomic_inc(o);", "global atomic"), (r#"printf("%d", *o);"#, "printf")]
+        {
+            let program = build(&format!("kernel void k(global int *o) {{ {body} }}"), "", chip);
+            let error = program.emit(Emit::Code).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+}
