@@ -1,10 +1,11 @@
 //! A whole program as one file, at any stage.
 
 use oxcl_codegen::Job;
+use oxcl_spirv::WriteOptions;
 use oxcl_target::{Arch, Family};
 
 use crate::trace::Trace;
-use crate::{BinaryKind, Error, Program, amd, guarded};
+use crate::{BinaryKind, Error, Flags, Program, SpirvVersion, amd, guarded};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
@@ -13,7 +14,7 @@ pub enum Emit {
     /// After LLVM's passes.
     LlvmIr,
     Assembly,
-    /// What the target loads: an ELF object for CPUs, PTX, an AMD code object, or assembly for R600.
+    /// What the target loads: an ELF object for CPUs, SPIR-V, PTX, an AMD code object, or assembly for R600.
     Code,
 }
 
@@ -27,6 +28,9 @@ pub struct KernelStats {
 
 impl Program {
     pub fn emit(&self, stage: Emit) -> Result<Vec<u8>, Error> {
+        if stage == Emit::Code && self.target().family() == Family::Spirv {
+            return self.spirv(None);
+        }
         guarded(|| {
             if stage == Emit::Ir {
                 return Ok(self.module().to_string().into());
@@ -42,6 +46,20 @@ impl Program {
                 }
                 _ => output.bytes,
             })
+        })
+    }
+
+    /// The program as SPIR-V, of the writer's default version unless one is given. What is undefined is imported.
+    pub fn spirv(&self, version: Option<SpirvVersion>) -> Result<Vec<u8>, Error> {
+        guarded(|| {
+            let (mut module, mut trace) = (self.module().clone(), Trace::new("all"));
+            self.expand_except(&mut module, oxcl_spirv::has_form, &mut trace)?;
+            let lines = self.options().flags.contains(Flags::DEBUG);
+            oxcl_spirv::write(
+                &module,
+                &WriteOptions { version: version.unwrap_or_default(), lines },
+            )
+            .map_err(Error::program)
         })
     }
 

@@ -26,7 +26,7 @@ pub use options::{Flags, Options};
 pub use oxcl_front::Header;
 pub use oxcl_ir::{Access, AddressSpace, Extent, ImageKind, Qualifiers, Query};
 pub use oxcl_passes::GlobalBlock;
-pub use oxcl_spirv::SpecConstant;
+pub use oxcl_spirv::{SpecConstant, Version as SpirvVersion};
 pub use program::{BinaryKind, Program};
 pub use summary::{KernelSummary, Parameter, ParameterKind, Uses};
 

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
-use oxcl_ir::{FunctionId, Linkage, Module, Query};
+use oxcl_ir::{FunctionId, Linkage, Module, Query, Signature};
 use oxcl_sanitize::Checks;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -103,9 +103,19 @@ impl Program {
     }
 
     fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {
+        self.expand_except(module, |_| false, trace)
+    }
+
+    /// Expands the builtins that are not kept, with a quick tidy before and after.
+    pub(crate) fn expand_except(
+        &self,
+        module: &mut Module,
+        is_kept: fn(&Signature) -> bool,
+        trace: &mut Trace,
+    ) -> Result<(), Error> {
         oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
         trace.stage("tidy", module)?;
-        oxcl_builtins::expand(module, self.target()).map_err(Error::program)?;
+        oxcl_builtins::expand_except(module, self.target(), is_kept).map_err(Error::program)?;
         trace.stage("builtins", module)?;
         oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
         trace.stage("inline", module)

@@ -115,6 +115,7 @@ impl Options {
         }
         let (flags, front) = (options.flags, &mut options.front);
         front.single_precision_constant = flags.contains(Flags::SINGLE_PRECISION_CONSTANT);
+        front.correctly_rounded_divide_sqrt = flags.contains(Flags::CORRECTLY_ROUNDED_DIVIDE_SQRT);
         front.finite_math_only = flags.contains(Flags::FINITE_MATH_ONLY);
         front.unsafe_math = flags.contains(Flags::UNSAFE_MATH);
         front.no_signed_zeros = flags.contains(Flags::NO_SIGNED_ZEROS);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use oxcl_ir::{FunctionId, Module};
-use oxcl_target::Target;
+use oxcl_target::{Family, Target};
 
 use crate::{Error, GlobalBlock, Header, KernelSummary, Options, check, summary};
 
@@ -71,8 +71,11 @@ impl Program {
         target: &Target,
     ) -> Result<Self, Error> {
         let executable = match kind {
-            BinaryKind::Executable => Executable::new(&module, target)?,
-            BinaryKind::Object | BinaryKind::Library => Executable::default(),
+            // SPIR-V is linked and checked by the driver that takes it.
+            BinaryKind::Executable if target.family() != Family::Spirv => {
+                Executable::new(&module, target)?
+            }
+            _ => Executable::default(),
         };
         let (encoded, digest) = Default::default();
         let program = Self(Arc::new(Shared {
