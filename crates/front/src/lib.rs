@@ -1,11 +1,35 @@
 //! OpenCL C to IR.
+//!
+//! The preprocessor turns the source into tokens. The parser follows the grammar and hands each
+//! piece to the checker, which builds a typed tree. Lowering turns the tree into IR. Nothing is
+//! parsed ahead of the program: predefined macros, types and builtins are made when they are named.
 
+mod arith;
+mod ast;
+mod check;
+mod constant;
 mod diagnostic;
+mod dialect;
+mod limits;
+mod literal;
+mod lower;
 mod options;
+mod parse;
+mod preprocess;
+mod session;
+mod source;
+mod token;
+mod types;
 
+use bumpalo::Bump;
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use options::{Header, MacroOption, Options, Source, Warnings};
 use oxcl_target::Target;
+
+use crate::dialect::Dialect;
+use crate::preprocess::Preprocessed;
+use crate::session::Session;
+use crate::source::Loc;
 
 #[derive(Clone, Debug)]
 pub struct Outcome<T> {
@@ -21,21 +45,51 @@ impl<T> Outcome<T> {
     }
 }
 
-fn unavailable<T>() -> Outcome<T> {
-    let message = "the front end is not available yet".into();
-    let diagnostic =
-        Diagnostic { severity: Severity::Error, message, location: None, notes: Vec::new() };
-    Outcome { output: None, diagnostics: vec![diagnostic] }
+pub fn compile(source: Source, options: &Options, target: &Target) -> Outcome<oxcl_ir::Module> {
+    run(source, options, target, |session, input| {
+        let unit = parse::parse(session, &input);
+        drop(input);
+        (session.errors == 0).then(|| lower::lower(session, &unit))
+    })
 }
 
-pub fn compile(_: Source, _: &Options, _: &Target) -> Outcome<oxcl_ir::Module> {
-    unavailable()
+/// Finds every error that [`compile`] would.
+pub fn check(source: Source, options: &Options, target: &Target) -> Outcome<()> {
+    run(source, options, target, |session, input| {
+        parse::parse(session, &input);
+        Some(())
+    })
 }
 
-pub fn check(_: Source, _: &Options, _: &Target) -> Outcome<()> {
-    unavailable()
+/// The source after preprocessing, with line markers and the pragmas that remain.
+pub fn preprocess(source: Source, options: &Options, target: &Target) -> Outcome<Vec<u8>> {
+    run(source, options, target, |session, input| Some(preprocess::print(session, &input)))
 }
 
-pub fn preprocess(_: Source, _: &Options, _: &Target) -> Outcome<Vec<u8>> {
-    unavailable()
+/// What the builtin table needs to know to say which overloads a program may call.
+pub fn builtin_environment(options: &Options, target: &Target) -> oxcl_ops::Environment {
+    Dialect::new(options, target).builtins()
+}
+
+fn run<T>(
+    source: Source,
+    options: &Options,
+    target: &Target,
+    finish: impl for<'a> FnOnce(&mut Session<'a>, Preprocessed<'a>) -> Option<T>,
+) -> Outcome<T> {
+    let arena = Bump::with_capacity(source.text.len().min(1 << 20) * 16 + 4096);
+    let mut session = Session::new(&arena, Dialect::new(options, target));
+    if let Some(version) =
+        options.version.filter(|&version| !options.library && !target.supports(version))
+    {
+        session.fatal(
+            Loc::default(),
+            format!("target '{}' does not have OpenCL C {version}", target.name),
+        );
+    }
+    let output = limits::with_stack(|| {
+        let input = preprocess::run(&mut session, source);
+        finish(&mut session, input)
+    });
+    Outcome { output: output.filter(|_| session.errors == 0), diagnostics: session.diagnostics }
 }

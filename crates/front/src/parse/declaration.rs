@@ -1,0 +1,129 @@
+//! Declarations and function definitions.
+
+use super::Parser;
+use super::declarator::Declarator;
+use super::specifier::Specifiers;
+use crate::ast::Stmt;
+use crate::check::{Declaration, Storage};
+use crate::session::{Result, printable};
+use crate::source::Loc;
+use crate::token::{Keyword, Tok};
+use crate::types::{Kind, Signature};
+
+impl<'a> Parser<'_, 'a> {
+    /// `specifiers (declarator (= initializer)?),* ;` or `specifiers declarator { statements }`
+    ///
+    /// In a function, it adds a statement for each private variable.
+    pub(super) fn declaration(&mut self) -> Result<()> {
+        if self.eat(Tok::Semi) {
+            return Ok(());
+        }
+        if self.eat_keyword(Keyword::StaticAssert) {
+            return self.static_assertion();
+        }
+        let specifiers = self.specifiers()?;
+        if self.eat(Tok::Semi) {
+            return Ok(());
+        }
+        let mut is_first = true;
+        loop {
+            let (declaration, declarator) = self.named_declarator(&specifiers)?;
+            let declared = match declarator.ty.kind {
+                _ if declaration.storage == Some(Storage::Typedef) => {
+                    self.check.declare_typedef(&declaration)
+                }
+                Kind::Function(signature) => {
+                    let has_body = is_first && self.kind() == Tok::LBrace;
+                    let result = self.function(&declaration, declarator, signature, has_body);
+                    if has_body {
+                        return result;
+                    }
+                    result
+                }
+                _ => self.variable(&declaration),
+            };
+            declared.inspect_err(|_| self.check.invalidate(declaration.name))?;
+            is_first = false;
+            if !self.eat(Tok::Comma) {
+                return self.semicolon();
+            }
+        }
+    }
+
+    fn named_declarator(
+        &mut self,
+        specifiers: &Specifiers<'a>,
+    ) -> Result<(Declaration<'a>, Declarator<'a>)> {
+        let mut attributes = specifiers.attributes;
+        let declarator = self.attributed_declarator(specifiers.ty, &mut attributes)?;
+        if declarator.is_abstract() {
+            return Err(self.expected("a name"));
+        }
+        if self.eat_asm() {
+            let label = printable(&self.parenthesized(Self::string)?);
+            attributes.function.label = Some(self.check.session.arena.alloc_str(&label));
+            self.attributes(&mut attributes)?;
+        }
+        let Declarator { name, loc, ty, .. } = declarator;
+        let (storage, align, properties) =
+            (specifiers.storage, attributes.packing.align, attributes.function);
+        let is_function = matches!(ty.kind, Kind::Function(_)) && storage != Some(Storage::Typedef);
+        let is_marked = properties.is_kernel || properties.is_inline;
+        self.check.require(
+            is_function || !is_marked,
+            loc,
+            "only a function can be 'kernel' or 'inline'",
+        )?;
+        Ok((Declaration { name, loc, ty, storage, align, properties }, declarator))
+    }
+
+    fn function(
+        &mut self,
+        declaration: &Declaration<'a>,
+        declarator: Declarator<'a>,
+        signature: &'a Signature<'a>,
+        has_body: bool,
+    ) -> Result<()> {
+        let loc = declaration.loc;
+        let locs: Vec<Loc> = declarator.params.iter().flatten().map(|param| param.1).collect();
+        let function = self.check.declare_function(declaration, signature, &locs)?;
+        if !has_body {
+            return Ok(());
+        }
+        let params = declarator.params.filter(|_| self.check.is_at_file_scope());
+        let params =
+            params.ok_or_else(|| self.check.error(loc, "a function cannot be defined here"))?;
+        self.check.begin_function(function, signature, &params, loc);
+        let statements = self.braced_statements();
+        self.check.end_function(function, statements.unwrap_or_default());
+        statements.map(drop)
+    }
+
+    fn variable(&mut self, declaration: &Declaration<'a>) -> Result<()> {
+        let is_initialized = self.kind() == Tok::Eq;
+        let variable = self.check.declare_variable(declaration, is_initialized)?;
+        if self.eat(Tok::Eq) {
+            let (ty, parts) = self.initializer(variable.ty.get())?;
+            self.check.initialize(variable, ty, &parts)?;
+        }
+        if variable.is_private() {
+            self.statements.push(Stmt::Declare(variable));
+        }
+        Ok(())
+    }
+
+    /// `( constant (, string)? ) ;`
+    pub(super) fn static_assertion(&mut self) -> Result<()> {
+        let loc = self.loc();
+        let (value, message) = self.parenthesized(|this| {
+            let value = this.constant("a static assertion")?;
+            Ok((value, this.eat(Tok::Comma).then(|| this.string()).transpose()?))
+        })?;
+        if value == 0 {
+            let why =
+                message.map(|message| format!(": {}", printable(&message))).unwrap_or_default();
+            self.check.error(loc, format!("static assertion failed{why}"));
+        }
+        self.semicolon()
+    }
+}

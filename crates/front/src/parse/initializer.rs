@@ -1,0 +1,286 @@
+//! Initializers, flattened to the values of the parts that they give.
+
+use smallvec::SmallVec;
+
+use super::Parser;
+use super::expression::Arguments;
+use crate::arith::Arith;
+use crate::ast::{ExprKind, ExprRef, Part};
+use crate::limits;
+use crate::session::Result;
+use crate::source::Loc;
+use crate::token::{Symbol, Tok};
+use crate::types::{BitRange, Kind, Type};
+
+pub(super) type Parts<'a> = SmallVec<[Part<'a>; 4]>;
+
+/// An object, or a member or element of one.
+#[derive(Clone, Copy)]
+struct Object<'a> {
+    ty: Type<'a>,
+    offset: u64,
+    bits: Option<BitRange>,
+}
+
+/// An aggregate being filled, and the position of the member or element that comes next.
+struct Level<'a> {
+    object: Object<'a>,
+    next: u64,
+}
+
+impl<'a> Level<'a> {
+    fn new(object: Object<'a>) -> Self {
+        Self { object, next: 0 }
+    }
+
+    fn current(&self) -> Option<Object<'a>> {
+        let Object { ty, offset, .. } = self.object;
+        match ty.kind {
+            Kind::Array(array) if array.length.is_none_or(|length| self.next < length) => {
+                let offset = offset + self.next * array.stride.size;
+                Some(Object { ty: ty.element()?, offset, bits: None })
+            }
+            _ => {
+                let field = ty.as_record()?.fields.get(usize::try_from(self.next).ok()?)?;
+                let is_flexible =
+                    matches!(field.ty.kind, Kind::Array(array) if array.length.is_none());
+                (!is_flexible).then_some(Object {
+                    ty: field.ty,
+                    offset: offset + field.offset,
+                    bits: field.bits,
+                })
+            }
+        }
+    }
+
+    fn advance(&mut self) {
+        let is_union = matches!(self.object.ty.kind, Kind::Record(record) if record.is_union);
+        self.next = if is_union { u64::MAX } else { self.next + 1 };
+    }
+}
+
+fn has_members(ty: Type) -> bool {
+    matches!(ty.kind, Kind::Array(_) | Kind::Record(_))
+}
+
+fn is_text(ty: Type) -> bool {
+    matches!(ty.element().and_then(Type::as_scalar), Some(Arith::Char | Arith::UChar))
+}
+
+fn is_string(value: ExprRef) -> bool {
+    matches!(value.kind, ExprKind::Variable(variable) if variable.name == Symbol::EMPTY)
+        && is_text(value.ty)
+}
+
+impl<'a> Parser<'_, 'a> {
+    /// Returns the type too, since an initializer completes an array or a block.
+    pub(super) fn initializer(&mut self, mut ty: Type<'a>) -> Result<(Type<'a>, Parts<'a>)> {
+        let (mut parts, loc) = (Parts::new(), self.loc());
+        if let Kind::Record(_) = ty.kind {
+            self.check.extent(ty, loc)?;
+        }
+        let length = self.initialize(Object { ty, offset: 0, bits: None }, &mut parts)?;
+        match (ty.kind, ty.element(), parts.first()) {
+            (Kind::Array(array), Some(element), _) if array.length.is_none() => {
+                ty.kind = self.check.array_of(element, Some(length), loc)?.kind;
+            }
+            (Kind::Block(_), _, Some(part)) => ty.kind = part.value.ty.kind,
+            _ => {}
+        }
+        self.check.extent(ty, loc).map(|_| (ty, parts))
+    }
+
+    /// A list in braces, or an expression. Returns how many elements it gives, for an array.
+    fn initialize(&mut self, object: Object<'a>, parts: &mut Parts<'a>) -> Result<u64> {
+        if !self.eat(Tok::LBrace) {
+            let value = self.assignment()?;
+            return self.give(object, value, parts);
+        }
+        let is_braced_string = is_text(object.ty)
+            && self.kind() == Tok::String
+            && self.peek_ahead(1).kind != Tok::LBracket;
+        let length = self.nested(|this| match object.ty.kind {
+            _ if this.kind() == Tok::RBrace => Ok(0),
+            Kind::Number(_, 2..) => this.vector_list(object, parts),
+            _ if has_members(object.ty) && !is_braced_string => this.member_list(object, parts),
+            _ => this.initialize(object, parts).and_then(|length| this.excess().map(|()| length)),
+        })?;
+        self.expect(Tok::RBrace).map(|()| length)
+    }
+
+    /// Whether another entry follows in a list.
+    fn continues_list(&mut self) -> bool {
+        self.eat(Tok::Comma) && self.kind() != Tok::RBrace
+    }
+
+    /// Passes over the entries that an object has no room for.
+    fn excess(&mut self) -> Result<()> {
+        while self.continues_list() {
+            self.surplus_entry()?;
+        }
+        Ok(())
+    }
+
+    fn surplus_entry(&mut self) -> Result<()> {
+        self.check.session.warning(self.loc(), "the initializer has too many elements");
+        if !self.eat(Tok::LBrace) {
+            return self.assignment().map(drop);
+        }
+        let mut depth = 1usize;
+        while depth > 0 && !self.is_at_end() {
+            let kind = self.take().kind;
+            depth = depth + usize::from(kind == Tok::LBrace) - usize::from(kind == Tok::RBrace);
+        }
+        Ok(())
+    }
+
+    /// Gives the whole of `object` one value.
+    fn give(
+        &mut self,
+        Object { ty, offset, bits }: Object<'a>,
+        value: ExprRef<'a>,
+        parts: &mut Parts<'a>,
+    ) -> Result<u64> {
+        let mut length = 0;
+        let value = match (ty.kind, value.ty.kind) {
+            (Kind::Array(array), Kind::Array(string)) if is_text(ty) && is_string(value) => {
+                let whole = string.length.unwrap_or(0);
+                length = array.length.unwrap_or(whole).min(whole);
+                if length + 1 < whole {
+                    self.check.session.warning(value.loc, "the string is too long for its array");
+                }
+                let element = value.ty.innermost();
+                let cut = self.check.array_of(element, Some(length), value.loc)?;
+                self.check.node(value.kind, cut, value.loc)
+            }
+            (Kind::Array(_), _) => {
+                return Err(self.check.error(value.loc, "an array's initializer needs braces"));
+            }
+            (Kind::Atomic(arith), _) => {
+                self.check.convert(value, Type::scalar(arith), "an initializer")?
+            }
+            (Kind::AtomicFlag, _) => self.check.convert(value, Type::INT, "an initializer")?,
+            _ => self.check.convert(value, ty, "an initializer")?,
+        };
+        parts.push(Part { offset, bits, value });
+        Ok(length)
+    }
+
+    fn vector_list(&mut self, object: Object<'a>, parts: &mut Parts<'a>) -> Result<u64> {
+        let (mut entries, loc) = (Arguments::new(), self.loc());
+        while entries.is_empty() || self.continues_list() {
+            let is_braced = self.eat(Tok::LBrace);
+            entries.push(self.assignment()?);
+            if is_braced {
+                self.expect(Tok::RBrace)?;
+            }
+        }
+        let vector = self.check.vector_literal(object.ty, &mut entries, true, loc)?;
+        self.give(object, vector, parts)
+    }
+
+    /// The entries for an array, struct or union, whose inner braces may be left out.
+    fn member_list(&mut self, object: Object<'a>, parts: &mut Parts<'a>) -> Result<u64> {
+        let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::new(object)];
+        let (first_part, mut length, mut end) = (parts.len(), 0, object.offset);
+        loop {
+            if matches!(self.kind(), Tok::Dot | Tok::LBracket) {
+                levels.truncate(1);
+                self.designation(&mut levels)?;
+            }
+            while levels.len() > 1 && levels[levels.len() - 1].current().is_none() {
+                levels.pop();
+                levels.last_mut().map(Level::advance);
+            }
+            if let Some(mut target) = levels[levels.len() - 1].current() {
+                length = length.max(levels[0].next.saturating_add(1));
+                let value = (self.kind() != Tok::LBrace).then(|| self.assignment()).transpose()?;
+                if let Some(value) = value {
+                    target = self.descend(&mut levels, target, value)?;
+                }
+                let size = self.check.extent(target.ty, self.loc())?.size;
+                self.check.require_size(target.offset + size, self.loc())?;
+                if target.offset < end && has_members(target.ty) {
+                    let replaced = target.offset..target.offset + size;
+                    let kept: Parts = parts
+                        .drain(first_part..)
+                        .filter(|p| !replaced.contains(&p.offset))
+                        .collect();
+                    parts.extend(kept);
+                }
+                end = end.max(target.offset + size);
+                match value {
+                    Some(value) => self.give(target, value, parts)?,
+                    None => self.initialize(target, parts)?,
+                };
+                levels.last_mut().map(Level::advance);
+            } else {
+                self.surplus_entry()?;
+            }
+            if !self.continues_list() {
+                return Ok(length);
+            }
+        }
+    }
+
+    /// Goes into `target` as far as its first part that `value` can initialize.
+    fn descend(
+        &mut self,
+        levels: &mut SmallVec<[Level<'a>; 4]>,
+        mut target: Object<'a>,
+        value: ExprRef<'a>,
+    ) -> Result<Object<'a>> {
+        let takes_whole = |ty: Type| match ty.kind {
+            Kind::Array(_) => is_text(ty) && is_string(value),
+            Kind::Record(_) => value.ty.matches(ty),
+            _ => true,
+        };
+        while !takes_whole(target.ty) {
+            levels.push(Level::new(target));
+            target = self.current(levels, value.loc)?;
+        }
+        Ok(target)
+    }
+
+    fn current(&mut self, levels: &[Level<'a>], loc: Loc) -> Result<Object<'a>> {
+        if levels.len() > limits::NESTING as usize {
+            return Err(self.check.session.over_limit(loc, limits::NESTING, "levels of nesting"));
+        }
+        let current = levels.last().and_then(Level::current);
+        current.ok_or_else(|| self.check.error(loc, "the initializer is outside its object"))
+    }
+
+    /// `(. name | [ constant ])+ =`
+    fn designation(&mut self, levels: &mut SmallVec<[Level<'a>; 4]>) -> Result<()> {
+        let mut object = levels[0].object;
+        levels.clear();
+        while matches!(self.kind(), Tok::Dot | Tok::LBracket) {
+            let token = self.take();
+            if token.kind == Tok::LBracket {
+                self.check.require(
+                    object.ty.element().is_some(),
+                    token.loc,
+                    "only an array takes '[...] ='",
+                )?;
+                let index = self.constant("a designator")?;
+                let is_index = (0..=limits::OBJECT_BYTES.into()).contains(&index);
+                self.check.require(is_index, token.loc, "the designator is outside its array")?;
+                self.expect(Tok::RBracket)?;
+                levels.push(Level { object, next: index as u64 });
+                object = self.current(levels, token.loc)?;
+                continue;
+            }
+            let name = self.identifier()?;
+            loop {
+                let field = self.check.field(object.ty, name.symbol, name.loc)?;
+                let index = object.ty.as_record().and_then(|body| body.field_index(name.symbol));
+                levels.push(Level { object, next: index.unwrap_or(0) as u64 });
+                object = self.current(levels, token.loc)?;
+                if field.name == name.symbol {
+                    break;
+                }
+            }
+        }
+        self.expect(Tok::Eq)
+    }
+}

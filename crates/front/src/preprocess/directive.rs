@@ -1,0 +1,305 @@
+//! The directives, other than `#include` and the expression of `#if`.
+
+use rustc_hash::FxHashMap;
+
+use super::Preprocessor;
+use super::expand::Macro;
+use crate::literal;
+use crate::options::MacroOption;
+use crate::session::{Result, printable};
+use crate::source::Loc;
+use crate::token::{Symbol, Tok, Token};
+
+/// An `#if` whose `#endif` has not been met.
+pub struct Conditional {
+    pub loc: Loc,
+    was_taken: bool,
+    has_else: bool,
+}
+
+impl<'a> Preprocessor<'_, 'a> {
+    pub(super) fn apply_macro_options(&mut self) {
+        for option in &self.session.dialect.options.macros {
+            let (MacroOption::Define(text) | MacroOption::Undefine(text)) = option;
+            let (name, body) = text.split_once('=').unwrap_or((text, "1"));
+            let line = self.session.arena.alloc_str(&[name, " ", body].concat());
+            self.file.lexer = self.open_text("<command line>", line.as_bytes());
+            // Nothing can be done about a definition that is refused but to report it.
+            let _ = match option {
+                MacroOption::Define(_) => self.define(),
+                MacroOption::Undefine(_) => self.undefine(),
+            };
+        }
+    }
+
+    pub(super) fn directive(&mut self) {
+        let name = self.next_in_line();
+        let depth = self.includers.len();
+        let _ = self.carry_out(name);
+        if self.includers.len() == depth {
+            self.file.lexer.skip_line(self.session);
+        }
+    }
+
+    fn carry_out(&mut self, name: Token) -> Result<()> {
+        match self.word(name) {
+            "define" => self.define()?,
+            "undef" => self.undefine()?,
+            "include" => self.include(name.loc)?,
+            "if" | "ifdef" | "ifndef" => {
+                let was_taken = self.test(name);
+                let conditional = Conditional { loc: name.loc, was_taken, has_else: false };
+                self.file.conditionals.push(conditional);
+                if !was_taken {
+                    self.skip_groups();
+                }
+            }
+            "elif" | "elifdef" | "elifndef" | "else" => {
+                if !self.enters_branch(name)? {
+                    self.skip_groups();
+                }
+            }
+            "endif" => {
+                let open = self.file.conditionals.pop();
+                open.ok_or_else(|| self.session.error(name.loc, "#endif without #if"))?;
+            }
+            "pragma" => {
+                let words = self.rest_of_line();
+                self.pragma(&words, name.loc);
+            }
+            word @ ("error" | "warning") => {
+                let text = printable(self.file.lexer.skip_line(self.session).trim_ascii());
+                let message = format!("#{word} {text}");
+                match word {
+                    "error" => return Err(self.session.error(name.loc, message)),
+                    _ => self.session.warning(name.loc, message),
+                }
+            }
+            "line" => {
+                let words = self.expanded_rest_of_line();
+                self.renumber(&words, name.loc)?;
+            }
+            "ident" | "sccs" => {}
+            _ if name.kind == Tok::End => {}
+            _ if name.kind == Tok::Number => {
+                let words = [vec![name], self.rest_of_line()].concat();
+                self.renumber(&words, name.loc)?;
+            }
+            _ => return Err(self.session.error(name.loc, "invalid preprocessing directive")),
+        }
+        Ok(())
+    }
+
+    fn next_in_line(&mut self) -> Token {
+        self.file.lexer.next_in_line(self.session)
+    }
+
+    fn rest_of_line(&mut self) -> Vec<Token> {
+        std::iter::repeat_with(|| self.next_in_line()).take_while(|t| t.kind != Tok::End).collect()
+    }
+
+    pub(super) fn expanded_rest_of_line(&mut self) -> Vec<Token> {
+        let (written, mut expanded) = (self.rest_of_line(), Vec::new());
+        self.expand_apart(&written, &mut expanded);
+        expanded
+    }
+
+    fn macro_name(&mut self) -> Result<Token> {
+        let name = self.next_in_line();
+        match self.word(name) {
+            "" => Err(self.session.error(name.loc, "expected a macro name")),
+            "defined" => Err(self.session.error(name.loc, "'defined' cannot name a macro")),
+            _ => Ok(name),
+        }
+    }
+
+    fn undefine(&mut self) -> Result<()> {
+        let name = self.macro_name()?;
+        self.set_definition(name.symbol, None);
+        Ok(())
+    }
+
+    fn define(&mut self) -> Result<()> {
+        let name = self.macro_name()?;
+        let tokens = self.rest_of_line();
+        let new = self.parse_definition(name.loc, &tokens)?;
+        if let Some(old) = self.definition(name.symbol)
+            && !is_same_definition(old, &new)
+        {
+            self.session.warning(name.loc, format!("macro '{}' is redefined", self.word(name)));
+            if old.loc != Loc::default() {
+                self.session.note(old.loc, "the previous definition is here");
+            }
+        }
+        self.set_definition(name.symbol, Some(self.session.arena.alloc(new)));
+        Ok(())
+    }
+
+    /// Makes a macro of the tokens after its name.
+    pub(super) fn parse_definition(&mut self, loc: Loc, mut rest: &[Token]) -> Result<Macro<'a>> {
+        let arena = self.session.arena;
+        let (mut params, mut is_variadic) = (None, false);
+        let mut positions = FxHashMap::default();
+        if rest.first().is_some_and(|first| first.kind == Tok::LParen && !first.after_space) {
+            let close = rest.iter().position(|token| token.kind == Tok::RParen);
+            let close = close.ok_or_else(|| self.session.error(loc, "missing ')' in macro"))?;
+            let mut names = Vec::new();
+            for param in rest[1..close].split(|t| t.kind == Tok::Comma).filter(|_| close > 1) {
+                let kinds = (param.first().map(|t| t.kind), param.get(1).map(|t| t.kind));
+                let name = match (is_variadic, param.len(), kinds) {
+                    (false, 1, (Some(Tok::Ident), _))
+                    | (false, 2, (Some(Tok::Ident), Some(Tok::Ellipsis))) => param[0].symbol,
+                    (false, 1, (Some(Tok::Ellipsis), _)) => {
+                        self.session.symbols.intern(b"__VA_ARGS__")
+                    }
+                    _ => return Err(self.session.error(loc, "invalid macro parameter list")),
+                };
+                if positions.insert(name, Symbol(names.len() as u32)).is_some() {
+                    return Err(self.session.error(param[0].loc, "duplicate macro parameter"));
+                }
+                is_variadic = param[param.len() - 1].kind == Tok::Ellipsis;
+                names.push(name);
+            }
+            params = Some(&*arena.alloc_slice_copy(&names));
+            rest = &rest[close + 1..];
+        }
+        let body = arena.alloc_slice_copy(rest);
+        for token in body.iter_mut().filter(|token| token.kind == Tok::Ident) {
+            if let Some(&position) = positions.get(&token.symbol) {
+                (token.kind, token.symbol) = (Tok::Param, position);
+            }
+        }
+        for (index, token) in body.iter().enumerate() {
+            let next = body.get(index + 1).map(|next| next.kind);
+            if token.kind == Tok::HashHash && (index == 0 || next.is_none()) {
+                return Err(self.session.error(token.loc, "'##' cannot start or end a macro"));
+            }
+            if token.kind == Tok::Hash && params.is_some() && next != Some(Tok::Param) {
+                return Err(self.session.error(token.loc, "'#' needs a macro parameter after it"));
+            }
+        }
+        Ok(Macro { loc, params, is_variadic, body, computed: None })
+    }
+
+    /// Evaluates the condition of the directive called `name`.
+    fn test(&mut self, name: Token) -> bool {
+        let wanted = match self.word(name) {
+            "else" => return true,
+            "if" | "elif" => return self.condition(name.loc).unwrap_or(false),
+            word => word.ends_with("ifdef"),
+        };
+        self.macro_name().is_ok_and(|name| self.definition(name.symbol).is_some() == wanted)
+    }
+
+    /// Whether the group after this `#elif` or `#else` is the one to compile.
+    fn enters_branch(&mut self, name: Token) -> Result<bool> {
+        let word = self.word(name);
+        let Some(mut open) = self.file.conditionals.pop() else {
+            return Err(self.session.error(name.loc, format!("#{word} without #if")));
+        };
+        if open.has_else {
+            self.session.error(name.loc, format!("#{word} after #else"));
+        }
+        let enters = !open.was_taken && self.test(name);
+        open.has_else |= word == "else";
+        open.was_taken |= enters;
+        self.file.conditionals.push(open);
+        Ok(enters)
+    }
+
+    /// Skips to the next group of the innermost conditional that is compiled, or to its end.
+    fn skip_groups(&mut self) {
+        let mut depth = 0usize;
+        while self.file.lexer.skip_to_directive(self.session) {
+            let name = self.next_in_line();
+            match self.word(name) {
+                "if" | "ifdef" | "ifndef" => depth += 1,
+                "endif" if depth > 0 => depth -= 1,
+                "endif" => {
+                    self.file.conditionals.pop();
+                    return;
+                }
+                "elif" | "elifdef" | "elifndef" | "else"
+                    if depth == 0 && self.enters_branch(name).unwrap_or(true) =>
+                {
+                    return;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn renumber(&mut self, words: &[Token], loc: Loc) -> Result<()> {
+        let number = words.first().filter(|word| word.kind == Tok::Number);
+        let Some(number) = number.and_then(|n| self.session.symbols.name(n.symbol).parse().ok())
+        else {
+            return Err(self.session.error(loc, "#line needs a line number"));
+        };
+        let name = match words.get(1) {
+            None => None,
+            Some(&name) if name.kind == Tok::String => {
+                let bytes = literal::string(self.session, name)?;
+                Some(&*self.session.arena.alloc_str(&printable(&bytes)))
+            }
+            Some(other) => return Err(self.session.error(other.loc, "expected a file name")),
+        };
+        self.session.sources.renumber(self.file.lexer.loc().offset, number, name);
+        Ok(())
+    }
+
+    /// `_Pragma ( string-literal )`
+    pub(super) fn pragma_operator(&mut self, name: Token) {
+        let operand = self.operand_tokens(name).unwrap_or_default();
+        let mut expanded = Vec::new();
+        self.expand_apart(&operand, &mut expanded);
+        match expanded[..] {
+            [string] if string.kind == Tok::String => {
+                let text = literal::string(self.session, string).unwrap_or_default();
+                let text = self.keep_made_text(&text, name.loc);
+                let words = self.lex_text(text, name.loc);
+                self.pragma(&words, name.loc);
+            }
+            _ => drop(self.session.error(name.loc, "_Pragma takes one string literal")),
+        }
+    }
+
+    /// Carries out a pragma that concerns the preprocessor, and passes on any other.
+    fn pragma(&mut self, words: &[Token], loc: Loc) {
+        let Some(&first) = words.first() else { return };
+        match (self.word(first), words) {
+            ("once", _) => self.includes.mark_once(self.file.path),
+            (word @ ("push_macro" | "pop_macro"), [_, _, name, _]) if name.kind == Tok::String => {
+                let quoted = self.session.symbols.bytes(name.symbol);
+                let name = self.session.symbols.intern(&quoted[1..quoted.len() - 1]);
+                let current = self.definition(name);
+                let stack = self.pushed_macros.entry(name).or_default();
+                if word == "push_macro" {
+                    stack.push(current);
+                } else if let Some(saved) = stack.pop() {
+                    self.set_definition(name, saved);
+                }
+            }
+            (word, _) => {
+                let mut tokens = vec![first];
+                match word {
+                    "unroll" | "pack" | "clang" => self.expand_apart(&words[1..], &mut tokens),
+                    _ => tokens.extend_from_slice(&words[1..]),
+                }
+                tokens.push(Token::end(loc));
+                let tokens = tokens.into_iter().map(|token| self.with_keyword(token));
+                let tokens = self.session.arena.alloc_slice_fill_iter(tokens);
+                self.pending.push(Token::new(Tok::Pragma, Symbol(self.pragmas.len() as u32), loc));
+                self.pragmas.push(tokens);
+            }
+        }
+    }
+}
+
+fn is_same_definition(old: &Macro, new: &Macro) -> bool {
+    let same = |(index, (a, b)): (usize, (&Token, &Token))| {
+        (a.kind, a.symbol) == (b.kind, b.symbol) && (index == 0 || a.after_space == b.after_space)
+    };
+    (old.params, old.is_variadic, old.computed) == (new.params, new.is_variadic, new.computed)
+        && old.body.len() == new.body.len()
+        && old.body.iter().zip(new.body).enumerate().all(same)
+}
