@@ -80,7 +80,7 @@ pub trait Backend {
 
 /// The first line of a function's definition.
 pub struct Header {
-    /// Empty for the C convention. Only kernels, which no code calls, may have another.
+    /// The visibility and calling convention. Only kernels, which no code calls, may have other than the default.
     pub convention: &'static str,
     /// Each with its attributes. A back end may change these for a kernel, and add more.
     pub params: Vec<(Ty, String)>,

@@ -15,7 +15,7 @@ const DEFAULT_MOST_WORK_ITEMS: u32 = 256;
 const GREATEST_ALIGNMENT: u32 = 128;
 
 pub fn declare_kernel(function: &Function, kernel: &Kernel, header: &mut Header) {
-    header.convention = "amdgpu_kernel";
+    header.convention = "protected amdgpu_kernel";
     for (param, (ty, attributes)) in function.params.iter().zip(&mut header.params) {
         if let Some(extent) = param.aggregate {
             (*ty, *attributes) = (
