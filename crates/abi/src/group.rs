@@ -37,6 +37,8 @@ pub struct Group {
     pub globals: u64,
     /// The address of the device's own state for kernels that enqueue kernels.
     pub device_queue: u64,
+    /// The scratch in use, local arguments included.
+    pub scratch_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

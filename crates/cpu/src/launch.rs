@@ -85,6 +85,7 @@ impl Context<'_> {
             printf_buffer: self.printf_buffer,
             globals: self.loaded.globals().start,
             device_queue,
+            scratch_bytes: scratch_size as u64,
         };
         let mut groups = Groups {
             first,

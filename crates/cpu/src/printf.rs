@@ -8,10 +8,6 @@ use crate::mapping::Mapping;
 /// Far more than the device reports, since a record is larger than its text.
 const SIZE: usize = 256 << 20;
 
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
-
 /// Prints its contents when dropped.
 pub struct Buffer(Mapping);
 
@@ -38,13 +34,6 @@ impl Drop for Buffer {
         if header.used > header.capacity {
             tracing::warn!("a kernel filled the printf buffer, and its later output is lost");
         }
-        let text = printf::render(&records[..header.records_size().min(records.len())]);
-        if !text.is_empty() {
-            // SAFETY: the text is alive. C's stream keeps it in order with the application's output.
-            unsafe {
-                libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-                libc::fflush(stdout);
-            }
-        }
+        printf::print(&records[..header.records_size().min(records.len())]);
     }
 }

@@ -86,6 +86,21 @@ pub fn string_arguments(format: &[u8]) -> Vec<bool> {
         .collect()
 }
 
+/// Writes the text of `records` to C's `stdout`, which keeps it in order with the application's own.
+pub fn print(records: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    let text = render(records);
+    if !text.is_empty() {
+        // SAFETY: the text is alive, and the stream is the C library's.
+        unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout);
+        }
+    }
+}
+
 /// The text of `records`, the bytes after the header. It ends at the first damaged record.
 pub fn render(mut records: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();

@@ -98,7 +98,7 @@ impl Describer<'_> {
         let on_disk = || {
             fs::metadata(file).ok().filter(fs::Metadata::is_file).and_then(|_| fs::read(file).ok())
         };
-        let text = on_disk()?;
+        let text = self.program.source(file).map(<[u8]>::to_vec).or_else(on_disk)?;
         let text = String::from_utf8_lossy(&text);
         text.lines().nth((line as usize).checked_sub(1)?).map(str::to_owned)
     }
