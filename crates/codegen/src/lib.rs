@@ -9,6 +9,7 @@
 pub mod amdgpu;
 pub mod cpu;
 mod llvm;
+pub mod nvptx;
 mod text;
 mod translate;
 

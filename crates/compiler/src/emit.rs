@@ -91,6 +91,7 @@ impl Program {
             Arch::Cpu(level) => self.cpu_job(level, trace),
             Arch::Amdgcn(target) => self.amdgcn_job(target, None, trace),
             Arch::R600(chip) => self.r600_job(chip, None, trace),
+            Arch::Nvidia(sm) => self.ptx_job(sm, trace),
             _ => Err(Error::program(format!("{} has no machine code", self.target().name))),
         }
     }

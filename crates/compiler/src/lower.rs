@@ -53,22 +53,26 @@ impl Program {
         tuning: &Tuning,
         trace: &mut Trace,
     ) -> Result<(Module, FunctionId), Error> {
-        let (module, root, _) = self.lower_with_checks(kernel, specialization, tuning, trace)?;
+        let (module, root, _) =
+            self.lower_with_checks(kernel, specialization, tuning, trace, |_, _| Ok(()))?;
         Ok((module, root))
     }
 
-    /// Also gives the sanitizer's checks, if the specialization asks for them.
+    /// Also gives the sanitizer's checks, if the specialization asks for them. `prepare` sees the builtins
+    /// before they are expanded.
     pub(crate) fn lower_with_checks(
         &self,
         kernel: usize,
         specialization: &Specialization,
         tuning: &Tuning,
         trace: &mut Trace,
+        prepare: impl FnOnce(&mut Module, FunctionId) -> Result<(), Error>,
     ) -> Result<(Module, FunctionId, Option<Checks>), Error> {
         let executable = self.executable();
         let (mut module, root) =
             oxcl_passes::extract(&executable.module, executable.functions[kernel]);
         hide_all_but(&mut module, &[root]);
+        prepare(&mut module, root)?;
         if specialization.sanitize {
             oxcl_sanitize::prepare(&mut module);
         }

@@ -55,6 +55,18 @@ impl Sm {
         })
     }
 
+    /// The newest PTX version that both LLVM and the driver for a CUDA version, such as 12040, know.
+    pub fn newest_ptx(cuda: u32) -> u32 {
+        match (cuda / 1000, cuda % 1000 / 10) {
+            (..10, _) => 0,
+            (10, minor) => 63 + minor.min(2),
+            (11, minor) => 70 + minor.min(8),
+            (12, minor @ ..6) => 80 + minor,
+            (12, minor) => 79 + minor.min(9),
+            (13.., _) => 90,
+        }
+    }
+
     /// The newest target whose PTX runs on a card, given the newest PTX version that its driver reads.
     pub fn for_card(number: u32, driver_ptx: u32) -> Option<Self> {
         let fits = |sm: &Self| sm.suffix.is_none() && sm.number <= number && sm.ptx <= driver_ptx;

@@ -1,7 +1,90 @@
 //! What NVIDIA's GPUs have instructions for.
 
+use oxcl_ir::*;
+
 use crate::call::{Call, Lowered};
 
-pub(crate) fn lower(_: &mut Call) -> Option<Lowered> {
-    None
+pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
+    gather_warp(call);
+    convert(call)
+}
+
+/// The lanes of a warp may stay apart after a branch. A function that the whole sub-group must reach waits for them.
+fn gather_warp(call: &mut Call) {
+    const UNIFORM: [&str; 8] = [
+        "reduce_",
+        "scan_",
+        "broadcast",
+        "all",
+        "any",
+        "rotate",
+        "clustered_rotate",
+        "work_group_",
+    ];
+    let name = call.name();
+    let rest = name.strip_prefix("sub_group_").or(name.starts_with("work_group_").then_some(name));
+    let is_uniform = rest.is_some_and(|rest| UNIFORM.iter().any(|start| rest.starts_with(start)));
+    if is_uniform && !matches!(name, "sub_group_broadcast_first" | "work_group_barrier") {
+        let barrier = Op::Barrier {
+            among: Scope::SubGroup,
+            visible: Scope::SubGroup,
+            fenced: Fenced::empty(),
+        };
+        call.inst(barrier, Type::VOID, &[]);
+    }
+}
+
+/// `cvt` has every rounding mode, and saturates on its way from `float` to an integer.
+fn convert(call: &mut Call) -> Option<Lowered> {
+    let (_, mode) = call.name().strip_prefix("convert_")?.rsplit_once('_')?;
+    let mode = [("rte", "rn"), ("rtz", "rz"), ("rtp", "rp"), ("rtn", "rm")]
+        .into_iter()
+        .find(|pair| pair.0 == mode)?
+        .1;
+    let ([value], to) = (call.operands()?, call.result_type());
+    let from = call.ty(value);
+    let (result, suffix) = match (from.scalar, to.scalar) {
+        (Scalar::F32, Scalar::I8 | Scalar::I16 | Scalar::I32) => (Type::I32, "i"),
+        (Scalar::I32 | Scalar::I64 | Scalar::F64, Scalar::F32) | (Scalar::I64, Scalar::F64) => {
+            (to.element(), "")
+        }
+        _ => return None,
+    };
+    let spelled = |ty: Type, is_signed| {
+        format!(
+            "{}{}",
+            if ty.is_float() {
+                'f'
+            } else if is_signed {
+                's'
+            } else {
+                'u'
+            },
+            ty.bits()
+        )
+    };
+    let (source, target) = (
+        spelled(from, call.element()?.is_signed()),
+        spelled(to, call.signature.result.element()?.is_signed()),
+    );
+    let class = |ty: Type| match ty.scalar {
+        Scalar::F32 => 'f',
+        Scalar::F64 => 'd',
+        Scalar::I64 => 'l',
+        _ => 'r',
+    };
+    let code = NativeCode::Assembly {
+        template: format!("cvt.{mode}{suffix}.{target}.{source} $0, $1;"),
+        constraints: format!("={},{}", class(result), class(from)),
+    };
+    let op = Op::Native(
+        Native { code, outputs: vec![result], is_pure: true, is_convergent: false }.into(),
+    );
+    let lanes: Vec<_> = call
+        .lanes_of(value)
+        .into_iter()
+        .map(|lane| call.inst(op.clone(), result, &[lane]))
+        .collect();
+    let converted = call.build(&lanes);
+    Some(call.cast(Cast::Trunc, converted, to))
 }

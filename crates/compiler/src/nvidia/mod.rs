@@ -1,0 +1,163 @@
+//! The pipeline for NVIDIA's GPUs.
+
+mod images;
+mod local;
+
+use oxcl_codegen::nvptx::{Assumptions, Nvptx};
+use oxcl_codegen::{Format, Job};
+use oxcl_ir::{Const, Function, Module, Op, Type, Value};
+use oxcl_passes::Tuning;
+use oxcl_target::{Arch, Sm};
+use serde::{Deserialize, Serialize};
+
+use crate::trace::Trace;
+use crate::{Error, Flags, Program, Specialization};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PtxSpecialization {
+    pub shared: Specialization,
+    pub assumptions: Assumptions,
+    /// The image arguments that the texture units can read, by index.
+    pub textures: Vec<(usize, oxcl_abi::image::Format)>,
+}
+
+/// A kernel's PTX.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PtxCode {
+    pub text: String,
+    /// The name of the one kernel in it.
+    pub entry: String,
+    /// The parameters between the kernel's own and the launch's record.
+    pub extras: Vec<Extra>,
+    /// The dynamic shared memory that the code itself uses. Local arguments go after it.
+    pub dynamic_local_bytes: u64,
+}
+
+/// A parameter that the device derives from an image argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Extra {
+    /// A texture object for the image with these sampler bits.
+    Texture { image: usize, sampler: u32 },
+    /// The field at this offset in the image's descriptor.
+    Field { image: usize, offset: usize },
+}
+
+/// The extra parameters of one kernel.
+#[derive(Default)]
+struct Extras(Vec<(Extra, Value)>);
+
+impl Extras {
+    fn get(&mut self, function: &mut Function, extra: Extra, ty: Type) -> Value {
+        let known = self.0.iter().find(|&&(it, value)| it == extra && function.ty(value) == ty);
+        known.map(|&(_, value)| value).unwrap_or_else(|| {
+            function.params.push(oxcl_ir::Param::new(ty));
+            self.0.push_mut((extra, function.add_param(function.entry(), ty))).1
+        })
+    }
+}
+
+impl Program {
+    /// The code of one kernel of an executable for an NVIDIA GPU, from the disk cache if it is there.
+    pub fn ptx_code(
+        &self,
+        kernel: usize,
+        specialization: &PtxSpecialization,
+    ) -> Result<PtxCode, Error> {
+        let Arch::Nvidia(sm) = self.target().arch else {
+            return Err(Error::program(format!("{} is not an NVIDIA GPU", self.target().name)));
+        };
+        self.cached((kernel, specialization), || {
+            let name = &self.kernels()[kernel].name;
+            let trace = &mut Trace::new(name);
+            let mut extras = Extras::default();
+            let use_textures = |module: &mut Module, root| {
+                images::use_textures(module, root, specialization, &mut extras)
+            };
+            let (mut module, root, _) = self.lower_with_checks(
+                kernel,
+                &specialization.shared,
+                &Tuning::GPU,
+                trace,
+                use_textures,
+            )?;
+            images::pass_fields(&mut module.functions[root], &mut extras);
+            let dynamic_local_bytes = local::place(&mut module, root);
+
+            // PTX has fewer names than OpenCL C, and keeps some for itself.
+            let entry = format!("cl_{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+            let function = &mut module.functions[root];
+            function.name.clone_from(&entry);
+            if let Some(attributes) = &mut function.kernel {
+                attributes.required_size = specialization.shared.local_size;
+            }
+            let output = trace.run_llvm(self.translate_to_ptx(
+                &mut module,
+                sm,
+                specialization.assumptions,
+            )?)?;
+            let text = String::from_utf8_lossy(&output.bytes).into_owned();
+            Ok(PtxCode {
+                text,
+                entry,
+                extras: extras.0.into_iter().map(|(extra, _)| extra).collect(),
+                dynamic_local_bytes,
+            })
+        })
+    }
+
+    /// Every kernel, for any launch that its attributes allow.
+    pub(crate) fn ptx_job(&self, sm: Sm, trace: &mut Trace) -> Result<Job, Error> {
+        let mut module = self.lower_all(&Tuning::GPU, trace)?;
+        for kernel in module.kernels().collect::<Vec<_>>() {
+            local::place(&mut module, kernel);
+            if let Some(attributes) =
+                module.functions[kernel].kernel.as_mut().filter(|it| !it.uniform_groups)
+            {
+                attributes.required_size = None;
+            }
+        }
+        self.translate_to_ptx(&mut module, sm, Assumptions::default())
+    }
+
+    fn translate_to_ptx(
+        &self,
+        module: &mut Module,
+        sm: Sm,
+        assumptions: Assumptions,
+    ) -> Result<Job, Error> {
+        module.functions.values_mut().for_each(read_constants_through_cache);
+        let options = self.options();
+        let backend = Nvptx::new(
+            sm,
+            assumptions,
+            options.flags.contains(Flags::DENORMS_ARE_ZERO),
+            options.nv_max_registers,
+        );
+        Ok(Job::new(module, &backend, Format::Assembly)?)
+    }
+}
+
+/// Marks the loads of constant memory that the passes, which look only at kernels, have left.
+fn read_constants_through_cache(function: &mut Function) {
+    for inst in function.insts().collect::<Vec<_>>() {
+        let node = &function[inst];
+        if matches!(node.op, Op::Load { .. })
+            && !node.has_effect()
+            && function.ty(node.args[0]).space() == Some(oxcl_ir::AddressSpace::Constant)
+        {
+            function[inst].flags |= oxcl_ir::Flags::INVARIANT;
+        }
+    }
+}
+
+/// The value under any casts.
+fn uncast(function: &Function, mut value: Value) -> Value {
+    while let Op::Cast(_) = function[value].op {
+        value = function[value].args[0];
+    }
+    value
+}
+
+fn is_null(function: &Function, value: Value) -> bool {
+    function.as_const(value) == Some(&Const::Null)
+}

@@ -1,0 +1,74 @@
+//! How an OpenCL range becomes CUDA grids.
+
+pub const WARP: usize = 32;
+const LARGEST_GRID: [usize; 3] = [i32::MAX as usize, 65535, 65535];
+const LARGEST_BLOCK: [usize; 3] = [1024, 1024, 64];
+/// Enough threads that starting blocks costs little, and few enough to leave each its registers.
+pub const USUAL_BLOCK: usize = 256;
+
+/// Equal work-groups that one launch can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    pub first_group: [usize; 3],
+    pub groups: [usize; 3],
+    pub block: [usize; 3],
+}
+
+/// Covers a range: the full groups, in as many grids as CUDA's limits need, and then the short ones at its edges.
+pub fn cover(global: [usize; 3], local: [usize; 3]) -> impl Iterator<Item = Grid> {
+    let runs = move |axis: usize| {
+        let (full, rest) = (global[axis] / local[axis], global[axis] % local[axis]);
+        let run = move |first| (first, LARGEST_GRID[axis].min(full - first), local[axis]);
+        (0..full).step_by(LARGEST_GRID[axis]).map(run).chain((rest > 0).then_some((full, 1, rest)))
+    };
+    runs(2).flat_map(move |z| {
+        runs(1).flat_map(move |y| {
+            runs(0).map(move |x| Grid {
+                first_group: [x.0, y.0, z.0],
+                groups: [x.1, y.1, z.1],
+                block: [x.2, y.2, z.2],
+            })
+        })
+    })
+}
+
+pub fn is_one_grid(global: [usize; 3], local: [usize; 3]) -> bool {
+    (0..3).all(|axis| {
+        global[axis].is_multiple_of(local[axis]) && global[axis] / local[axis] <= LARGEST_GRID[axis]
+    })
+}
+
+/// The block for a kernel that cannot tell its work-group size. It need not divide the range.
+pub fn free_block(global: [usize; 3]) -> [usize; 3] {
+    let mut room = USUAL_BLOCK;
+    [0, 1, 2].map(|axis| {
+        // One dimension always gets the same block, and so the same code, however short it is.
+        let wanted = if global[axis + 1..].iter().all(|&size| size == 1) && axis == 0 {
+            room
+        } else {
+            global[axis].min(room).next_power_of_two()
+        };
+        let size = wanted.min(LARGEST_BLOCK[axis]);
+        room /= size;
+        size
+    })
+}
+
+/// A work-group size that divides the range. It prefers whole warps, and small groups while those are too few
+/// to give each multiprocessor one.
+pub fn suggest(global: [usize; 3], multiprocessors: usize) -> [usize; 3] {
+    let items = global.into_iter().fold(1, usize::saturating_mul);
+    let mut room = (items / multiprocessors.max(1)).clamp(2 * WARP, USUAL_BLOCK);
+    [0, 1, 2].map(|axis| {
+        let most = room.min(global[axis]).min(LARGEST_BLOCK[axis]);
+        let largest = |step: usize| {
+            (1..=most / step)
+                .rev()
+                .map(|count| count * step)
+                .find(|&size| global[axis].is_multiple_of(size))
+        };
+        let size = largest(WARP).or_else(|| largest(1)).unwrap_or(1);
+        room /= size;
+        size
+    })
+}

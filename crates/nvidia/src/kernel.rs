@@ -1,0 +1,401 @@
+//! Programs and kernels: which version of the code a launch gets, and its parameters.
+
+use std::ffi::{CStr, CString};
+use std::ptr::{from_ref, null_mut};
+use std::sync::Arc;
+
+use oxcl_abi::{Group, NARROW_LIMIT};
+use oxcl_compiler::nvptx::{Assumptions, DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
+use oxcl_compiler::{
+    Access, Extra, Flags, ImageKind, KernelSummary, ParameterKind, Program, PtxCode,
+    PtxSpecialization, Uses,
+};
+use oxcl_runtime::device::{
+    Allocation, Argument, DeviceKernel, DeviceProgram, KernelLimits, Launch, NdRange,
+};
+use oxcl_runtime::{Result, bail, error};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::cuda::{self, Context, Handle, Status, cu};
+use crate::memory::DeviceMemory;
+use crate::{Gpu, grid, image, stream};
+
+/// After so many versions of a kernel, new ones assume only what its images need.
+const SPECIALIZED_VERSIONS: usize = 4;
+
+pub struct GpuProgram(Arc<Shared>);
+
+struct Shared {
+    gpu: Arc<Gpu>,
+    program: Arc<Program>,
+    globals: Option<DeviceMemory>,
+}
+
+pub struct GpuKernel {
+    shared: Arc<Shared>,
+    index: usize,
+    versions: Mutex<Vec<(PtxSpecialization, Arc<Code>)>>,
+}
+
+/// A loaded version of a kernel.
+struct Code {
+    context: Context,
+    module: Handle,
+    function: Handle,
+    extras: Vec<Extra>,
+    dynamic_local_bytes: u64,
+}
+
+impl GpuProgram {
+    pub fn new(gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Self> {
+        let globals = program.globals().map(|block| {
+            stream::upload(gpu, block.extent.size as usize, |address| {
+                let mut bytes = block.bytes.clone();
+                bytes.resize(block.extent.size as usize, 0);
+                for &(offset, target) in &block.pointers {
+                    bytes[offset as usize..][..8]
+                        .copy_from_slice(&address.wrapping_add(target).to_le_bytes());
+                }
+                bytes
+            })
+        });
+        let shared = Shared { gpu: gpu.clone(), globals: globals.transpose()?, program };
+        // Only the driver can check inline PTX, and a mistake in it must fail the build.
+        for (index, _) in shared
+            .program
+            .kernels()
+            .iter()
+            .enumerate()
+            .filter(|(_, kernel)| kernel.uses.contains(Uses::ASSEMBLY))
+        {
+            shared
+                .compile(index, &PtxSpecialization::default())
+                .map_err(|error| error!(CL_BUILD_PROGRAM_FAILURE, "{}", error.message()))?;
+        }
+        Ok(Self(Arc::new(shared)))
+    }
+}
+
+impl DeviceProgram for GpuProgram {
+    fn kernel(&self, index: usize) -> Result<Box<dyn DeviceKernel>> {
+        Ok(Box::new(GpuKernel { shared: self.0.clone(), index, versions: Mutex::default() }))
+    }
+}
+
+impl Shared {
+    fn compile(&self, kernel: usize, specialization: &PtxSpecialization) -> Result<Code> {
+        let summary = &self.program.kernels()[kernel];
+        let failure = |cause: &dyn std::fmt::Display| {
+            error!(CL_OUT_OF_RESOURCES, "kernel '{}' cannot be compiled: {cause}", summary.name)
+        };
+        let PtxCode { text, entry, extras, dynamic_local_bytes } =
+            self.program.ptx_code(kernel, specialization).map_err(|error| failure(&error))?;
+        let [text, entry] =
+            [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
+        let module = self.assemble(&text?).map_err(|error| failure(&error.message()))?;
+        let context = self.gpu.context;
+        let mut code =
+            Code { context, module, function: Handle::default(), extras, dynamic_local_bytes };
+        let (current, entry) = (context.enter()?, entry?);
+        // SAFETY: the module is live, and the outputs are valid.
+        unsafe {
+            cu!(current, cuModuleGetFunction(&mut code.function, module, entry.as_ptr()))?;
+            let mut static_bytes = 0;
+            cu!(
+                current,
+                cuFuncGetAttribute(&mut static_bytes, cuda::FUNCTION_STATIC_SHARED, code.function)
+            )?;
+            let room = self.program.target().limits.local_memory as i32 - static_bytes;
+            cu!(
+                current,
+                cuFuncSetAttribute(code.function, cuda::FUNCTION_MAX_DYNAMIC_SHARED, room)
+            )?;
+        }
+        Ok(code)
+    }
+
+    /// Has the driver turn PTX into a module.
+    fn assemble(&self, text: &CStr) -> Result<Handle> {
+        const LOG_BYTES: usize = 16 << 10;
+        let options = self.program.options();
+        let [mut notes, mut errors] = [(); 2].map(|()| vec![0u8; LOG_BYTES + 1]);
+        let (mut names, mut values): (Vec<_>, Vec<_>) = [
+            (cuda::JIT_INFO_LOG, notes.as_mut_ptr() as usize),
+            (cuda::JIT_INFO_LOG_SIZE, LOG_BYTES),
+            (cuda::JIT_ERROR_LOG, errors.as_mut_ptr() as usize),
+            (cuda::JIT_ERROR_LOG_SIZE, LOG_BYTES),
+            (cuda::JIT_LOG_VERBOSE, options.flags.contains(Flags::NV_VERBOSE).into()),
+        ]
+        .into_iter()
+        .chain(
+            options.nv_opt_level.map(|level| (cuda::JIT_OPTIMIZATION_LEVEL, level.min(4) as usize)),
+        )
+        .unzip();
+        let (current, mut module, start) =
+            (self.gpu.context.enter()?, Handle::default(), std::time::Instant::now());
+        // SAFETY: the two lists have that length, and the logs outlive the call.
+        let status = unsafe {
+            (current.cuModuleLoadDataEx)(
+                &mut module,
+                text.as_ptr(),
+                names.len() as u32,
+                names.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        };
+        let [notes, errors] = [&notes, &errors]
+            .map(|log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy());
+        if status != Status::SUCCESS {
+            bail!(CL_OUT_OF_RESOURCES, "{}\n{errors}", current.describe(status));
+        }
+        tracing::debug!(
+            "the driver assembled {} bytes of PTX in {:.1?}",
+            text.count_bytes(),
+            start.elapsed()
+        );
+        if !notes.is_empty() {
+            tracing::info!("{notes}");
+        }
+        Ok(module)
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours, and the runtime keeps a kernel until its launches have finished.
+        self.context.release(|api| unsafe { (api.cuModuleUnload)(self.module) });
+    }
+}
+
+impl GpuKernel {
+    fn summary(&self) -> &KernelSummary {
+        &self.shared.program.kernels()[self.index]
+    }
+
+    pub fn prints(&self) -> bool {
+        self.summary().uses.contains(Uses::PRINTF)
+    }
+
+    /// The range to launch, and whether its blocks overhang. A kernel that cannot tell gets whole warps.
+    fn shape(&self, range: &NdRange) -> (NdRange, bool) {
+        let threads: usize = range.local.iter().product();
+        let is_good = threads.is_multiple_of(grid::WARP)
+            && threads >= 4 * grid::WARP
+            && grid::is_one_grid(range.global, range.local);
+        let summary = self.summary();
+        if is_good || summary.uses.contains(Uses::WORK_GROUP) || summary.required_size.is_some() {
+            return (*range, false);
+        }
+        (NdRange { local: grid::free_block(range.global), ..*range }, true)
+    }
+
+    fn specialization(
+        &self,
+        range: &NdRange,
+        overhangs: bool,
+        arguments: &[Argument],
+    ) -> PtxSpecialization {
+        let mut known = PtxSpecialization::default();
+        let covered = covered(range, overhangs);
+        let is_one_grid = grid::is_one_grid(covered, range.local);
+        known.shared.local_size = is_one_grid.then(|| range.local.map(|size| size as u32));
+        known.assumptions = Assumptions {
+            is_one_grid,
+            has_no_offset: range.offset == [0; 3],
+            is_narrow: (0..3).all(|axis| {
+                (range.offset[axis].saturating_add(range.global[axis]) as u64) < NARROW_LIMIT
+            }),
+            is_aligned: true,
+            has_small_blocks: range.local.iter().product::<usize>() <= grid::USUAL_BLOCK,
+            overhangs,
+        };
+        let memory = |argument: &Argument| match argument {
+            Argument::Pointer(pointer) if pointer.address != 0 => {
+                Some(pointer.bounds.clone().unwrap_or(0..u64::MAX))
+            }
+            Argument::Image(image) => Some(image.descriptor.memory()),
+            _ => None,
+        };
+        let ranges: SmallVec<[_; 16]> = arguments.iter().filter_map(memory).collect();
+        for (index, (argument, parameter)) in
+            arguments.iter().zip(&self.summary().parameters).enumerate()
+        {
+            match argument {
+                Argument::Pointer(pointer) => {
+                    known.assumptions.is_aligned &= pointer.address.is_multiple_of(POINTER_ALIGN);
+                    let overlaps = |own: std::ops::Range<u64>| {
+                        ranges
+                            .iter()
+                            .filter(|other| other.start < own.end && own.start < other.end)
+                            .count()
+                    };
+                    if memory(argument).map_or(0, overlaps) <= 1 {
+                        known.shared.disjoint.push(index);
+                    }
+                }
+                Argument::Sampler(bits) => known.shared.arguments.push((index, (*bits).into())),
+                Argument::Image(image) => {
+                    let encoding = image.descriptor.encoding;
+                    known.shared.descriptors.push((index, encoding.to_bytes()));
+                    if parameter.kind == ParameterKind::Image(ImageKind::D2, Access::ReadOnly)
+                        && self.shared.gpu.textures.allow(&image.descriptor)
+                    {
+                        known.textures.push((index, encoding.format));
+                    }
+                }
+                _ => {}
+            }
+        }
+        known
+    }
+
+    fn code(&self, mut wanted: PtxSpecialization) -> Result<Arc<Code>> {
+        let mut versions = self.versions.lock();
+        let find = |wanted: &PtxSpecialization| {
+            versions.iter().find(|version| version.0 == *wanted).map(|version| version.1.clone())
+        };
+        let found = find(&wanted).or_else(|| {
+            (versions.len() >= SPECIALIZED_VERSIONS).then_some(())?;
+            let Assumptions { has_small_blocks, overhangs, .. } = wanted.assumptions;
+            wanted.assumptions =
+                Assumptions { has_small_blocks, overhangs, ..Assumptions::default() };
+            (wanted.shared.local_size, wanted.shared.disjoint) = (None, Vec::new());
+            find(&wanted)
+        });
+        found.map(Ok).unwrap_or_else(|| {
+            let code = Arc::new(self.shared.compile(self.index, &wanted)?);
+            versions.push((wanted, code.clone()));
+            Ok(code)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The arguments, and the `printf` buffer if the kernel prints, are valid until it has finished.
+    pub unsafe fn launch(&self, stream: Handle, launch: &Launch, printf_buffer: u64) -> Result<()> {
+        let (range, overhangs) = self.shape(launch.range);
+        let code = self.code(self.specialization(&range, overhangs, launch.arguments))?;
+        let (parameters, local_bytes) = self.parameters(&code, launch.arguments)?;
+        let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
+        let group = Group {
+            work_dim: range.dimensions.into(),
+            global_offset: wide(range.offset),
+            global_size: wide(range.global),
+            enqueued_local_size: wide(range.local),
+            num_groups: wide([0, 1, 2].map(|axis| range.global[axis].div_ceil(range.local[axis]))),
+            printf_buffer,
+            globals: self.shared.globals.as_ref().map_or(0, DeviceMemory::address),
+            ..Group::default()
+        };
+        let current = self.shared.gpu.context.enter()?;
+        grid::cover(covered(&range, overhangs), range.local).try_for_each(|grid| {
+            let group =
+                Group { group_id: wide(grid.first_group), local_size: wide(grid.block), ..group };
+            let mut pointers: SmallVec<[_; 32]> =
+                parameters.iter().map(Parameter::as_ptr).chain([from_ref(&group).cast()]).collect();
+            let [[gx, gy, gz], [bx, by, bz]] =
+                [grid.groups, grid.block].map(|sizes| sizes.map(|size| size as u32));
+            // SAFETY: there is a pointer to a value of the right size for each of the code's parameters.
+            unsafe {
+                cu!(
+                    current,
+                    cuLaunchKernel(
+                        code.function,
+                        gx,
+                        gy,
+                        gz,
+                        bx,
+                        by,
+                        bz,
+                        local_bytes,
+                        stream,
+                        pointers.as_mut_ptr(),
+                        null_mut()
+                    )
+                )
+            }
+        })
+    }
+
+    /// The values of all parameters but the last, and the bytes of dynamic shared memory.
+    fn parameters<'a>(
+        &self,
+        code: &Code,
+        arguments: &'a [Argument],
+    ) -> Result<(SmallVec<[Parameter<'a>; 16]>, u32)> {
+        let (gpu, mut local_end) = (&self.shared.gpu, code.dynamic_local_bytes);
+        let own = arguments.iter().map(|argument| {
+            Ok(match argument {
+                Argument::Value(bytes) => Parameter::Bytes(bytes),
+                Argument::Pointer(pointer) => Parameter::Word(pointer.address),
+                &Argument::Local(size) => {
+                    // No type in it is aligned to more than its size.
+                    let start = local_end.next_multiple_of(
+                        (1 << size.max(1).ilog2()).clamp(POINTER_ALIGN, DYNAMIC_LOCAL_ALIGN),
+                    );
+                    local_end = start + size as u64;
+                    Parameter::Word(start / POINTER_ALIGN)
+                }
+                Argument::Image(image) => Parameter::Word(image::handle(gpu, image)?),
+                &Argument::Sampler(bits) => Parameter::Word(bits.into()),
+                Argument::Pipe(_) | Argument::Queue(_) => {
+                    bail!(CL_INVALID_KERNEL_ARGS, "the GPU has no pipes or device-side queues")
+                }
+            })
+        });
+        let extras = code.extras.iter().map(|&extra| {
+            let (Extra::Texture { image, .. } | Extra::Field { image, .. }) = extra;
+            let Argument::Image(argument) = &arguments[image] else {
+                bail!(CL_INVALID_KERNEL_ARGS, "argument {image} is not an image")
+            };
+            Ok(match extra {
+                Extra::Texture { sampler, .. } => {
+                    Parameter::Word(image::texture(gpu, argument, sampler)?)
+                }
+                Extra::Field { offset, .. } => {
+                    Parameter::Bytes(&argument.descriptor.as_bytes()[offset..])
+                }
+            })
+        });
+        let parameters = own.chain(extras).collect::<Result<_>>()?;
+        Ok((parameters, local_end as u32))
+    }
+}
+
+/// The work-items that the grids hold.
+fn covered(range: &NdRange, overhangs: bool) -> [usize; 3] {
+    [0, 1, 2].map(|axis| {
+        range.global[axis].next_multiple_of(if overhangs { range.local[axis] } else { 1 })
+    })
+}
+
+/// The driver reads as many of its first bytes as the code declares.
+enum Parameter<'a> {
+    Word(u64),
+    Bytes(&'a [u8]),
+}
+
+impl Parameter<'_> {
+    fn as_ptr(&self) -> *const u8 {
+        match self {
+            Self::Word(word) => from_ref(word).cast(),
+            Self::Bytes(bytes) => bytes.as_ptr(),
+        }
+    }
+}
+
+impl DeviceKernel for GpuKernel {
+    fn limits(&self) -> KernelLimits {
+        let max_work_group_size = self.shared.program.target().limits.work_group_size as usize;
+        KernelLimits { max_work_group_size, preferred_work_group_multiple: grid::WARP }
+    }
+
+    fn sub_group_size(&self, _: [usize; 3]) -> usize {
+        grid::WARP
+    }
+
+    fn suggest_local_size(&self, global: [usize; 3]) -> [usize; 3] {
+        grid::suggest(global, self.shared.gpu.multiprocessors)
+    }
+}

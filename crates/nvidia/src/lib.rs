@@ -1,0 +1,186 @@
+//! The NVIDIA device, through PTX and the CUDA driver API. The driver is loaded at run time.
+
+mod cuda;
+mod event;
+mod grid;
+mod image;
+mod kernel;
+mod memory;
+mod staging;
+mod stream;
+
+use std::ffi::{CStr, c_int};
+use std::sync::{Arc, OnceLock};
+
+use oxcl_compiler::Program;
+use oxcl_runtime::device::{
+    Allocation, Device, DeviceProgram, NvidiaAttributes, PciAddress, Placement, Properties, Stream,
+};
+use oxcl_runtime::{Result, cl, error};
+use oxcl_target::{Sm, Target};
+
+use crate::cuda::{Api, Attribute, Context, cu};
+
+pub struct NvidiaDevice {
+    api: &'static Api,
+    ordinal: c_int,
+    target: Target,
+    properties: Properties,
+    textures: image::TextureLimits,
+    gpu: OnceLock<Arc<Gpu>>,
+    starting: parking_lot::Mutex<()>,
+}
+
+/// What a device's objects share. Making it takes a while and some of the GPU's memory, so it waits until needed.
+struct Gpu {
+    context: Context,
+    textures: image::TextureLimits,
+    multiprocessors: usize,
+    events: Arc<event::Events>,
+    heap: memory::Heap,
+    staging: staging::Pool,
+}
+
+/// The usable GPUs. The error says why there is none.
+pub fn devices() -> Result<Vec<NvidiaDevice>, String> {
+    let api = Api::load()?;
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: the outputs are valid.
+    let started = unsafe {
+        cu!(api, cuInit(0))
+            .and_then(|()| cu!(api, cuDriverGetVersion(&mut version)))
+            .and_then(|()| cu!(api, cuDeviceGetCount(&mut count)))
+    };
+    started.map_err(|error| format!("NVIDIA's driver does not start: {}", error.message()))?;
+    let mut reason = "NVIDIA's driver finds no GPU".to_owned();
+    let usable = |index| {
+        let note = |error: oxcl_runtime::Error| {
+            reason = format!("GPU {index}: {}", error.message());
+            tracing::info!("{reason}");
+        };
+        NvidiaDevice::new(api, index, Sm::newest_ptx(version as u32)).map_err(note).ok()
+    };
+    let devices: Vec<_> = (0..count).filter_map(usable).collect();
+    if devices.is_empty() { Err(reason) } else { Ok(devices) }
+}
+
+impl NvidiaDevice {
+    fn new(api: &'static Api, index: c_int, newest_ptx: u32) -> Result<Self> {
+        let (mut ordinal, mut name, mut uuid, mut memory) = (0, [0; 256], [0; 16], 0);
+        // SAFETY: the outputs are valid, and the name's last byte stays zero.
+        unsafe {
+            cu!(api, cuDeviceGet(&mut ordinal, index))?;
+            cu!(api, cuDeviceGetName(name.as_mut_ptr(), 255, ordinal))?;
+            cu!(api, cuDeviceGetUuid(&mut uuid, ordinal))?;
+            cu!(api, cuDeviceTotalMem_v2(&mut memory, ordinal))?;
+        }
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: the output is valid.
+            unsafe { cu!(api, cuDeviceGetAttribute(&mut value, attribute, ordinal)) }
+                .map(|()| value as u32)
+        };
+        let name =
+            CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        let (major, minor) =
+            (attribute(Attribute::ComputeMajor)?, attribute(Attribute::ComputeMinor)?);
+        let sm = Sm::for_card(10 * major + minor, newest_ptx)
+            .ok_or_else(|| error!(CL_DEVICE_NOT_AVAILABLE, "{name} is sm_{major}{minor}; oxcl needs sm_60 or later, and a driver for CUDA 10 or later"))?;
+        let shared_kib = (attribute(Attribute::SharedMemoryOptIn)? >> 10).max(48);
+        let textures = image::TextureLimits {
+            alignment: attribute(Attribute::TextureAlignment)?.into(),
+            pitch_alignment: attribute(Attribute::TexturePitchAlignment)?.into(),
+            pitch: attribute(Attribute::LinearTexturePitch)?.into(),
+        };
+        let properties = Properties {
+            name,
+            kind: cl::CL_DEVICE_TYPE_GPU,
+            vendor_id: 0x10de,
+            uuid,
+            compute_units: attribute(Attribute::Multiprocessors)?,
+            clock_mhz: attribute(Attribute::ClockKilohertz)? / 1000,
+            global_memory_size: memory as u64,
+            max_allocation_size: memory as u64 / 2,
+            cache_size: attribute(Attribute::L2CacheSize)?.into(),
+            cache_line_size: 128,
+            dedicated_local_memory: true,
+            error_correction: attribute(Attribute::EccEnabled)? != 0,
+            base_alignment: 256,
+            image_pitch_alignment: textures.pitch_alignment as usize,
+            svm: cl::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
+            preferred_work_group_multiple: grid::WARP,
+            max_sub_groups: 32,
+            pci: Some(PciAddress {
+                domain: attribute(Attribute::PciDomain)?,
+                bus: attribute(Attribute::PciBus)?,
+                device: attribute(Attribute::PciDevice)?,
+                function: 0,
+            }),
+            nvidia: Some(NvidiaAttributes {
+                compute_capability_major: major,
+                compute_capability_minor: minor,
+                registers_per_block: attribute(Attribute::RegistersPerBlock)?,
+                warp_size: attribute(Attribute::WarpSize)?,
+                gpu_overlap: attribute(Attribute::GpuOverlap)? != 0,
+                kernel_timeout: attribute(Attribute::KernelTimeout)? != 0,
+                integrated_memory: attribute(Attribute::Integrated)? != 0,
+            }),
+            ..Properties::default()
+        };
+        let target = Target::nvidia(Sm { shared_kib, ..sm });
+        Ok(Self {
+            api,
+            ordinal,
+            target,
+            properties,
+            textures,
+            gpu: OnceLock::new(),
+            starting: Default::default(),
+        })
+    }
+
+    /// A failure, such as a GPU whose memory is full, may pass, so it is not kept.
+    fn gpu(&self) -> Result<&Arc<Gpu>> {
+        let _one_at_a_time = self.starting.lock();
+        if let Some(gpu) = self.gpu.get() {
+            return Ok(gpu);
+        }
+        let context = Context::new(self.api, self.ordinal)?;
+        let gpu = Gpu {
+            context,
+            textures: self.textures,
+            multiprocessors: self.properties.compute_units as usize,
+            events: event::Events::new(context)?,
+            heap: memory::Heap::default(),
+            staging: staging::Pool::default(),
+        };
+        Ok(self.gpu.get_or_init(|| Arc::new(gpu)))
+    }
+}
+
+impl Device for NvidiaDevice {
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>> {
+        let gpu = self.gpu()?;
+        Ok(match placement {
+            Placement::Host => Box::new(memory::Pinned::new(gpu.context, size)?),
+            Placement::Device => Box::new(memory::DeviceMemory::new(gpu, size)?),
+            Placement::Mirrored => Box::new(memory::DeviceMemory::mirrored(gpu, size)?),
+        })
+    }
+
+    fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
+        Ok(Box::new(kernel::GpuProgram::new(self.gpu()?, program)?))
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(stream::GpuStream::new(self.gpu()?)?))
+    }
+}

@@ -1,0 +1,282 @@
+//! A command queue's CUDA stream: copies, fills and launches.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use oxcl_abi::printf;
+use oxcl_runtime::device::{
+    Allocation, Fence, Fill, Launch, Operation, Rows, Side, Stream, Transfer,
+};
+use oxcl_runtime::limits::PRINTF_BUFFER_SIZE;
+use oxcl_runtime::{Result, error};
+
+use crate::cuda::{self, Copy3d, CopySide, Current, Handle, cu};
+use crate::event::GpuFence;
+use crate::kernel::GpuKernel;
+use crate::memory::{DeviceMemory, HostMemory};
+use crate::{Gpu, staging};
+
+/// The driver sends this much pageable memory inside its commands, without waiting for the GPU.
+const INLINE_BYTES: usize = 64 << 10;
+
+pub struct GpuStream {
+    gpu: Arc<Gpu>,
+    handle: Handle,
+}
+
+impl GpuStream {
+    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
+        let (current, mut handle) = (gpu.context.enter()?, Handle::default());
+        // SAFETY: the output is valid.
+        unsafe { cu!(current, cuStreamCreate(&mut handle, cuda::STREAM_NON_BLOCKING)) }?;
+        Ok(Self { gpu: gpu.clone(), handle })
+    }
+
+    /// # Safety
+    ///
+    /// Both boxes are valid until the copy has finished.
+    unsafe fn transfer(&self, transfer: &Transfer) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match (transfer.from.side, transfer.to.side) {
+                (Side::Host, Side::Host) => self.finish().map(|()| transfer.run_on_host()),
+                _ if self.transfers_asynchronously(transfer) => {
+                    copy(&self.gpu.context.enter()?, self.handle, transfer)
+                }
+                _ => staging::transfer(&self.gpu, self.handle, transfer),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The device's range is valid.
+    unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        let transfer =
+            contiguous((Side::Host, bytes.as_ptr() as u64), (Side::Device, address), bytes.len());
+        // SAFETY: pageable memory has been read by the time the call returns.
+        unsafe { self.transfer(&transfer) }
+    }
+
+    fn read(&self, memory: &DeviceMemory, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let transfer = contiguous(
+            (Side::Device, memory.address() + offset as u64),
+            (Side::Host, bytes.as_mut_ptr() as u64),
+            bytes.len(),
+        );
+        // SAFETY: the bytes are written by the time the call returns, and the driver checks the device's range.
+        unsafe { staging::transfer(&self.gpu, self.handle, &transfer) }
+    }
+
+    /// Starts the first row, and then doubles what is done along each axis.
+    ///
+    /// # Safety
+    ///
+    /// The box is valid until the fill has finished.
+    unsafe fn fill(&self, fill: &Fill) -> Result<()> {
+        let Fill { to, extent, pattern } = *fill;
+        let current = self.gpu.context.enter()?;
+        let repeats = |period: usize| {
+            pattern.len().is_multiple_of(period)
+                && pattern.chunks(period).all(|part| part == &pattern[..period])
+        };
+        let mut done = [extent[0], 1, 1];
+        // SAFETY: every write is inside the caller's box.
+        unsafe {
+            if to.side == Side::Host {
+                return self.finish().map(|()| fill.run_on_host());
+            } else if repeats(1) {
+                cu!(current, cuMemsetD8Async(to.address, pattern[0], extent[0], self.handle))?;
+            } else if let Some(&word) =
+                pattern.first_chunk().filter(|_| repeats(4) && to.address.is_multiple_of(4))
+            {
+                cu!(
+                    current,
+                    cuMemsetD32Async(
+                        to.address,
+                        u32::from_le_bytes(word),
+                        extent[0] / 4,
+                        self.handle
+                    )
+                )?;
+            } else {
+                let start = pattern.repeat(extent[0].min(INLINE_BYTES) / pattern.len());
+                self.write(to.address, &start)?;
+                done[0] = start.len();
+            }
+            for (axis, pitch) in [1, to.row_pitch, to.slice_pitch].into_iter().enumerate() {
+                while done[axis] < extent[axis] {
+                    let next = Rows { address: to.address + (done[axis] * pitch) as u64, ..to };
+                    let mut doubling = Transfer { from: to, to: next, extent: done };
+                    doubling.extent[axis] = done[axis].min(extent[axis] - done[axis]);
+                    copy(&current, self.handle, &doubling)?;
+                    done[axis] += doubling.extent[axis];
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A kernel that prints is waited for, so that its output is there when its event completes.
+    ///
+    /// # Safety
+    ///
+    /// The arguments are valid until the kernel has finished.
+    unsafe fn launch(&self, launch: &Launch) -> Result<()> {
+        let kernel = (launch.kernel as &dyn Any).downcast_ref::<GpuKernel>();
+        let kernel = kernel
+            .ok_or_else(|| error!(CL_INVALID_KERNEL, "the kernel was not built for this GPU"))?;
+        if !kernel.prints() {
+            // SAFETY: the caller's promise.
+            return unsafe { kernel.launch(self.handle, launch, 0) };
+        }
+        let buffer = DeviceMemory::new(&self.gpu, PRINTF_BUFFER_SIZE)?;
+        let mut header = printf::Header::empty(PRINTF_BUFFER_SIZE).to_bytes();
+        // SAFETY: the caller's promise, and the buffer outlives the wait below.
+        let started = unsafe {
+            self.write(buffer.address(), &header)
+                .and_then(|()| kernel.launch(self.handle, launch, buffer.address()))
+        };
+        started.and(self.read(&buffer, 0, &mut header))?;
+        let mut records = vec![
+            0;
+            printf::Header::from_bytes(header)
+                .records_size()
+                .min(PRINTF_BUFFER_SIZE - header.len())
+        ];
+        if !records.is_empty() {
+            self.read(&buffer, header.len(), &mut records)?;
+            print!("{}", String::from_utf8_lossy(&printf::render(&records)));
+        }
+        Ok(())
+    }
+}
+
+/// New device memory that any stream may use at once. `contents` gets its address, and gives its first bytes.
+pub fn upload(
+    gpu: &Arc<Gpu>,
+    size: usize,
+    contents: impl FnOnce(u64) -> Vec<u8>,
+) -> Result<DeviceMemory> {
+    let (memory, stream) = (DeviceMemory::new(gpu, size)?, GpuStream::new(gpu)?);
+    let mut bytes = contents(memory.address());
+    bytes.resize(size, 0);
+    // SAFETY: the memory has that size.
+    unsafe { stream.write(memory.address(), &bytes) }.and(stream.finish()).map(|()| memory)
+}
+
+fn contiguous(from: (Side, u64), to: (Side, u64), length: usize) -> Transfer {
+    let [from, to] = [from, to].map(|(side, address)| Rows {
+        side,
+        address,
+        row_pitch: length,
+        slice_pitch: length,
+    });
+    Transfer { from, to, extent: [length, 1, 1] }
+}
+
+/// Has the driver start a copy that involves the device.
+///
+/// # Safety
+///
+/// Both boxes are valid until it has finished.
+pub unsafe fn copy(current: &Current, stream: Handle, transfer: &Transfer) -> Result<()> {
+    let Transfer { from, to, extent: [width, height, depth] } = *transfer;
+    if height == 1 && depth == 1 {
+        // SAFETY: the caller's promise.
+        return unsafe {
+            match (from.side, to.side) {
+                (Side::Host, _) => {
+                    cu!(current, cuMemcpyHtoDAsync_v2(to.address, from.address, width, stream))
+                }
+                (_, Side::Host) => {
+                    cu!(current, cuMemcpyDtoHAsync_v2(to.address, from.address, width, stream))
+                }
+                _ => cu!(current, cuMemcpyDtoDAsync_v2(to.address, from.address, width, stream)),
+            }
+        };
+    }
+    // Slices of one row are rows themselves.
+    let (rows, slices) = if height == 1 { (depth, 1) } else { (height, depth) };
+    let pitch = |side: Rows| if height == 1 { side.slice_pitch } else { side.row_pitch };
+    // The driver counts a slice in rows.
+    let is_regular =
+        [from, to].into_iter().all(|side| side.slice_pitch.is_multiple_of(pitch(side)));
+    let step = if is_regular { slices } else { 1 };
+    (0..slices).step_by(step).try_for_each(|slice| {
+        let [from, to] = [from, to].map(|side| {
+            let address = side.address + (slice * side.slice_pitch) as u64;
+            let shape = CopySide {
+                pitch: pitch(side),
+                height: (side.slice_pitch / pitch(side)).max(rows),
+                ..CopySide::default()
+            };
+            match side.side {
+                Side::Host => CopySide { memory: cuda::MEMORY_HOST, host: address, ..shape },
+                Side::Device => CopySide { memory: cuda::MEMORY_DEVICE, device: address, ..shape },
+            }
+        });
+        // SAFETY: the caller's promise.
+        unsafe {
+            cu!(
+                current,
+                cuMemcpy3DAsync_v2(&Copy3d { from, to, extent: [width, rows, step] }, stream)
+            )
+        }
+    })
+}
+
+impl Stream for GpuStream {
+    unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
+        // SAFETY: the caller vouches for every address.
+        unsafe {
+            match &operation {
+                Operation::Transfer(transfer) => self.transfer(transfer),
+                Operation::Fill(fill) => self.fill(fill),
+                Operation::Launch(launch) => self.launch(launch),
+            }
+        }
+    }
+
+    fn is_asynchronous(&self) -> bool {
+        true
+    }
+
+    fn transfers_asynchronously(&self, transfer: &Transfer) -> bool {
+        let is_inline = transfer.extent[0] <= INLINE_BYTES && transfer.extent[1..] == [1, 1];
+        match (transfer.from.side, transfer.to.side) {
+            (Side::Device, Side::Device) => true,
+            (Side::Host, Side::Host) => false,
+            (Side::Device, Side::Host) => HostMemory::at(transfer.to.address) == HostMemory::Pinned,
+            (Side::Host, Side::Device) => match HostMemory::at(transfer.from.address) {
+                HostMemory::Pinned => true,
+                HostMemory::Pageable => is_inline,
+                HostMemory::Mirror => false,
+            },
+        }
+    }
+
+    fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
+        Ok(Some(Arc::new(self.gpu.events.fence(self.handle, timed)?)))
+    }
+
+    fn wait_for(&self, fence: &dyn Fence) -> Result<bool> {
+        let Some(fence) = (fence as &dyn Any).downcast_ref::<GpuFence>() else { return Ok(false) };
+        let current = self.gpu.context.enter()?;
+        // SAFETY: the stream and the event are live. The event may be another GPU's.
+        unsafe { cu!(current, cuStreamWaitEvent(self.handle, fence.event.handle, 0)) }
+            .map(|()| true)
+    }
+
+    fn finish(&self) -> Result<()> {
+        // SAFETY: the stream is live.
+        self.gpu.context.enter()?.wait(|api| unsafe { (api.cuStreamQuery)(self.handle) })
+    }
+}
+
+impl Drop for GpuStream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is ours. The driver lets its work finish.
+        self.gpu.context.release(|api| unsafe { (api.cuStreamDestroy_v2)(self.handle) });
+    }
+}
