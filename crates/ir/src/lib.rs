@@ -18,6 +18,7 @@
 mod builder;
 pub mod cfg;
 pub mod encode;
+pub mod fold;
 mod function;
 pub mod link;
 mod module;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use strum::{Display, EnumString};
 
-use crate::{FunctionId, GlobalId, Signature, Slot, Type};
+use crate::{AddressSpace, FunctionId, GlobalId, Signature, Slot, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -23,6 +23,8 @@ pub enum Op {
     /// `pointer, bytes`. The offset is a signed integer as wide as the pointer. If the result is a
     /// vector, either operand may be a scalar.
     PtrAdd,
+    /// `pointer`, a generic one that is not null: whether it points into global, local or private memory.
+    InSpace(AddressSpace),
 
     /// `scalar`, copied to every lane.
     Splat,
@@ -463,7 +465,8 @@ impl Op {
             Splat | Build | Extract | Insert | Shuffle(_) | Reduce(_) | MaskToBits | Output(_) => {
                 true
             }
-            Query(query) => *query != crate::Query::Clock,
+            InSpace(_) => true,
+Query(query) => *query != crate::Query::Clock,
             Native(native) => native.is_pure && !native.is_convergent,
             _ => false,
         }

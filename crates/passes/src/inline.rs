@@ -39,7 +39,7 @@ impl<'g> Inliner<'g> {
         }
         self.sizes[id] = size(function);
         let needs_group = |inst: Value| match &function[inst].op {
-            Op::Query(_) | Op::Barrier { .. } | Op::SubGroup(_) => true,
+            Op::Query(_) | Op::InSpace(_) | Op::Barrier { .. } | Op::SubGroup(_) => true,
             Op::Native(native) => native.is_convergent,
             _ => false,
         };

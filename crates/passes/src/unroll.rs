@@ -6,7 +6,6 @@ use rustc_hash::FxHashMap;
 
 use crate::alias::{Root, Roots};
 use crate::copy::{homes, size};
-use crate::simplify::constant::evaluate;
 use crate::{Context, loops};
 
 const MAX_TRIPS: usize = 1024;
@@ -138,7 +137,7 @@ fn count_trips(
                 .map(|arg| known.get(arg).copied().or(function.as_bits(*arg)))
                 .collect();
             let result = args.filter(|args| !args.is_empty() && !node.ty.is_vector());
-            let result = result.and_then(|args| evaluate(node, function.ty(node.args[0]), &args));
+            let result = result.and_then(|args| fold::evaluate(node, function.ty(node.args[0]), &args));
             known.extend(result.map(|bits| (inst, bits)));
             result.is_some()
         });

@@ -72,7 +72,7 @@ pub fn work_group_function(
     let params = item.params.clone();
 
     let (tiling, scalar_because) = width::choose(&item, options);
-    queries::lower(&mut item, &tiling, options.narrow);
+    queries::lower(&mut item, &tiling, options.narrow, &scratch);
     if tiling.width() > 1 {
         oxcl_passes::expand_copies_to_loops(&mut item, module.layout);
         scalarize::scalarize(&mut item);

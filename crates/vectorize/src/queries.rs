@@ -8,12 +8,13 @@ use std::mem::offset_of;
 use oxcl_abi::{Group, NARROW_LIMIT};
 use oxcl_ir::*;
 
+use crate::scratch::Scratch;
 use crate::tile::{MAX_ITEMS, Tiling};
 
 /// The tile's index along each axis, then its index among all tiles.
 pub const POSITIONS: usize = 4;
 
-pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool) {
+pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool, scratch: &Scratch) {
     for ty in [Type::ptr(AddressSpace::Constant)].into_iter().chain([Type::I64; POSITIONS]) {
         item.params.push(Param::new(ty));
         item.add_param(item.entry(), ty);
@@ -29,7 +30,11 @@ pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool) {
                 builder.cast(Cast::IntToPtr, answer, ty)
             })
         }
-        _ => Rewrite::Keep,
+        Op::InSpace(space) => {
+ let size = answers.field(builder, offset_of!(Group, scratch_bytes), 0);
+ Rewrite::Replace(scratch.is_in_space(builder, builder.function[inst].args[0], space, size))
+}
+_ => Rewrite::Keep,
     });
 }
 

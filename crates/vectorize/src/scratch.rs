@@ -16,22 +16,37 @@ const PRIVATE: Type = Type::ptr(AddressSpace::Private);
 pub struct Scratch {
     pub layout: DataLayout,
     globals: PrimaryMap<GlobalId, Global>,
+/// Empty variables at the start of the block, which is private, and of its local part.
+marks: [GlobalId; 2],
 }
 
 impl Scratch {
     pub fn new(module: &Module) -> Self {
-        Self { layout: module.layout, globals: module.globals.clone() }
+        let mut globals = module.globals.clone();
+let marks = [(); 2].map(|()| globals.push(variable(AddressSpace::Local, Extent { size: 0, align: 1 })));
+Self { layout: module.layout, globals, marks }
+}
+
+/// Whether a pointer points into `space`, given the `size` of the whole block.
+pub fn is_in_space(&self, builder: &mut Builder, pointer: Value, space: AddressSpace, size: Value) -> Value {
+    let marks = self.marks.map(|mark| builder.function.constant(Type::ptr(AddressSpace::Local), Const::Global(mark)));
+    let [pointer, start, locals] = [pointer, marks[0], marks[1]].map(|value| builder.cast(Cast::PtrToInt, value, Type::I64));
+    let [offset, private_size] = [pointer, locals].map(|value| builder.binary(BinaryOp::Sub, value, start));
+    let [is_private, is_inside] = [private_size, size].map(|end| builder.compare(Predicate::ULt, offset, end));
+    match space {
+        AddressSpace::Private => is_private,
+        AddressSpace::Local => builder.binary(BinaryOp::Xor, is_private, is_inside),
+        _ => builder.not(is_inside),
     }
+}
 
     pub fn context(&self, is_entry: bool) -> Context<'_> {
         Context { layout: self.layout, globals: &self.globals, is_entry }
     }
 
     pub fn add(&mut self, size: u64, align: u32) -> GlobalId {
-        let (linkage, space, extent) =
-            (Linkage::Internal, AddressSpace::Private, Extent { size, align });
-        self.globals.push(Global { name: String::new(), linkage, space, extent, initializer: None })
-    }
+self.globals.push(variable(AddressSpace::Private, Extent { size, align }))
+}
 
     pub fn address(function: &mut Function, id: GlobalId) -> Value {
         function.constant(PRIVATE, Const::Global(id))
@@ -56,22 +71,7 @@ impl Scratch {
         function.params = types.map(Param::new).into();
         let [arguments, group, scratch] = types.map(|ty| function.add_param(entry, ty));
 
-        let mut size = 0u64;
-        replace_constants(function, |builder, value| {
-            let extent = match *builder.function.as_const(value)? {
-                Const::Slot(slot) => builder.function.slots[slot].extent,
-                Const::Global(id) if self.globals[id].space == AddressSpace::Local => {
-                    self.globals[id].extent
-                }
-                _ => return None,
-            };
-            let align = extent.size.next_power_of_two().min(64).max(extent.align.into());
-            let offset = size.next_multiple_of(align.min(SCRATCH_ALIGN as u64));
-            let slack = align.saturating_sub(SCRATCH_ALIGN as u64);
-            size = offset.saturating_add(extent.size + slack).min(LIMIT + 1);
-            let offset = builder.int(Type::I64, offset as i64);
-            Some(inside(builder, scratch, offset, builder.ty(value), align))
-        });
+        let size = self.place_variables(function, scratch);
         if size > LIMIT {
             return Err(Error::TooMuchMemory(function.name.clone()));
         }
@@ -109,6 +109,35 @@ impl Scratch {
         simplify(function, self.context(false));
         Ok(size.next_multiple_of(SCRATCH_ALIGN as u64))
     }
+
+    /// Lays out the slots and then the local variables, and gives the bytes that they take.
+    fn place_variables(&self, function: &mut Function, scratch: Value) -> u64 {
+        let mut size = 0u64;
+        for space in [AddressSpace::Private, AddressSpace::Local] {
+            let start = size;
+            replace_constants(function, |builder, value| {
+                let (at, extent) = match (builder.function.as_const(value)?, space) {
+                    (&Const::Slot(slot), _) => (size, builder.function.slots[slot].extent),
+                    (&Const::Global(id), AddressSpace::Local) if self.globals[id].space == space => {
+                        let mark = self.marks.iter().position(|&mark| mark == id);
+                        (mark.map_or(size, |mark| [0, start][mark]), self.globals[id].extent)
+                    }
+                    _ => return None,
+                };
+                let align = extent.size.next_power_of_two().min(64).max(extent.align.into());
+                let offset = at.next_multiple_of(align.min(SCRATCH_ALIGN as u64));
+                let slack = align.saturating_sub(SCRATCH_ALIGN as u64);
+                size = offset.saturating_add(extent.size + slack).clamp(size, LIMIT + 1);
+                let offset = builder.int(Type::I64, offset as i64);
+                Some(inside(builder, scratch, offset, builder.ty(value), align))
+            });
+        }
+        size
+    }
+}
+
+fn variable(space: AddressSpace, extent: Extent) -> Global {
+    Global { name: String::new(), linkage: Linkage::Internal, space, extent, initializer: None }
 }
 
 /// A pointer of type `ty` into scratch, moved up to `align` if scratch itself is less aligned.

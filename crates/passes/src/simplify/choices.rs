@@ -3,7 +3,7 @@
 use Predicate::*;
 use oxcl_ir::*;
 
-use super::{Simplifier, constant};
+use super::Simplifier;
 use crate::ranges::Range;
 
 impl Simplifier<'_> {
@@ -25,7 +25,7 @@ impl Simplifier<'_> {
             return self.narrow_float_compare(node);
         }
         if a == b && !self.is_undef(a) {
-            return Some(self.bits(node.ty, constant::compare(predicate, Type::I8, 0, 0).into()));
+            return Some(self.bits(node.ty, fold::compare(predicate, Type::I8, 0, 0).into()));
         }
         if !(1..=64).contains(&ty.bits()) {
             return None;
@@ -35,7 +35,7 @@ impl Simplifier<'_> {
             && self.function.ty(condition) == node.ty
         {
             return Some(
-                match [if_true, if_false].map(|bits| constant::compare(predicate, ty, bits, c)) {
+                match [if_true, if_false].map(|bits| fold::compare(predicate, ty, bits, c)) {
                     [true, false] => condition,
                     [false, true] => self.not(condition),
                     [always, _] => self.bits(node.ty, always.into()),

@@ -3,7 +3,7 @@
 use BinaryOp::*;
 use oxcl_ir::*;
 
-use super::{Simplifier, WRAP_FLAGS, constant};
+use super::{Simplifier, WRAP_FLAGS};
 
 impl Simplifier<'_> {
     pub(super) fn fold_integer(&mut self, op: BinaryOp, node: &mut Node) -> Option<Value> {
@@ -113,7 +113,7 @@ impl Simplifier<'_> {
                     ));
                 }
                 And | Or | Xor => {
-                    return Some(self.binary_imm(op, inner, constant::binary(op, ty, c, d)?, plain));
+                    return Some(self.binary_imm(op, inner, fold::binary(op, ty, c, d)?, plain));
                 }
                 Shl | LShr | AShr if c.saturating_add(d) < ty.bits().into() => {
                     return Some(self.binary_imm(op, inner, c + d, flags));
