@@ -1,0 +1,4 @@
+//! The passes, on small functions in the IR's text form and on random ones.
+
+mod cases;
+mod random;
