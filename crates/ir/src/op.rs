@@ -466,7 +466,7 @@ impl Op {
                 true
             }
             InSpace(_) => true,
-Query(query) => *query != crate::Query::Clock,
+            Query(query) => *query != crate::Query::Clock,
             Native(native) => native.is_pure && !native.is_convergent,
             _ => false,
         }

@@ -18,7 +18,7 @@ pub(crate) fn infer(function: &mut Function, layout: DataLayout) -> bool {
         spaces.get(&node.args[index]).is_some_and(|&space| match node.op {
             Op::Load { .. } | Op::Store { .. } | Op::Atomic(..) | Op::MemSet { .. } => index == 0,
             Op::MemCopy { .. } => index < 2,
-Op::InSpace(_) => true,
+            Op::InSpace(_) => true,
             Op::Cast(Cast::Space) => node.ty == Type::ptr(space),
             _ => false,
         })
@@ -65,8 +65,11 @@ Op::InSpace(_) => true,
             twins.insert(inst, named);
         }
         for index in (0..node.args.len()).filter(|&index| gains(&node, index)) {
-            if let Op::InSpace(space) = node.op { return Rewrite::Replace(builder.bool(spaces[&node.args[0]] == space)); }
-if node.op == Op::Cast(Cast::Space) { return Rewrite::Replace(twins[&node.args[0]]);
+            if let Op::InSpace(space) = node.op {
+                return Rewrite::Replace(builder.bool(spaces[&node.args[0]] == space));
+            }
+            if node.op == Op::Cast(Cast::Space) {
+                return Rewrite::Replace(twins[&node.args[0]]);
             }
             builder.function[inst].args[index] = twins[&node.args[index]];
         }

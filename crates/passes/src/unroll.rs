@@ -137,7 +137,8 @@ fn count_trips(
                 .map(|arg| known.get(arg).copied().or(function.as_bits(*arg)))
                 .collect();
             let result = args.filter(|args| !args.is_empty() && !node.ty.is_vector());
-            let result = result.and_then(|args| fold::evaluate(node, function.ty(node.args[0]), &args));
+            let result =
+                result.and_then(|args| fold::evaluate(node, function.ty(node.args[0]), &args));
             known.extend(result.map(|bits| (inst, bits)));
             result.is_some()
         });

@@ -31,10 +31,15 @@ pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool, scratch: &Scrat
             })
         }
         Op::InSpace(space) => {
- let size = answers.field(builder, offset_of!(Group, scratch_bytes), 0);
- Rewrite::Replace(scratch.is_in_space(builder, builder.function[inst].args[0], space, size))
-}
-_ => Rewrite::Keep,
+            let size = answers.field(builder, offset_of!(Group, scratch_bytes), 0);
+            Rewrite::Replace(scratch.is_in_space(
+                builder,
+                builder.function[inst].args[0],
+                space,
+                size,
+            ))
+        }
+        _ => Rewrite::Keep,
     });
 }
 

@@ -16,37 +16,49 @@ const PRIVATE: Type = Type::ptr(AddressSpace::Private);
 pub struct Scratch {
     pub layout: DataLayout,
     globals: PrimaryMap<GlobalId, Global>,
-/// Empty variables at the start of the block, which is private, and of its local part.
-marks: [GlobalId; 2],
+    /// Empty variables at the start of the block, which is private, and of its local part.
+    marks: [GlobalId; 2],
 }
 
 impl Scratch {
     pub fn new(module: &Module) -> Self {
         let mut globals = module.globals.clone();
-let marks = [(); 2].map(|()| globals.push(variable(AddressSpace::Local, Extent { size: 0, align: 1 })));
-Self { layout: module.layout, globals, marks }
-}
-
-/// Whether a pointer points into `space`, given the `size` of the whole block.
-pub fn is_in_space(&self, builder: &mut Builder, pointer: Value, space: AddressSpace, size: Value) -> Value {
-    let marks = self.marks.map(|mark| builder.function.constant(Type::ptr(AddressSpace::Local), Const::Global(mark)));
-    let [pointer, start, locals] = [pointer, marks[0], marks[1]].map(|value| builder.cast(Cast::PtrToInt, value, Type::I64));
-    let [offset, private_size] = [pointer, locals].map(|value| builder.binary(BinaryOp::Sub, value, start));
-    let [is_private, is_inside] = [private_size, size].map(|end| builder.compare(Predicate::ULt, offset, end));
-    match space {
-        AddressSpace::Private => is_private,
-        AddressSpace::Local => builder.binary(BinaryOp::Xor, is_private, is_inside),
-        _ => builder.not(is_inside),
+        let marks = [(); 2]
+            .map(|()| globals.push(variable(AddressSpace::Local, Extent { size: 0, align: 1 })));
+        Self { layout: module.layout, globals, marks }
     }
-}
+
+    /// Whether a pointer points into `space`, given the `size` of the whole block.
+    pub fn is_in_space(
+        &self,
+        builder: &mut Builder,
+        pointer: Value,
+        space: AddressSpace,
+        size: Value,
+    ) -> Value {
+        let marks = self.marks.map(|mark| {
+            builder.function.constant(Type::ptr(AddressSpace::Local), Const::Global(mark))
+        });
+        let [pointer, start, locals] = [pointer, marks[0], marks[1]]
+            .map(|value| builder.cast(Cast::PtrToInt, value, Type::I64));
+        let [offset, private_size] =
+            [pointer, locals].map(|value| builder.binary(BinaryOp::Sub, value, start));
+        let [is_private, is_inside] =
+            [private_size, size].map(|end| builder.compare(Predicate::ULt, offset, end));
+        match space {
+            AddressSpace::Private => is_private,
+            AddressSpace::Local => builder.binary(BinaryOp::Xor, is_private, is_inside),
+            _ => builder.not(is_inside),
+        }
+    }
 
     pub fn context(&self, is_entry: bool) -> Context<'_> {
         Context { layout: self.layout, globals: &self.globals, is_entry }
     }
 
     pub fn add(&mut self, size: u64, align: u32) -> GlobalId {
-self.globals.push(variable(AddressSpace::Private, Extent { size, align }))
-}
+        self.globals.push(variable(AddressSpace::Private, Extent { size, align }))
+    }
 
     pub fn address(function: &mut Function, id: GlobalId) -> Value {
         function.constant(PRIVATE, Const::Global(id))
@@ -118,7 +130,9 @@ self.globals.push(variable(AddressSpace::Private, Extent { size, align }))
             replace_constants(function, |builder, value| {
                 let (at, extent) = match (builder.function.as_const(value)?, space) {
                     (&Const::Slot(slot), _) => (size, builder.function.slots[slot].extent),
-                    (&Const::Global(id), AddressSpace::Local) if self.globals[id].space == space => {
+                    (&Const::Global(id), AddressSpace::Local)
+                        if self.globals[id].space == space =>
+                    {
                         let mark = self.marks.iter().position(|&mark| mark == id);
                         (mark.map_or(size, |mark| [0, start][mark]), self.globals[id].extent)
                     }

@@ -321,7 +321,7 @@ impl<'t> Parser<'t> {
                 "memset" => Op::MemSet { align: at.parse()? },
                 "shuffle" => Op::Shuffle(std::iter::from_fn(|| at.optional::<u16>()).collect()),
                 "reduce" => Op::Reduce(at.parse()?),
-"in_space" => Op::InSpace(at.parse()?),
+                "in_space" => Op::InSpace(at.parse()?),
                 "sub_group_reduce" => Op::SubGroup(SubGroupOp::Reduce(at.parse()?)),
                 "atomic" => Op::Atomic(at.parse()?, at.parse()?, at.parse()?),
                 "fence" => Op::Fence(at.parse()?, at.parse()?, at.flags()),

@@ -337,7 +337,7 @@ impl<'a> Printer<'a> {
             Op::Intrinsic(intrinsic) => intrinsic.fmt(out),
             Op::Shuffle(lanes) => write!(out, "shuffle({})", List(lanes)),
             Op::Reduce(op) => write!(out, "reduce({op})"),
-Op::InSpace(space) => write!(out, "in_space({space})"),
+            Op::InSpace(space) => write!(out, "in_space({space})"),
             Op::Load { align } => write!(out, "load({align})"),
             Op::Store { align } => write!(out, "store({align})"),
             Op::MaskedLoad { align } => write!(out, "masked_load({align})"),

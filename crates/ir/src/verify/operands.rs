@@ -48,8 +48,10 @@ pub fn fit(module: &Module, op: &Op, result: Type, operands: &[Type]) -> bool {
         (&Op::Reduce(op), &[vector]) => {
             is_lane_of(result, vector) && !op.is_float() && reduces(op, result)
         }
-        (Op::InSpace(_), &[pointer]) => pointer == Type::ptr(crate::AddressSpace::Generic) && result == Type::BOOL,
-(Op::MaskToBits, &[mask]) => mask.is_bool() && mask.lanes <= 64 && result == Type::I64,
+        (Op::InSpace(_), &[pointer]) => {
+            pointer == Type::ptr(crate::AddressSpace::Generic) && result == Type::BOOL
+        }
+        (Op::MaskToBits, &[mask]) => mask.is_bool() && mask.lanes <= 64 && result == Type::I64,
 
         (&Op::Load { align }, &[pointer]) => is_alignment(align) && moves(pointer, result),
         (&Op::Store { align }, &[pointer, value]) => {

@@ -44,7 +44,8 @@ const RELOAD: &str = "{
 
 #[test]
 fn a_load_is_repeated_after_a_store_that_may_overlap_it() {
-    let loads = |params| optimized(&format!("kernel @k({params}) {RELOAD}")).matches("load").count();
+    let loads =
+        |params| optimized(&format!("kernel @k({params}) {RELOAD}")).matches("load").count();
     assert_eq!(loads("a: global*, b: global* [restrict]"), 1);
     assert_eq!(loads("a: global*, b: global*").min(2), 2);
 }
@@ -68,5 +69,7 @@ fn a_generic_pointer_with_one_origin_gets_its_space_back() {
 #[test]
 fn recursion_is_an_error() {
     let mut module: Module = "fn @f() {\n call(@f)\n return\n }".parse().unwrap();
-    assert!(matches!(optimize(&mut module, &Tuning::QUICK), Err(Error::Recursion(name)) if name == "f"));
+    assert!(
+        matches!(optimize(&mut module, &Tuning::QUICK), Err(Error::Recursion(name)) if name == "f")
+    );
 }

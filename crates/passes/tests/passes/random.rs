@@ -11,7 +11,8 @@ struct Random(u64);
 
 impl Random {
     fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.0 ^ self.0 >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(32)
     }
 
@@ -21,7 +22,22 @@ impl Random {
 
     fn number(&mut self) -> i64 {
         let (any, power) = (self.next() as i64, 1i64 << (self.next() % 64));
-        self.pick(&[0, 1, 2, 3, 4, 15, 16, 255, -1, -16, power, power.wrapping_sub(1), any >> 56, any])
+        self.pick(&[
+            0,
+            1,
+            2,
+            3,
+            4,
+            15,
+            16,
+            255,
+            -1,
+            -16,
+            power,
+            power.wrapping_sub(1),
+            any >> 56,
+            any,
+        ])
     }
 }
 
@@ -46,12 +62,20 @@ impl Generator<'_> {
         use Predicate::*;
         let ty = self.random.pick(&INTEGERS);
         let (a, b) = (self.operand(ty), self.operand(ty));
-        self.builder.compare(self.random.pick(&[Eq, Ne, SLt, SLe, SGt, SGe, ULt, ULe, UGt, UGe]), a, b)
+        self.builder.compare(
+            self.random.pick(&[Eq, Ne, SLt, SLe, SGt, SGe, ULt, ULe, UGt, UGe]),
+            a,
+            b,
+        )
     }
 
     fn place(&mut self, ty: Type) -> Value {
         let size = u64::from(ty.bits() / 8);
-        self.builder.offset(DataLayout::default(), self.slot, (self.random.next() % (SLOT_BYTES / size) * size) as i64)
+        self.builder.offset(
+            DataLayout::default(),
+            self.slot,
+            (self.random.next() % (SLOT_BYTES / size) * size) as i64,
+        )
     }
 
     fn step(&mut self) {
@@ -84,7 +108,11 @@ impl Generator<'_> {
                 self.builder.store(pointer, a, 1);
                 return;
             }
-            _ => self.builder.binary(self.random.pick(&[Add, Add, Sub, Mul, And, And, Or, Xor, SMin, UMax]), a, b),
+            _ => self.builder.binary(
+                self.random.pick(&[Add, Add, Sub, Mul, And, And, Or, Xor, SMin, UMax]),
+                a,
+                b,
+            ),
         };
         self.values.push(value);
     }
@@ -92,15 +120,19 @@ impl Generator<'_> {
 
 /// Each block may lead to any other, until a counter runs out.
 fn generate(random: &mut Random) -> Module {
-    let mut function = Function::new("f", Linkage::External, vec![Param::new(Type::I64); 2], Type::I64);
+    let mut function =
+        Function::new("f", Linkage::External, vec![Param::new(Type::I64); 2], Type::I64);
     let entry = function.define();
     let arguments = function.arguments().to_vec();
     let slot = function.add_slot("", Extent { size: SLOT_BYTES, align: 8 });
     let counter = function.add_slot("", Extent { size: 4, align: 4 });
     let blocks: Vec<Block> = (0..=random.next() % 6).map(|_| function.add_block()).collect();
     let exit = function.add_block();
-    let mut this = Generator { builder: Builder::new(&mut function, entry), random, slot, values: Vec::new() };
-    let cell = |builder: &mut Builder, index: usize| builder.offset(DataLayout::default(), slot, 8 * index as i64);
+    let mut this =
+        Generator { builder: Builder::new(&mut function, entry), random, slot, values: Vec::new() };
+    let cell = |builder: &mut Builder, index: usize| {
+        builder.offset(DataLayout::default(), slot, 8 * index as i64)
+    };
     for index in 0..3 {
         let pointer = cell(&mut this.builder, index);
         this.builder.store(pointer, arguments[index % 2], 8);
@@ -111,15 +143,19 @@ fn generate(random: &mut Random) -> Module {
     for &block in &blocks {
         (this.builder.block, this.values) = (block, arguments.clone());
         (0..this.random.next() % 12).for_each(|_| this.step());
-        if let Some(&later) = blocks.iter().find(|&&other| other > block).filter(|_| this.random.next() % 2 == 0) {
-            let (condition, other) = (this.condition(), this.random.pick(&[&blocks[..], &[exit]].concat()));
+        if let Some(&later) =
+            blocks.iter().find(|&&other| other > block).filter(|_| this.random.next() % 2 == 0)
+        {
+            let (condition, other) =
+                (this.condition(), this.random.pick(&[&blocks[..], &[exit]].concat()));
             this.builder.branch(condition, later, other.max(later));
             continue;
         }
         let left = this.builder.load(Type::I32, counter, 4);
         let left = this.builder.binary_imm(BinaryOp::Sub, left, 1);
         this.builder.store(counter, left, 4);
-        let (more, onward) = (this.builder.compare_imm(Predicate::SGt, left, 0), this.builder.function.add_block());
+        let (more, onward) =
+            (this.builder.compare_imm(Predicate::SGt, left, 0), this.builder.function.add_block());
         this.builder.branch(more, onward, exit);
         this.builder.block = onward;
         let (condition, targets) = (this.condition(), [(); 2].map(|()| this.random.pick(&blocks)));
@@ -128,7 +164,10 @@ fn generate(random: &mut Random) -> Module {
     let builder = &mut Builder::new(&mut function, exit);
     let result = (0..3).fold(arguments[0], |mixed, index| {
         let pointer = cell(builder, index);
-        let (value, mixed) = (builder.load(Type::I64, pointer, 8), builder.binary_imm(BinaryOp::Mul, mixed, 1_000_003));
+        let (value, mixed) = (
+            builder.load(Type::I64, pointer, 8),
+            builder.binary_imm(BinaryOp::Mul, mixed, 1_000_003),
+        );
         builder.binary(BinaryOp::Xor, mixed, value)
     });
     builder.ret(Some(result));
@@ -146,16 +185,26 @@ fn interpret(function: &Function, arguments: [u64; 2]) -> u64 {
         .collect();
     let (mut block, mut passed) = (function.entry(), arguments.to_vec());
     loop {
-        function[block].params.iter().zip(passed).for_each(|(param, bits)| values[param.index()] = bits);
+        function[block]
+            .params
+            .iter()
+            .zip(passed)
+            .for_each(|(param, bits)| values[param.index()] = bits);
         for &inst in &function[block].insts {
             let node = &function[inst];
             let args: Vec<u64> = node.args.iter().map(|arg| values[arg.index()]).collect();
             let bytes = |ty: Type| args[0] as usize..args[0] as usize + ty.bits() as usize / 8;
             values[inst.index()] = match node.op {
                 Op::PtrAdd => args[0] + args[1],
-                Op::Load { .. } => memory[bytes(node.ty)].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                Op::Load { .. } => memory[bytes(node.ty)]
+                    .iter()
+                    .rev()
+                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
                 Op::Store { .. } => {
-                    memory[bytes(function.ty(node.args[1]))].iter_mut().zip(args[1].to_le_bytes()).for_each(|(cell, byte)| *cell = byte);
+                    memory[bytes(function.ty(node.args[1]))]
+                        .iter_mut()
+                        .zip(args[1].to_le_bytes())
+                        .for_each(|(cell, byte)| *cell = byte);
                     0
                 }
                 _ => fold::evaluate(node, function.ty(node.args[0]), &args).unwrap(),
@@ -163,9 +212,14 @@ fn interpret(function: &Function, arguments: [u64; 2]) -> u64 {
         }
         let edge = match &function[block].terminator {
             Terminator::Jump(edge) => edge,
-            Terminator::Branch(condition, edges) => &edges[usize::from(values[condition.index()] == 0)],
+            Terminator::Branch(condition, edges) => {
+                &edges[usize::from(values[condition.index()] == 0)]
+            }
             Terminator::Switch { on, cases, edges } => {
-                &edges[cases.iter().position(|&case| case == values[on.index()]).unwrap_or(cases.len())]
+                &edges[cases
+                    .iter()
+                    .position(|&case| case == values[on.index()])
+                    .unwrap_or(cases.len())]
             }
             Terminator::Return(result) => return values[result.unwrap().index()],
             Terminator::Unreachable => panic!("unreachable code was reached"),
@@ -187,12 +241,17 @@ fn the_passes_keep_the_results_of_random_functions() {
         reducible::make_reducible(&mut module.functions[id]);
         assert!(cfg::Cfg::new(&module.functions[id]).is_reducible(), "seed {seed}");
         loops::close(&mut module.functions[id], module.layout);
-        verify::module(&module).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{original}\n{module:#}"));
+        verify::module(&module)
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{original}\n{module:#}"));
         for _ in 0..12 {
             let arguments = [(); 2].map(|()| random.number() as u64);
             let expected = interpret(&original.functions[id], arguments);
             for changed in [&optimized, &module.functions[id]] {
-                assert_eq!(interpret(changed, arguments), expected, "seed {seed}, {arguments:?}\n{original}\n{changed}");
+                assert_eq!(
+                    interpret(changed, arguments),
+                    expected,
+                    "seed {seed}, {arguments:?}\n{original}\n{changed}"
+                );
             }
         }
     }
