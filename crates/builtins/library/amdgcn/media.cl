@@ -1,6 +1,5 @@
 // cl_amd_media_ops and cl_amd_media_ops2, on their instructions. LLVM finds the rest in the portable bodies.
 
-__attribute__((const)) uint v_cvt_pk_u8(float, uint, uint) __asm("llvm.amdgcn.cvt.pk.u8.f32");
 __attribute__((const)) uint v_alignbit(uint, uint, uint) __asm("llvm.fshr");
 __attribute__((const)) uint v_alignbyte(uint, uint, uint) __asm("llvm.amdgcn.alignbyte");
 __attribute__((const)) uint v_lerp(uint, uint, uint) __asm("llvm.amdgcn.lerp");
@@ -12,10 +11,6 @@ __attribute__((const)) ulong v_mqsad(ulong, uint, ulong) __asm("llvm.amdgcn.mqsa
 __attribute__((const)) uint v_bfe_u32(uint, uint, uint) __asm("llvm.amdgcn.ubfe");
 __attribute__((const)) int v_bfe_i32(int, uint, uint) __asm("llvm.amdgcn.sbfe");
 __attribute__((const)) float v_med3(float, float, float) __asm("llvm.amdgcn.fmed3");
-
-uint amd_pack(float4 x) {
-    return v_cvt_pk_u8(x.w, 3, v_cvt_pk_u8(x.z, 2, v_cvt_pk_u8(x.y, 1, v_cvt_pk_u8(x.x, 0, 0))));
-}
 
 uint amd_bitalign(uint high, uint low, uint count) { return v_alignbit(high, low, count); }
 uint amd_bytealign(uint high, uint low, uint count) { return v_alignbyte(high, low, count & 3); }

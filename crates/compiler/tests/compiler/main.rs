@@ -2,6 +2,7 @@
 
 mod amd;
 mod programs;
+mod support;
 
 use oxcl_compiler::{Input, Options, Outcome, Program};
 use oxcl_target::Target;
