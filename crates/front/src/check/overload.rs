@@ -29,9 +29,13 @@ pub(super) enum Rank {
 
 pub(super) type Ranks = SmallVec<[Rank; 8]>;
 
-/// Whether `a` is as good for every argument, and better for one.
+/// Whether `a` is as good for every argument and better for one, or alone in needing no warning.
 pub(super) fn is_better(a: &Ranks, b: &Ranks) -> bool {
-    a != b && a.iter().zip(b).all(|(a, b)| a <= b)
+    match [a, b].map(|ranks| ranks.contains(&Rank::OtherPointee)) {
+        [false, true] => true,
+        [true, false] => false,
+        _ => a != b && a.iter().zip(b).all(|(a, b)| a <= b),
+    }
 }
 
 /// The candidate that is better than all others.

@@ -53,9 +53,9 @@ impl<'a> Lowering<'_, '_, 'a> {
                 });
             }
             ExprKind::Function(_) => {}
-            _ if expr.ty.is_aggregate() => drop(self.place(expr)),
+            _ if expr.ty.is_aggregate() => _ = self.place(expr),
             _ if expr.is_lvalue() && (!expr.ty.is_volatile() || expr.ty.is_void()) => {
-                drop(self.place(expr))
+                _ = self.place(expr)
             }
             _ => drop(self.value(expr)),
         });

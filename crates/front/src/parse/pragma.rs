@@ -72,10 +72,8 @@ impl Parser<'_, '_> {
         let named = if name == "all" { Capabilities::ALL } else { known.into_iter().collect() };
         if self.eat_words(&["disable"]) {
             self.check.enabled = self.check.enabled.without(named);
-        } else if self.eat_words(&["enable"])
-            && let Some(extension) = known
-        {
-            match self.check.has(extension) {
+        } else if self.eat_words(&["enable"]) && name != "all" {
+            match known.is_some_and(|extension| self.check.has(extension)) {
                 true => self.check.enabled = self.check.enabled.with(named),
                 false => {
                     self.check.session.warning(loc, format!("the target does not have {name}"))

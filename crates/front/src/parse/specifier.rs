@@ -111,7 +111,9 @@ impl<'a> Parser<'_, 'a> {
         };
         let loc = self.take().loc;
         if keyword == Keyword::Generic {
-            self.check.require_capability(Capability::CGenericAddressSpace, loc, "'generic'")?;
+            // The declaration goes on, so that its uses are not reported too.
+            let _ =
+                self.check.require_capability(Capability::CGenericAddressSpace, loc, "'generic'");
         }
         let known = Type { space: so_far.space, ..Type::VOID };
         so_far.space = self.check.qualify(known, Qualifiers::empty(), space, loc)?.space;
