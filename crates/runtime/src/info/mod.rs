@@ -1,0 +1,109 @@
+//! Every info query of every object, in one typed table.
+//!
+//! A row gives a query's Rust name, its constant, its type, the version or extension that brings it
+//! and how to answer it. Each row is a type that implements [`Query`], for Rust callers, and a
+//! [`Row`] of its object's [`Subject`], for those who ask by number or list them all.
+
+mod device;
+mod extensions;
+mod objects;
+mod program;
+mod value;
+
+pub use self::device::*;
+pub use self::objects::*;
+pub use self::program::*;
+pub use self::value::{Encode, NameVersion, Value, ValueType, Version};
+use crate::{Result, ensure, error};
+
+/// The version of the API that the platform and its devices report.
+pub const API_VERSION: Version = Version::new(3, 1);
+
+/// What brings a query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// A major and a minor version of the API.
+    Since(u32, u32),
+    Extension(&'static str),
+}
+
+impl Gate {
+    /// Whether a platform or device of this version, which has some extensions, answers the query.
+    pub fn is_open(self, version: Version, has_extension: impl FnOnce(&str) -> bool) -> bool {
+        match self {
+            Self::Since(major, minor) => version >= Version::new(major, minor),
+            Self::Extension(name) => has_extension(name),
+        }
+    }
+}
+
+pub struct Row<S> {
+    pub id: u32,
+    /// The constant's name, such as `CL_DEVICE_NAME`.
+    pub name: &'static str,
+    pub value_type: ValueType,
+    pub gate: Gate,
+    encode: fn(&S, &mut Vec<u8>) -> Result<()>,
+}
+
+/// Something that queries ask about.
+pub trait Subject: Sized + 'static {
+    const ROWS: &[Row<Self>];
+
+    /// The answer to a query, as the C API returns it.
+    fn answer(&self, id: u32) -> Result<Vec<u8>> {
+        let row = Self::ROWS.iter().find(|row| row.id == id);
+        let mut bytes = Vec::new();
+        (row.ok_or_else(|| error!(CL_INVALID_VALUE, "{id:#x} is not a query of this object"))?.encode)(self, &mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+pub trait Query {
+    type Subject: Subject;
+    type Value: Encode;
+
+    fn get(subject: &Self::Subject) -> Result<Self::Value>;
+}
+
+fn check_gate(gate: Gate, name: &str, has_extension: impl FnOnce(&str) -> bool) -> Result<()> {
+    ensure!(gate.is_open(API_VERSION, has_extension), CL_INVALID_VALUE, "{name} needs {gate:?}, which is not advertised");
+    Ok(())
+}
+
+/// Defines the rows of one subject. The closure after the subject says which extensions it has.
+macro_rules! queries {
+    (
+        $variable:ident: $subject:ty, $has_extension:expr;
+        $([$gate:expr] $($query:ident = $id:ident: $value:ty => $answer:expr,)*)*
+    ) => {
+        $($(
+            #[doc = concat!("`", stringify!($id), "`")]
+            pub struct $query;
+
+            impl super::Query for $query {
+                type Subject = $subject;
+                type Value = $value;
+
+                fn get($variable: &$subject) -> crate::Result<$value> {
+                    let has_extension: fn(&$subject, &str) -> bool = $has_extension;
+                    super::check_gate($gate, stringify!($id), |name| has_extension($variable, name))?;
+                    Ok($answer)
+                }
+            }
+        )*)*
+
+        impl super::Subject for $subject {
+            const ROWS: &[super::Row<Self>] = &[$($(super::Row {
+                id: $id,
+                name: stringify!($id),
+                value_type: <$value as super::Encode>::TYPE,
+                gate: $gate,
+                encode: |subject, bytes| {
+                    <$query as super::Query>::get(subject).map(|value| super::Encode::encode(&value, bytes))
+                },
+            },)*)*];
+        }
+    };
+}
+use queries;

@@ -1,0 +1,110 @@
+//! One enqueued command, from its wait list to the status of its event.
+
+use std::sync::Arc;
+
+use opencl_sys::*;
+
+use super::action::Action;
+use super::scheduler::Scheduler;
+use crate::device::Fence;
+use crate::timeline::{self, Activity, Span};
+use crate::{Event, Result, Times, clock, ensure, without_panic};
+
+pub(super) struct Command {
+    /// Its place in the order of enqueueing.
+    pub number: u64,
+    pub action: Action,
+    pub waits: Vec<Arc<Event>>,
+    /// Only made if someone may look at it.
+    pub event: Option<Arc<Event>>,
+    /// The application has the event, so others may wait for it.
+    pub is_visible: bool,
+    pub follows_all: bool,
+    pub precedes_all: bool,
+    pub timing: Option<Box<Timing>>,
+}
+
+pub(super) struct Timing {
+    times: Times,
+    start_fence: Option<Arc<dyn Fence>>,
+}
+
+impl Timing {
+    pub fn from_now() -> Box<Self> {
+        Box::new(Self { times: Times { queued: clock::now(), ..Times::default() }, start_fence: None })
+    }
+}
+
+impl Command {
+    pub fn is_for(&self, event: &Event) -> bool {
+        self.event.as_deref().is_some_and(|own| std::ptr::eq(own, event))
+    }
+
+    pub fn fence(&self) -> Option<&Arc<dyn Fence>> {
+        self.event.as_ref()?.fence.get()
+    }
+
+    /// Runs the command, or starts it on an asynchronous stream.
+    pub fn execute(&mut self, queue: &Scheduler) -> Result<()> {
+        let stream = &*queue.stream;
+        for event in std::mem::take(&mut self.waits) {
+            let status = event.known_status();
+            ensure!(status >= CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list ended with the status {status}");
+            if let (true, Some(fence)) = (status > CL_COMPLETE && !queue.owns(&event), event.fence.get())
+                && !stream.wait_for(&**fence)?
+            {
+                fence.wait()?;
+            }
+        }
+        if let Some(event) = self.event.as_ref().filter(|_| self.is_visible) {
+            event.set_status(CL_RUNNING);
+            event.announce();
+        }
+        if let Some(timing) = &mut self.timing {
+            timing.times.submitted = clock::now();
+            timing.start_fence = stream.fence(true)?;
+        }
+        without_panic(|| self.action.perform(stream, queue.place))?;
+        if let Some(timing) = &mut self.timing {
+            timing.times.ended = clock::now();
+        }
+        if let Some(event) = self.event.as_ref().filter(|_| self.is_visible || self.timing.is_some())
+            && let Some(fence) = stream.fence(self.timing.is_some())?
+        {
+            _ = event.fence.set(fence);
+        }
+        Ok(())
+    }
+
+    /// Works out the times of a command that has finished.
+    pub fn record_times(&self, queue: &Scheduler) {
+        let (Some(timing), Some(event)) = (&self.timing, &self.event) else { return };
+        let Times { queued, submitted, ended, .. } = timing.times;
+        let time_of = |fence: Option<&Arc<dyn Fence>>| fence?.time().ok();
+        let started = time_of(timing.start_fence.as_ref()).unwrap_or(0).max(submitted);
+        let ended = time_of(self.fence()).unwrap_or(ended).max(started);
+        _ = event.times.set(Times { queued, submitted, started, ended });
+        let Some(listener) = timeline::listener() else { return };
+        let (activity, name) = match &self.action {
+            Action::Nothing => return,
+            Action::Launch(invocation) => (Activity::Kernel, invocation.name()),
+            Action::Call { .. } if event.command_type == CL_COMMAND_NATIVE_KERNEL => (Activity::Kernel, "native kernel"),
+            _ => (Activity::Transfer, transfer_name(event.command_type)),
+        };
+        let (device, bytes) = (&queue.device.properties().name, self.action.byte_count() as u64);
+        listener(&Span { activity, name, device, queue: queue.number, bytes, start: started, end: ended });
+    }
+}
+
+fn transfer_name(command_type: cl_command_type) -> &'static str {
+    match command_type {
+        CL_COMMAND_READ_BUFFER | CL_COMMAND_READ_BUFFER_RECT | CL_COMMAND_READ_IMAGE => "read",
+        CL_COMMAND_WRITE_BUFFER | CL_COMMAND_WRITE_BUFFER_RECT | CL_COMMAND_WRITE_IMAGE => "write",
+        CL_COMMAND_FILL_BUFFER | CL_COMMAND_FILL_IMAGE | CL_COMMAND_SVM_MEMFILL => "fill",
+        CL_COMMAND_MAP_BUFFER | CL_COMMAND_MAP_IMAGE | CL_COMMAND_SVM_MAP => "map",
+        CL_COMMAND_UNMAP_MEM_OBJECT | CL_COMMAND_SVM_UNMAP => "unmap",
+        CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM => "migrate",
+        CL_COMMAND_SVM_FREE => "free",
+        _ => "copy",
+    }
+}

@@ -1,0 +1,38 @@
+//! Tells one listener when each command and build ran, whatever the queues' properties.
+
+use std::sync::OnceLock;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    Kernel,
+    Transfer,
+    Build,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Span<'a> {
+    pub activity: Activity,
+    /// The kernel's name, the kind of transfer, or the kernels of the program.
+    pub name: &'a str,
+    pub device: &'a str,
+    /// Numbers the queues of the process from 1. A build has 0.
+    pub queue: u64,
+    /// How much a transfer moved.
+    pub bytes: u64,
+    /// By [`clock::now`](crate::clock::now).
+    pub start: u64,
+    pub end: u64,
+}
+
+type Listener = Box<dyn Fn(&Span<'_>) + Send + Sync>;
+
+static LISTENER: OnceLock<Listener> = OnceLock::new();
+
+/// Only the first call counts, and only for queues that are made after it.
+pub fn listen(listener: Listener) {
+    _ = LISTENER.set(listener);
+}
+
+pub(crate) fn listener() -> Option<&'static Listener> {
+    LISTENER.get()
+}
