@@ -60,7 +60,7 @@ impl Context {
     }
 
     /// Accepts the context's devices and their sub-devices.
-    pub(crate) fn check_device(&self, device: &DeviceId) -> Result<()> {
+    pub fn check_device(&self, device: &DeviceId) -> Result<()> {
         ensure!(index_of_device(&self.devices, device).is_some(), CL_INVALID_DEVICE, "the device is not in the context");
         Ok(())
     }

@@ -1,0 +1,69 @@
+//! Handles. One is the address of an object in its `Arc`, and each of the application's references
+//! is a strong count.
+
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use opencl_sys::{cl_int, cl_uint};
+use oxcl_runtime::{Header, Object, Result};
+
+use crate::call::{list, status};
+use crate::dispatch;
+
+/// What a loader of `cl_khr_icd` 2.0 wants in the second word of every object.
+pub static LOADER_DATA: AtomicUsize = AtomicUsize::new(0);
+
+/// The object, for the length of a call.
+pub unsafe fn borrow<T: Object>(handle: *mut c_void) -> Result<ManuallyDrop<Arc<T>>> {
+    /// No object lies here, so a small integer that was passed by mistake is refused.
+    const FIRST_PAGE: usize = 4096;
+    let header = handle.cast::<Header>();
+    if header.addr() < FIRST_PAGE || !header.is_aligned() || !(*header).is_of::<T>() {
+        return Err(T::invalid());
+    }
+    Ok(ManuallyDrop::new(Arc::from_raw(handle.cast())))
+}
+
+pub unsafe fn owned<T: Object>(handle: *mut c_void) -> Result<Arc<T>> {
+    borrow(handle).map(|object| Arc::clone(&object))
+}
+
+/// `None` for a null handle.
+pub unsafe fn optional<T: Object>(handle: *mut c_void) -> Result<Option<Arc<T>>> {
+    (!handle.is_null()).then(|| owned(handle)).transpose()
+}
+
+/// The objects of a list, which is null exactly if it is empty.
+pub unsafe fn all<T: Object>(handles: *const *mut c_void, count: cl_uint) -> Result<Vec<Arc<T>>> {
+    list(handles, count as usize)?.iter().map(|handle| owned(*handle)).collect()
+}
+
+/// The handle of an object that lives as long as the process.
+pub fn lend<T: Object>(object: &Arc<T>) -> *mut c_void {
+    let [table, data] = &object.header().loader_words;
+    table.store(std::ptr::from_ref(dispatch::table()) as usize, Relaxed);
+    data.store(LOADER_DATA.load(Relaxed), Relaxed);
+    Arc::as_ptr(object).cast_mut().cast()
+}
+
+/// Gives the application a reference.
+pub fn give<T: Object>(object: Arc<T>) -> *mut c_void {
+    object.header().references.fetch_add(1, Relaxed);
+    lend(&ManuallyDrop::new(object))
+}
+
+pub unsafe extern "C" fn retain<T: Object>(handle: *mut c_void) -> cl_int {
+    status(|| owned::<T>(handle).map(|object| _ = give(object)))
+}
+
+pub unsafe extern "C" fn release<T: Object>(handle: *mut c_void) -> cl_int {
+    status(|| {
+        let object = borrow::<T>(handle)?;
+        // One release too many must not take a reference of the runtime's own.
+        object.header().references.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).map_err(|_| T::invalid())?;
+        drop(ManuallyDrop::into_inner(object));
+        Ok(())
+    })
+}

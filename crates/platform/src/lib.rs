@@ -1,0 +1,57 @@
+//! Reads the environment once, and assembles the platform from it.
+
+mod log;
+pub mod profile;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+use oxcl_cpu::CpuDevice;
+use oxcl_runtime::cl::CL_DEVICE_TYPE_CPU;
+use oxcl_runtime::{DeviceSource, Platform};
+
+/// The process's one platform. No device is looked for until it is asked for.
+pub fn platform() -> &'static Arc<Platform> {
+    static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(assemble);
+    &PLATFORM
+}
+
+fn assemble() -> Arc<Platform> {
+    if let Some(verbosity) = variable("OXCL_LOG") {
+        log::start(&verbosity);
+    }
+    if let Some(file) = path("OXCL_PROFILE") {
+        profile::start(&file);
+    }
+    let sanitize = path("OXCL_SANITIZE");
+    let only = match sanitize {
+        Some(_) => Some(Kind::Cpu),
+        None => parsed("OXCL_DEVICES"),
+    };
+    let options = oxcl_cpu::Options { level: parsed("OXCL_CPU"), threads: parsed("OXCL_THREADS"), sanitize };
+    let cpu = DeviceSource::new(CL_DEVICE_TYPE_CPU, move || Ok(vec![Box::new(CpuDevice::new(options.clone()))]));
+    let sources = [(Kind::Cpu, cpu)].into_iter().filter(|(kind, _)| only.is_none_or(|only| only == *kind));
+    Platform::new(sources.map(|(_, source)| source).collect())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Kind {
+    Cpu,
+    Gpu,
+}
+
+/// An empty variable counts as unset.
+fn path(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn variable(name: &str) -> Option<String> {
+    path(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn parsed<T: FromStr>(name: &str) -> Option<T> {
+    let value = variable(name)?;
+    value.parse().inspect_err(|_| tracing::warn!("{name}={value} is not understood, and is ignored")).ok()
+}
