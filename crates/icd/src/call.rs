@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 use oxcl_runtime::info::Subject;
-use oxcl_runtime::{Enqueued, Error, Event, Mapped, Object, PropertyList, Queue, Result, Submission, ensure, error, without_panic};
+use oxcl_runtime::{
+    Enqueued, Error, Event, Mapped, Object, PropertyList, Queue, Result, Submission, ensure, error,
+    without_panic,
+};
 
 use crate::handle;
 
@@ -18,7 +21,8 @@ fn logged<T, F>(body: impl FnOnce() -> Result<T>) -> Result<T, cl_int> {
 #[cold]
 fn refuse(path: &str, error: &Error) -> cl_int {
     let mut names = path.split("::").filter(|name| !name.starts_with('{'));
-    let function = names.clone().find(|name| name.starts_with("cl")).or(names.nth(2)).unwrap_or(path);
+    let function =
+        names.clone().find(|name| name.starts_with("cl")).or(names.nth(2)).unwrap_or(path);
     tracing::warn!("{}: {error}", function.split('<').next().unwrap_or(function));
     error.code()
 }
@@ -28,19 +32,28 @@ pub fn status<F: FnOnce() -> Result<()>>(body: F) -> cl_int {
     logged::<_, F>(body).err().unwrap_or(CL_SUCCESS)
 }
 
-unsafe fn pointer_and_code<F>(code: *mut cl_int, body: impl FnOnce() -> Result<*mut c_void>) -> *mut c_void {
+unsafe fn pointer_and_code<F>(
+    code: *mut cl_int,
+    body: impl FnOnce() -> Result<*mut c_void>,
+) -> *mut c_void {
     let result = logged::<_, F>(body);
     store(code, result.err().unwrap_or(CL_SUCCESS));
     result.unwrap_or_default()
 }
 
 /// For an entry point that returns a pointer, and its error code through `code`.
-pub unsafe fn pointer<F: FnOnce() -> Result<*mut c_void>>(code: *mut cl_int, body: F) -> *mut c_void {
+pub unsafe fn pointer<F: FnOnce() -> Result<*mut c_void>>(
+    code: *mut cl_int,
+    body: F,
+) -> *mut c_void {
     pointer_and_code::<F>(code, body)
 }
 
 /// For an entry point that returns a new object.
-pub unsafe fn create<T: Object, F: FnOnce() -> Result<Arc<T>>>(code: *mut cl_int, body: F) -> *mut c_void {
+pub unsafe fn create<T: Object, F: FnOnce() -> Result<Arc<T>>>(
+    code: *mut cl_int,
+    body: F,
+) -> *mut c_void {
     pointer_and_code::<F>(code, || body().map(handle::give))
 }
 
@@ -52,7 +65,11 @@ impl Answer {
     /// Reports the size of an answer, and returns where to put it, if anywhere.
     pub unsafe fn room(self, size: usize) -> Result<Option<*mut c_void>> {
         let Self(capacity, value, needed) = self;
-        ensure!(value.is_null() || size <= capacity, CL_INVALID_VALUE, "the answer has {size} bytes, and there is room for {capacity}");
+        ensure!(
+            value.is_null() || size <= capacity,
+            CL_INVALID_VALUE,
+            "the answer has {size} bytes, and there is room for {capacity}"
+        );
         store(needed, size);
         Ok((!value.is_null()).then_some(value))
     }
@@ -72,8 +89,14 @@ pub struct Events(pub cl_uint, pub *const cl_event, pub *mut cl_event);
 
 impl Events {
     unsafe fn submission(self, blocking: cl_bool) -> Result<Submission> {
-        let wait_list = handle::all(self.1, self.0).map_err(|cause| error!(CL_INVALID_EVENT_WAIT_LIST, "in the wait list, {}", cause.message()))?;
-        Ok(Submission { wait_list, wants_event: !self.2.is_null(), is_blocking: blocking != CL_FALSE })
+        let wait_list = handle::all(self.1, self.0).map_err(|cause| {
+            error!(CL_INVALID_EVENT_WAIT_LIST, "in the wait list, {}", cause.message())
+        })?;
+        Ok(Submission {
+            wait_list,
+            wants_event: !self.2.is_null(),
+            is_blocking: blocking != CL_FALSE,
+        })
     }
 
     unsafe fn deliver(self, event: Option<Arc<Event>>) {
@@ -82,12 +105,26 @@ impl Events {
         }
     }
 
-    pub unsafe fn enqueue<F: FnOnce(&Arc<Queue>, Submission) -> Enqueued>(self, queue: cl_command_queue, blocking: cl_bool, body: F) -> cl_int {
-        let enqueue = || body(&*handle::borrow(queue)?, self.submission(blocking)?).map(|event| self.deliver(event));
+    pub unsafe fn enqueue<F: FnOnce(&Arc<Queue>, Submission) -> Enqueued>(
+        self,
+        queue: cl_command_queue,
+        blocking: cl_bool,
+        body: F,
+    ) -> cl_int {
+        let enqueue = || {
+            body(&*handle::borrow(queue)?, self.submission(blocking)?)
+                .map(|event| self.deliver(event))
+        };
         logged::<_, F>(enqueue).err().unwrap_or(CL_SUCCESS)
     }
 
-    pub unsafe fn map<F: FnOnce(&Arc<Queue>, Submission) -> Result<Mapped>>(self, queue: cl_command_queue, blocking: cl_bool, code: *mut cl_int, body: F) -> *mut c_void {
+    pub unsafe fn map<F: FnOnce(&Arc<Queue>, Submission) -> Result<Mapped>>(
+        self,
+        queue: cl_command_queue,
+        blocking: cl_bool,
+        code: *mut cl_int,
+        body: F,
+    ) -> *mut c_void {
         pointer_and_code::<F>(code, || {
             let mapped = body(&*handle::borrow(queue)?, self.submission(blocking)?)?;
             self.deliver(mapped.event);
@@ -104,22 +141,42 @@ pub unsafe fn store<T>(output: *mut T, value: T) {
 }
 
 /// Fills an optional array as far as it goes, and reports how many values there are.
-pub unsafe fn store_list<T>(capacity: cl_uint, output: *mut T, count: *mut cl_uint, values: impl ExactSizeIterator<Item = T>) {
+pub unsafe fn store_list<T>(
+    capacity: cl_uint,
+    output: *mut T,
+    count: *mut cl_uint,
+    values: impl ExactSizeIterator<Item = T>,
+) {
     store(count, values.len() as cl_uint);
     if !output.is_null() {
-        values.take(capacity as usize).enumerate().for_each(|(index, value)| store(output.add(index), value));
+        values
+            .take(capacity as usize)
+            .enumerate()
+            .for_each(|(index, value)| store(output.add(index), value));
     }
 }
 
 pub fn check_capacity<T>(capacity: cl_uint, output: *mut T) -> Result<()> {
-    ensure!(output.is_null() || capacity != 0, CL_INVALID_VALUE, "the array for the answer has no entries");
+    ensure!(
+        output.is_null() || capacity != 0,
+        CL_INVALID_VALUE,
+        "the array for the answer has no entries"
+    );
     Ok(())
 }
 
 /// A list that is null exactly if it is empty.
 pub unsafe fn list<'a, T>(start: *const T, count: usize) -> Result<&'a [T]> {
-    ensure!(start.is_null() == (count == 0), CL_INVALID_VALUE, "a list at {start:?} cannot have {count} entries");
-    ensure!(count <= isize::MAX as usize / size_of::<T>(), CL_INVALID_VALUE, "a list cannot have {count} entries");
+    ensure!(
+        start.is_null() == (count == 0),
+        CL_INVALID_VALUE,
+        "a list at {start:?} cannot have {count} entries"
+    );
+    ensure!(
+        count <= isize::MAX as usize / size_of::<T>(),
+        CL_INVALID_VALUE,
+        "a list cannot have {count} entries"
+    );
     Ok(if count == 0 { &[] } else { std::slice::from_raw_parts(start, count) })
 }
 
@@ -141,7 +198,9 @@ pub unsafe fn text<'a>(pointer: *const c_char) -> Option<Cow<'a, str>> {
 /// The words at an address, for as long as the caller takes them. None if it is null.
 pub unsafe fn words<T>(start: *const T) -> impl Iterator<Item = u64> {
     const { assert!(size_of::<T>() == size_of::<u64>()) };
-    (0..).take_while(move |_| !start.is_null()).map(move |index| start.cast::<u64>().add(index).read_unaligned())
+    (0..)
+        .take_while(move |_| !start.is_null())
+        .map(move |index| start.cast::<u64>().add(index).read_unaligned())
 }
 
 pub unsafe fn property_list<T>(start: *const T) -> PropertyList {
@@ -160,14 +219,22 @@ pub fn callback<F>(function: Option<F>) -> Result<F> {
 }
 
 pub fn check_user_data<F>(function: Option<F>, user_data: *mut c_void) -> Result<()> {
-    ensure!(function.is_some() || user_data.is_null(), CL_INVALID_VALUE, "there is user data but no callback");
+    ensure!(
+        function.is_some() || user_data.is_null(),
+        CL_INVALID_VALUE,
+        "there is user data but no callback"
+    );
     Ok(())
 }
 
 /// A callback that gets an object's handle and the application's pointer.
 pub type Notify = Option<unsafe extern "C" fn(*mut c_void, *mut c_void)>;
 
-pub unsafe fn destructor(function: Notify, handle: *mut c_void, user_data: *mut c_void) -> Result<oxcl_runtime::Destructor> {
+pub unsafe fn destructor(
+    function: Notify,
+    handle: *mut c_void,
+    user_data: *mut c_void,
+) -> Result<oxcl_runtime::Destructor> {
     let (function, handle, user_data) = (callback(function)?, handle as usize, user_data as usize);
     Ok(Box::new(move || function(handle as _, user_data as _)))
 }

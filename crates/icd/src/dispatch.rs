@@ -7,12 +7,12 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::cl_int;
 use oxcl_runtime::{Context, Error, Event, Kernel, Memory, Program, Queue, Sampler, error};
 
-use crate::call::{pointer, status};
-use crate::handle::{release, retain};
 use crate::buffer::*;
+use crate::call::{pointer, status};
 use crate::context::*;
 use crate::device::*;
 use crate::event::*;
+use crate::handle::{release, retain};
 use crate::image::*;
 use crate::kernel::*;
 use crate::platform::*;
@@ -128,10 +128,15 @@ pub fn table() -> &'static cl_icd_dispatch {
 pub fn extension_function(name: &str) -> Option<*mut c_void> {
     match name {
         "clIcdGetPlatformIDsKHR" => core_function("clGetPlatformIDs"),
-        "clIcdGetFunctionAddressForPlatformKHR" => Some(clIcdGetFunctionAddressForPlatformKHR as *mut c_void),
+        "clIcdGetFunctionAddressForPlatformKHR" => {
+            Some(clIcdGetFunctionAddressForPlatformKHR as *mut c_void)
+        }
         "clIcdSetPlatformDispatchDataKHR" => Some(clIcdSetPlatformDispatchDataKHR as *mut c_void),
         "clCreateSubDevicesEXT" | "clRetainDeviceEXT" | "clReleaseDeviceEXT" => core_function(name),
-        "clCreateCommandQueueWithPropertiesKHR" | "clCreateProgramWithILKHR" | "clGetKernelSubGroupInfoKHR" | "clGetKernelSuggestedLocalWorkSizeKHR" => core_function(name.strip_suffix("KHR")?),
+        "clCreateCommandQueueWithPropertiesKHR"
+        | "clCreateProgramWithILKHR"
+        | "clGetKernelSubGroupInfoKHR"
+        | "clGetKernelSuggestedLocalWorkSizeKHR" => core_function(name.strip_suffix("KHR")?),
         _ => None,
     }
 }

@@ -21,18 +21,38 @@ pub unsafe extern "C" fn clWaitForEvents(count: cl_uint, events: *const cl_event
     status(|| Event::wait_all(&handle::all(events, count)?))
 }
 
-pub unsafe extern "C" fn clSetEventCallback(event: cl_event, wanted: cl_int, notify: Option<unsafe extern "C" fn(cl_event, cl_int, *mut c_void)>, user_data: *mut c_void) -> cl_int {
+pub unsafe extern "C" fn clSetEventCallback(
+    event: cl_event,
+    wanted: cl_int,
+    notify: Option<unsafe extern "C" fn(cl_event, cl_int, *mut c_void)>,
+    user_data: *mut c_void,
+) -> cl_int {
     status(|| {
         let (object, notify) = (handle::owned::<Event>(event)?, callback(notify)?);
         let (event, user_data) = (event as usize, user_data as usize);
-        object.add_callback(wanted, Box::new(move |reached| notify(event as _, reached, user_data as _)))
+        object.add_callback(
+            wanted,
+            Box::new(move |reached| notify(event as _, reached, user_data as _)),
+        )
     })
 }
 
-pub unsafe extern "C" fn clGetEventInfo(event: cl_event, name: cl_event_info, size: usize, value: *mut c_void, needed: *mut usize) -> cl_int {
+pub unsafe extern "C" fn clGetEventInfo(
+    event: cl_event,
+    name: cl_event_info,
+    size: usize,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> cl_int {
     status(|| Answer(size, value, needed).from(&**borrow::<Event>(event)?, name))
 }
 
-pub unsafe extern "C" fn clGetEventProfilingInfo(event: cl_event, name: cl_profiling_info, size: usize, value: *mut c_void, needed: *mut usize) -> cl_int {
+pub unsafe extern "C" fn clGetEventProfilingInfo(
+    event: cl_event,
+    name: cl_profiling_info,
+    size: usize,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> cl_int {
     status(|| Answer(size, value, needed).from(&borrow::<Event>(event)?.times()?, name))
 }

@@ -62,7 +62,11 @@ pub unsafe extern "C" fn release<T: Object>(handle: *mut c_void) -> cl_int {
     status(|| {
         let object = borrow::<T>(handle)?;
         // One release too many must not take a reference of the runtime's own.
-        object.header().references.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)).map_err(|_| T::invalid())?;
+        object
+            .header()
+            .references
+            .fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1))
+            .map_err(|_| T::invalid())?;
         drop(ManuallyDrop::into_inner(object));
         Ok(())
     })

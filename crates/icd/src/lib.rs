@@ -10,7 +10,10 @@
 
 #![allow(non_snake_case, reason = "entry points have the specification's names")]
 #![allow(clippy::too_many_arguments, reason = "and its parameters")]
-#![allow(unsafe_op_in_unsafe_fn, reason = "the contract above covers each entry point's whole body")]
+#![allow(
+    unsafe_op_in_unsafe_fn,
+    reason = "the contract above covers each entry point's whole body"
+)]
 
 mod buffer;
 mod call;
@@ -35,12 +38,22 @@ use opencl_sys::*;
 // dynamic linker would bind an exported name to the loader's function of that name.
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn clIcdGetPlatformIDsKHR(capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint) -> cl_int {
+unsafe extern "C" fn clIcdGetPlatformIDsKHR(
+    capacity: cl_uint,
+    platforms: *mut cl_platform_id,
+    count: *mut cl_uint,
+) -> cl_int {
     platform::clGetPlatformIDs(capacity, platforms, count)
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn clGetPlatformInfo(platform: cl_platform_id, name: cl_platform_info, size: usize, value: *mut c_void, needed: *mut usize) -> cl_int {
+unsafe extern "C" fn clGetPlatformInfo(
+    platform: cl_platform_id,
+    name: cl_platform_info,
+    size: usize,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> cl_int {
     platform::clGetPlatformInfo(platform, name, size, value, needed)
 }
 

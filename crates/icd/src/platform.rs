@@ -25,16 +25,30 @@ pub unsafe fn platform_of(platform: cl_platform_id) -> Result<Arc<Platform>> {
     Ok(handle::optional(platform)?.unwrap_or_else(|| the_platform().clone()))
 }
 
-pub unsafe extern "C" fn clGetPlatformIDs(capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint) -> cl_int {
+pub unsafe extern "C" fn clGetPlatformIDs(
+    capacity: cl_uint,
+    platforms: *mut cl_platform_id,
+    count: *mut cl_uint,
+) -> cl_int {
     status(|| {
         check_capacity(capacity, platforms)?;
-        ensure!(!platforms.is_null() || !count.is_null(), CL_INVALID_VALUE, "both outputs are null");
+        ensure!(
+            !platforms.is_null() || !count.is_null(),
+            CL_INVALID_VALUE,
+            "both outputs are null"
+        );
         store_list(capacity, platforms, count, [handle::lend(the_platform())].into_iter());
         Ok(())
     })
 }
 
-pub unsafe extern "C" fn clGetPlatformInfo(platform: cl_platform_id, name: cl_platform_info, size: usize, value: *mut c_void, needed: *mut usize) -> cl_int {
+pub unsafe extern "C" fn clGetPlatformInfo(
+    platform: cl_platform_id,
+    name: cl_platform_info,
+    size: usize,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> cl_int {
     status(|| Answer(size, value, needed).from(&*platform_of(platform)?, name))
 }
 
@@ -54,15 +68,32 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *
     }
 }
 
-pub unsafe extern "C" fn clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
-    handle::borrow::<Platform>(platform).ok().and(text(name)).and_then(|name| dispatch::extension_function(&name)).unwrap_or_default()
+pub unsafe extern "C" fn clGetExtensionFunctionAddressForPlatform(
+    platform: cl_platform_id,
+    name: *const c_char,
+) -> *mut c_void {
+    handle::borrow::<Platform>(platform)
+        .ok()
+        .and(text(name))
+        .and_then(|name| dispatch::extension_function(&name))
+        .unwrap_or_default()
 }
 
-pub unsafe extern "C" fn clIcdGetFunctionAddressForPlatformKHR(platform: cl_platform_id, name: *const c_char) -> *mut c_void {
-    handle::borrow::<Platform>(platform).ok().and(text(name)).map_or(null_mut(), |name| dispatch::core_function(&name).or_else(|| dispatch::extension_function(&name)).unwrap_or_default())
+pub unsafe extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
+    platform: cl_platform_id,
+    name: *const c_char,
+) -> *mut c_void {
+    handle::borrow::<Platform>(platform).ok().and(text(name)).map_or(null_mut(), |name| {
+        dispatch::core_function(&name)
+            .or_else(|| dispatch::extension_function(&name))
+            .unwrap_or_default()
+    })
 }
 
-pub unsafe extern "C" fn clIcdSetPlatformDispatchDataKHR(platform: cl_platform_id, data: *mut c_void) -> cl_int {
+pub unsafe extern "C" fn clIcdSetPlatformDispatchDataKHR(
+    platform: cl_platform_id,
+    data: *mut c_void,
+) -> cl_int {
     status(|| {
         let platform = handle::borrow::<Platform>(platform)?;
         handle::LOADER_DATA.store(data as usize, Ordering::Relaxed);

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 use oxcl_cpu::CpuDevice;
-use oxcl_runtime::cl::CL_DEVICE_TYPE_CPU;
+use oxcl_runtime::cl::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use oxcl_runtime::{DeviceSource, Platform};
 
 /// The process's one platform. No device is looked for until it is asked for.
@@ -29,9 +29,17 @@ fn assemble() -> Arc<Platform> {
         Some(_) => Some(Kind::Cpu),
         None => parsed("OXCL_DEVICES"),
     };
-    let options = oxcl_cpu::Options { level: parsed("OXCL_CPU"), threads: parsed("OXCL_THREADS"), sanitize };
-    let cpu = DeviceSource::new(CL_DEVICE_TYPE_CPU, move || Ok(vec![Box::new(CpuDevice::new(options.clone()))]));
-    let sources = [(Kind::Cpu, cpu)].into_iter().filter(|(kind, _)| only.is_none_or(|only| only == *kind));
+    let options =
+        oxcl_cpu::Options { level: parsed("OXCL_CPU"), threads: parsed("OXCL_THREADS"), sanitize };
+    let cpu = DeviceSource::new(CL_DEVICE_TYPE_CPU, move || {
+        Ok(vec![Box::new(CpuDevice::new(options.clone()))])
+    });
+    let gpus = DeviceSource::new(CL_DEVICE_TYPE_GPU, || {
+        Ok(oxcl_nvidia::devices()?.into_iter().map(|gpu| Box::new(gpu) as _).collect())
+    });
+    let sources = [(Kind::Gpu, gpus), (Kind::Cpu, cpu)]
+        .into_iter()
+        .filter(|(kind, _)| only.is_none_or(|only| only == *kind));
     Platform::new(sources.map(|(_, source)| source).collect())
 }
 
@@ -53,5 +61,8 @@ fn variable(name: &str) -> Option<String> {
 
 fn parsed<T: FromStr>(name: &str) -> Option<T> {
     let value = variable(name)?;
-    value.parse().inspect_err(|_| tracing::warn!("{name}={value} is not understood, and is ignored")).ok()
+    value
+        .parse()
+        .inspect_err(|_| tracing::warn!("{name}={value} is not understood, and is ignored"))
+        .ok()
 }

@@ -31,8 +31,19 @@ pub(crate) fn start(path: &Path) {
 /// Each line is one write, so processes can share the file and a crash loses nothing.
 fn append(mut file: &File, span: &Span<'_>) {
     let &Span { activity, name, device, queue, bytes, start, end } = span;
-    let record = Record { process: std::process::id(), activity, name: name.into(), device: device.into(), queue, bytes, start, end };
-    let written = serde_json::to_string(&record).map_err(Into::into).and_then(|line| file.write_all((line + "\n").as_bytes()));
+    let record = Record {
+        process: std::process::id(),
+        activity,
+        name: name.into(),
+        device: device.into(),
+        queue,
+        bytes,
+        start,
+        end,
+    };
+    let written = serde_json::to_string(&record)
+        .map_err(Into::into)
+        .and_then(|line| file.write_all((line + "\n").as_bytes()));
     if let Err(error) = written {
         tracing::warn!("cannot write to the profile: {error}");
     }

@@ -28,15 +28,28 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(listed: &[Arc<DeviceId>], properties: PropertyList, listener: Option<ErrorListener>) -> Result<Arc<Self>> {
+    pub fn new(
+        listed: &[Arc<DeviceId>],
+        properties: PropertyList,
+        listener: Option<ErrorListener>,
+    ) -> Result<Arc<Self>> {
         ensure!(!listed.is_empty(), CL_INVALID_VALUE, "a context needs a device");
-        let [platform_name, sync_name] = [CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC].map(|name| name as u64);
+        let [platform_name, sync_name] =
+            [CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC].map(|name| name as u64);
         if let Some(name) = properties.stray_name(&[platform_name, sync_name]) {
             bail!(CL_INVALID_PROPERTY, "the context property {name:#x} is unknown or repeated");
         }
         let platform = Arc::as_ptr(&listed[0].platform) as u64;
-        ensure!(properties.get(platform_name).is_none_or(|given| given == platform), CL_INVALID_PLATFORM, "CL_CONTEXT_PLATFORM is not the platform of the devices");
-        ensure!(properties.get(sync_name).is_none_or(|value| value <= 1), CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean");
+        ensure!(
+            properties.get(platform_name).is_none_or(|given| given == platform),
+            CL_INVALID_PLATFORM,
+            "CL_CONTEXT_PLATFORM is not the platform of the devices"
+        );
+        ensure!(
+            properties.get(sync_name).is_none_or(|value| value <= 1),
+            CL_INVALID_PROPERTY,
+            "CL_CONTEXT_INTEROP_USER_SYNC is not a boolean"
+        );
         let mut devices: Vec<Arc<DeviceId>> = Vec::new();
         for device in listed {
             if !devices.iter().any(|earlier| Arc::ptr_eq(earlier, device)) {
@@ -61,7 +74,11 @@ impl Context {
 
     /// Accepts the context's devices and their sub-devices.
     pub fn check_device(&self, device: &DeviceId) -> Result<()> {
-        ensure!(index_of_device(&self.devices, device).is_some(), CL_INVALID_DEVICE, "the device is not in the context");
+        ensure!(
+            index_of_device(&self.devices, device).is_some(),
+            CL_INVALID_DEVICE,
+            "the device is not in the context"
+        );
         Ok(())
     }
 
@@ -72,7 +89,11 @@ impl Context {
     }
 
     pub(crate) fn require(&self, capability: Capability) -> Result<()> {
-        ensure!(self.devices.iter().any(|device| device.has(capability)), CL_INVALID_OPERATION, "no device in the context has {capability}");
+        ensure!(
+            self.devices.iter().any(|device| device.has(capability)),
+            CL_INVALID_OPERATION,
+            "no device in the context has {capability}"
+        );
         Ok(())
     }
 
@@ -85,10 +106,22 @@ impl Context {
         defaults.iter().find(|(owner, _)| std::ptr::eq(&**owner, device))?.1.upgrade()
     }
 
-    pub fn set_default_device_queue(&self, device: &Arc<DeviceId>, queue: &Arc<Queue>) -> Result<()> {
+    pub fn set_default_device_queue(
+        &self,
+        device: &Arc<DeviceId>,
+        queue: &Arc<Queue>,
+    ) -> Result<()> {
         self.check_device(device)?;
-        ensure!(device.has(Capability::CDeviceEnqueue), CL_INVALID_OPERATION, "the device has no device-side queues");
-        ensure!(queue.size_on_device().is_some() && Arc::ptr_eq(&queue.device, device), CL_INVALID_COMMAND_QUEUE, "the queue is not a device-side queue of the device");
+        ensure!(
+            device.has(Capability::CDeviceEnqueue),
+            CL_INVALID_OPERATION,
+            "the device has no device-side queues"
+        );
+        ensure!(
+            queue.size_on_device().is_some() && Arc::ptr_eq(&queue.device, device),
+            CL_INVALID_COMMAND_QUEUE,
+            "the queue is not a device-side queue of the device"
+        );
         let mut defaults = self.default_device_queues.lock();
         defaults.retain(|(owner, _)| !Arc::ptr_eq(owner, device));
         defaults.push((device.clone(), Arc::downgrade(queue)));
@@ -98,5 +131,7 @@ impl Context {
 
 /// Finds a device in a list, or else the nearest device that it is a part of.
 pub(crate) fn index_of_device(devices: &[Arc<DeviceId>], device: &DeviceId) -> Option<usize> {
-    device.lineage().find_map(|wanted| devices.iter().position(|listed| std::ptr::eq(&**listed, wanted)))
+    device
+        .lineage()
+        .find_map(|wanted| devices.iter().position(|listed| std::ptr::eq(&**listed, wanted)))
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use oxcl_target::{Capability, Target};
 
 use crate::device::{Device, Operation, Properties, Stream, Transfer};
-use crate::sync::Mutex;
 use crate::partition::Partition;
+use crate::sync::Mutex;
 use crate::{Header, Platform, Result};
 
 #[repr(C)]
@@ -25,8 +25,18 @@ impl DeviceId {
         Self::new(platform, device, None)
     }
 
-    pub(crate) fn new(platform: Arc<Platform>, device: Box<dyn Device>, origin: Option<(Arc<Self>, Partition)>) -> Arc<Self> {
-        Arc::new(Self { header: Header::of::<Self>(), platform, device, origin, spare_stream: Mutex::default() })
+    pub(crate) fn new(
+        platform: Arc<Platform>,
+        device: Box<dyn Device>,
+        origin: Option<(Arc<Self>, Partition)>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            header: Header::of::<Self>(),
+            platform,
+            device,
+            origin,
+            spare_stream: Mutex::default(),
+        })
     }
 
     pub fn target(&self) -> &Target {

@@ -54,7 +54,12 @@ impl Event {
         Self::new(&queue.context, Some(queue.clone()), command_type, CL_QUEUED)
     }
 
-    fn new(context: &Arc<Context>, queue: Option<Arc<Queue>>, command_type: cl_command_type, status: cl_int) -> Arc<Self> {
+    fn new(
+        context: &Arc<Context>,
+        queue: Option<Arc<Queue>>,
+        command_type: cl_command_type,
+        status: cl_int,
+    ) -> Arc<Self> {
         Arc::new(Self {
             header: Header::of::<Self>(),
             context: context.clone(),
@@ -98,8 +103,10 @@ impl Event {
     pub(crate) fn announce(&self) {
         let mut observers = self.observers.lock();
         let status = self.known_status();
-        let mut due: Vec<_> = observers.callbacks.extract_if(.., |(wanted, _)| status <= *wanted).collect();
-        let queues = if status <= CL_COMPLETE { std::mem::take(&mut observers.queues) } else { Vec::new() };
+        let mut due: Vec<_> =
+            observers.callbacks.extract_if(.., |(wanted, _)| status <= *wanted).collect();
+        let queues =
+            if status <= CL_COMPLETE { std::mem::take(&mut observers.queues) } else { Vec::new() };
         drop(observers);
         queues.iter().for_each(Scheduler::hurry);
         due.sort_by_key(|(wanted, _)| -wanted);
@@ -122,7 +129,11 @@ impl Event {
     }
 
     pub fn add_callback(&self, wanted: cl_int, callback: EventCallback) -> Result<()> {
-        ensure!((CL_COMPLETE..=CL_SUBMITTED).contains(&wanted), CL_INVALID_VALUE, "a callback cannot wait for the status {wanted}");
+        ensure!(
+            (CL_COMPLETE..=CL_SUBMITTED).contains(&wanted),
+            CL_INVALID_VALUE,
+            "a callback cannot wait for the status {wanted}"
+        );
         let mut observers = self.observers.lock();
         let status = self.known_status();
         if status <= wanted {
@@ -138,7 +149,11 @@ impl Event {
 
     pub fn set_user_status(&self, status: cl_int) -> Result<()> {
         ensure!(self.queue.is_none(), CL_INVALID_EVENT, "the event is not a user event");
-        ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "the status {status} is neither CL_COMPLETE nor negative");
+        ensure!(
+            status <= CL_COMPLETE,
+            CL_INVALID_VALUE,
+            "the status {status} is neither CL_COMPLETE nor negative"
+        );
         let observers = self.observers.lock();
         ensure!(!self.is_over(), CL_INVALID_OPERATION, "the status has already been set");
         self.set_status(status);
@@ -153,33 +168,50 @@ impl Event {
         let outcome = match self.scheduler() {
             Some(scheduler) => scheduler.wait_for(self),
             None => {
-                drop(unpoisoned(self.user_status_set.wait_while(self.observers.lock(), |_| !self.is_over())));
+                drop(unpoisoned(
+                    self.user_status_set.wait_while(self.observers.lock(), |_| !self.is_over()),
+                ));
                 Ok(())
             }
         };
         match (self.known_status(), outcome) {
             (CL_COMPLETE, outcome) => outcome,
             (_, Err(cause)) => bail!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{cause}"),
-            (status, Ok(())) => bail!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event ended with the status {status}"),
+            (status, Ok(())) => bail!(
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "an event ended with the status {status}"
+            ),
         }
     }
 
     /// Waits for every event, even after one has failed.
     pub fn wait_all(events: &[Arc<Self>]) -> Result<()> {
-        let first = events.first().ok_or_else(|| error!(CL_INVALID_VALUE, "the list of events is empty"))?;
+        let first = events
+            .first()
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "the list of events is empty"))?;
         for event in events {
             first.context.check_owns(&event.context, "an event")?;
         }
         // Other queues make progress while this thread works on the first.
-        let is_elsewhere = |event: &&Arc<Self>| event.scheduler().map(Arc::as_ptr) != first.scheduler().map(Arc::as_ptr);
-        events.iter().filter(is_elsewhere).filter_map(|event| event.scheduler()).for_each(Scheduler::flush);
+        let is_elsewhere = |event: &&Arc<Self>| {
+            event.scheduler().map(Arc::as_ptr) != first.scheduler().map(Arc::as_ptr)
+        };
+        events
+            .iter()
+            .filter(is_elsewhere)
+            .filter_map(|event| event.scheduler())
+            .for_each(Scheduler::flush);
         events.iter().map(|event| event.wait()).fold(Ok(()), Result::and)
     }
 
     /// The times of a completed command of a queue with profiling enabled.
     pub fn times(&self) -> Result<Times> {
         let is_profiled = self.queue.as_ref().is_some_and(|queue| queue.is_profiled());
-        ensure!(is_profiled, CL_PROFILING_INFO_NOT_AVAILABLE, "the event's queue does not have profiling enabled");
+        ensure!(
+            is_profiled,
+            CL_PROFILING_INFO_NOT_AVAILABLE,
+            "the event's queue does not have profiling enabled"
+        );
         let times = (self.status() == CL_COMPLETE).then(|| self.times.get().copied()).flatten();
         times.ok_or_else(|| error!(CL_PROFILING_INFO_NOT_AVAILABLE, "the command is not complete"))
     }

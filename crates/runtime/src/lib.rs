@@ -29,12 +29,14 @@ pub use oxcl_compiler::{AddressSpace, Parameter, ParameterKind};
 
 pub use self::context::{Context, ErrorListener};
 pub use self::device_id::DeviceId;
-pub use self::partition::{Partition, Spelling};
 pub use self::error::{Error, Result, without_panic};
 pub use self::event::{Event, EventCallback, Times};
 pub use self::kernel::{Kernel, KernelArgument, KernelOnDevice, WorkSize};
-pub use self::memory::{ImageDescription, ImagePosition, Memory, MemoryOptions, Rect, supported_image_formats};
+pub use self::memory::{
+    ImageDescription, ImagePosition, Memory, MemoryOptions, Rect, supported_image_formats,
+};
 pub use self::object::{Destructor, Destructors, Header, Object};
+pub use self::partition::{Partition, Spelling};
 pub use self::platform::{DeviceSource, Found, Platform};
 pub use self::program::{Build, Program};
 pub use self::properties::PropertyList;

@@ -62,7 +62,12 @@ impl Spelling {
             Ok(Partition::ByNames(words.map(count).take_while(|name| *name != u32::MAX).collect()))
         } else if kind == self.by_affinity {
             let name = words.next();
-            Ok(Partition::ByAffinity(self.domains.iter().position(|known| Some(*known) == name).map_or(0, |bit| 1 << bit)))
+            Ok(Partition::ByAffinity(
+                self.domains
+                    .iter()
+                    .position(|known| Some(*known) == name)
+                    .map_or(0, |bit| 1 << bit),
+            ))
         } else {
             bail!(CL_INVALID_VALUE, "{kind:#x} is not a way to partition a device")
         }
@@ -70,13 +75,23 @@ impl Spelling {
 
     /// The property list that made a sub-device.
     pub(crate) fn origin_of(&self, device: &DeviceId) -> Vec<u64> {
-        let list = |kind, values: &[u32], end| [kind].into_iter().chain(values.iter().copied().map(u64::from)).chain([end, 0]).collect();
+        let list = |kind, values: &[u32], end| {
+            [kind]
+                .into_iter()
+                .chain(values.iter().copied().map(u64::from))
+                .chain([end, 0])
+                .collect()
+        };
         match device.origin.as_ref().map(|(_, partition)| partition) {
             None => vec![0],
             Some(Partition::Equally(size)) => vec![self.equally, (*size).into(), 0],
             Some(Partition::ByCounts(counts)) => list(self.by_counts, counts, 0),
-            Some(Partition::ByAffinity(domain)) => vec![self.by_affinity, self.domains[domain.trailing_zeros() as usize], 0],
-            Some(Partition::ByNames(names)) => list(CL_DEVICE_PARTITION_BY_NAMES_EXT, names, u64::MAX),
+            Some(Partition::ByAffinity(domain)) => {
+                vec![self.by_affinity, self.domains[domain.trailing_zeros() as usize], 0]
+            }
+            Some(Partition::ByNames(names)) => {
+                list(CL_DEVICE_PARTITION_BY_NAMES_EXT, names, u64::MAX)
+            }
         }
     }
 
@@ -90,7 +105,10 @@ impl Spelling {
     }
 
     pub(crate) fn domains(&self, device: &DeviceId) -> Vec<u64> {
-        (0..self.domains.len()).filter(|bit| device.affinity_domains() >> bit & 1 != 0).map(|bit| self.domains[bit]).collect()
+        (0..self.domains.len())
+            .filter(|bit| device.affinity_domains() >> bit & 1 != 0)
+            .map(|bit| self.domains[bit])
+            .collect()
     }
 }
 
@@ -109,12 +127,20 @@ impl DeviceId {
         let groups = match &mut partition {
             Partition::Equally(size) => {
                 ensure!(*size != 0, CL_INVALID_VALUE, "a sub-device needs a compute unit");
-                ensure!(*size <= total, CL_DEVICE_PARTITION_FAILED, "the device has {total} compute units, not {size}");
+                ensure!(
+                    *size <= total,
+                    CL_DEVICE_PARTITION_FAILED,
+                    "the device has {total} compute units, not {size}"
+                );
                 consecutive_groups(&vec![*size; (total / *size) as usize])
             }
             Partition::ByCounts(counts) => {
                 let wanted: u64 = counts.iter().copied().map(u64::from).sum();
-                ensure!((1..=total.into()).contains(&wanted), CL_INVALID_DEVICE_PARTITION_COUNT, "the counts add up to {wanted}, and the device has {total} compute units");
+                ensure!(
+                    (1..=total.into()).contains(&wanted),
+                    CL_INVALID_DEVICE_PARTITION_COUNT,
+                    "the counts add up to {wanted}, and the device has {total} compute units"
+                );
                 consecutive_groups(counts)
             }
             Partition::ByAffinity(domain) => {
@@ -123,8 +149,13 @@ impl DeviceId {
                 groups
             }
             Partition::ByNames(names) => {
-                let is_new_unit = |(index, name): (usize, &u32)| *name < total && !names[..index].contains(name);
-                ensure!(!names.is_empty() && names.iter().enumerate().all(is_new_unit), CL_INVALID_PARTITION_NAME_EXT, "{names:?} are not distinct compute units out of {total}");
+                let is_new_unit =
+                    |(index, name): (usize, &u32)| *name < total && !names[..index].contains(name);
+                ensure!(
+                    !names.is_empty() && names.iter().enumerate().all(is_new_unit),
+                    CL_INVALID_PARTITION_NAME_EXT,
+                    "{names:?} are not distinct compute units out of {total}"
+                );
                 vec![names.clone()]
             }
         };
@@ -136,7 +167,10 @@ impl DeviceId {
     }
 
     /// The groups of a domain, and the domain that "next partitionable" turned out to be.
-    fn affinity_groups(&self, domain: cl_device_affinity_domain) -> Result<(cl_device_affinity_domain, Vec<Vec<u32>>)> {
+    fn affinity_groups(
+        &self,
+        domain: cl_device_affinity_domain,
+    ) -> Result<(cl_device_affinity_domain, Vec<Vec<u32>>)> {
         let supported = self.properties().affinity_domains;
         let groups_of = |domain| (domain, self.device.affinity_groups(domain));
         if !domain.is_power_of_two() || supported & domain == 0 {
@@ -146,10 +180,18 @@ impl DeviceId {
             return Ok(groups_of(domain));
         }
         // The bits run from NUMA nodes down to first-level caches.
-        let domains = (0..domain.trailing_zeros()).map(|bit| 1 << bit).filter(|bit| supported & bit != 0);
+        let domains =
+            (0..domain.trailing_zeros()).map(|bit| 1 << bit).filter(|bit| supported & bit != 0);
         let mut choices: Vec<_> = domains.map(groups_of).collect();
-        choices.truncate(choices.iter().position(|(_, groups)| groups.len() > 1).map_or(usize::MAX, |first| first + 1));
-        choices.pop().ok_or_else(|| error!(CL_DEVICE_PARTITION_FAILED, "no affinity domain divides the device"))
+        choices.truncate(
+            choices
+                .iter()
+                .position(|(_, groups)| groups.len() > 1)
+                .map_or(usize::MAX, |first| first + 1),
+        );
+        choices.pop().ok_or_else(|| {
+            error!(CL_DEVICE_PARTITION_FAILED, "no affinity domain divides the device")
+        })
     }
 }
 

@@ -37,10 +37,18 @@ impl Platform {
 
     /// The devices of these `CL_DEVICE_TYPE_*` bits: at least one.
     pub fn devices(self: &Arc<Self>, kinds: cl_device_type) -> Result<Vec<Arc<DeviceId>>> {
-        const KINDS: cl_device_type = CL_DEVICE_TYPE_DEFAULT | CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM;
+        const KINDS: cl_device_type = CL_DEVICE_TYPE_DEFAULT
+            | CL_DEVICE_TYPE_CPU
+            | CL_DEVICE_TYPE_GPU
+            | CL_DEVICE_TYPE_ACCELERATOR
+            | CL_DEVICE_TYPE_CUSTOM;
         // Some programs spell "all" with 64 bits set.
         let is_all = kinds & CL_DEVICE_TYPE_ALL == CL_DEVICE_TYPE_ALL;
-        ensure!(is_all || (kinds != 0 && kinds & !KINDS == 0), CL_INVALID_DEVICE_TYPE, "{kinds:#x} is not a device type");
+        ensure!(
+            is_all || (kinds != 0 && kinds & !KINDS == 0),
+            CL_INVALID_DEVICE_TYPE,
+            "{kinds:#x} is not a device type"
+        );
         let mut devices = Vec::new();
         for source in &self.sources {
             let wanted = match kinds & source.kind {
@@ -56,10 +64,15 @@ impl Platform {
 
     /// The kinds of device that the platform looked for in vain, each with the reason.
     pub fn missing_devices(self: &Arc<Self>) -> impl Iterator<Item = (cl_device_type, &str)> {
-        self.sources.iter().filter_map(|source| Some((source.kind, self.search(source).as_ref().err()?.as_str())))
+        self.sources
+            .iter()
+            .filter_map(|source| Some((source.kind, self.search(source).as_ref().err()?.as_str())))
     }
 
-    fn search<'a>(self: &Arc<Self>, source: &'a DeviceSource) -> &'a Result<Vec<Arc<DeviceId>>, String> {
+    fn search<'a>(
+        self: &Arc<Self>,
+        source: &'a DeviceSource,
+    ) -> &'a Result<Vec<Arc<DeviceId>>, String> {
         source.devices.get_or_init(|| {
             let devices = (source.find)().inspect_err(|reason| tracing::info!("{reason}"))?;
             Ok(devices.into_iter().map(|device| DeviceId::root(self.clone(), device)).collect())

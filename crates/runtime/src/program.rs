@@ -46,7 +46,13 @@ pub struct Build {
 
 impl Build {
     fn of(binary: Option<compiler::Program>) -> Self {
-        Self { status: CL_BUILD_NONE, options: String::new(), log: String::new(), binary: binary.map(Arc::new), executable: None }
+        Self {
+            status: CL_BUILD_NONE,
+            options: String::new(),
+            log: String::new(),
+            binary: binary.map(Arc::new),
+            executable: None,
+        }
     }
 }
 
@@ -70,7 +76,11 @@ impl Executable {
             return Ok(None);
         }
         let kernels = binary.kernels().iter().map(|_| OnceLock::new()).collect();
-        Ok(Some(Arc::new(Self { kernels, loaded: device.device.load(binary.clone())?, binary: binary.clone() })))
+        Ok(Some(Arc::new(Self {
+            kernels,
+            loaded: device.device.load(binary.clone())?,
+            binary: binary.clone(),
+        })))
     }
 
     pub fn kernel(&self, index: usize) -> Result<&LoadedKernel> {
@@ -92,9 +102,13 @@ enum Step {
 impl Step {
     fn parse(self, options: &str) -> Result<Options> {
         match self {
-            Self::Build => Options::parse(options).map_err(|cause| error!(CL_INVALID_BUILD_OPTIONS, "{cause}")),
-            Self::Compile => Options::parse(options).map_err(|cause| error!(CL_INVALID_COMPILER_OPTIONS, "{cause}")),
-            Self::Link => Options::parse_for_link(options).map_err(|cause| error!(CL_INVALID_LINKER_OPTIONS, "{cause}")),
+            Self::Build => {
+                Options::parse(options).map_err(|cause| error!(CL_INVALID_BUILD_OPTIONS, "{cause}"))
+            }
+            Self::Compile => Options::parse(options)
+                .map_err(|cause| error!(CL_INVALID_COMPILER_OPTIONS, "{cause}")),
+            Self::Link => Options::parse_for_link(options)
+                .map_err(|cause| error!(CL_INVALID_LINKER_OPTIONS, "{cause}")),
         }
     }
 
@@ -102,7 +116,9 @@ impl Step {
         let log = log.trim_end();
         match (self, cause) {
             (Self::Build, compiler::Error::Options(_)) => error!(CL_INVALID_BUILD_OPTIONS, "{log}"),
-            (Self::Compile, compiler::Error::Options(_)) => error!(CL_INVALID_COMPILER_OPTIONS, "{log}"),
+            (Self::Compile, compiler::Error::Options(_)) => {
+                error!(CL_INVALID_COMPILER_OPTIONS, "{log}")
+            }
             (Self::Build, _) => error!(CL_BUILD_PROGRAM_FAILURE, "{log}"),
             (Self::Compile, _) => error!(CL_COMPILE_PROGRAM_FAILURE, "{log}"),
             (Self::Link, _) => error!(CL_LINK_PROGRAM_FAILURE, "{log}"),
@@ -111,7 +127,12 @@ impl Step {
 }
 
 impl Program {
-    fn new(context: &Arc<Context>, origin: Origin, devices: &[Arc<DeviceId>], builds: Vec<Build>) -> Arc<Self> {
+    fn new(
+        context: &Arc<Context>,
+        origin: Origin,
+        devices: &[Arc<DeviceId>],
+        builds: Vec<Build>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             header: Header::of::<Self>(),
             origin,
@@ -134,13 +155,20 @@ impl Program {
     pub fn from_il(context: &Arc<Context>, bytes: &[u8]) -> Result<Arc<Self>> {
         let inspect = |device: &Arc<DeviceId>| compiler::inspect_spirv(bytes, device.target());
         let first = inspect(&context.devices[0]);
-        let accepted = context.devices[1..].iter().fold(first, |earlier, device| earlier.or_else(|_| inspect(device)));
+        let accepted = context.devices[1..]
+            .iter()
+            .fold(first, |earlier, device| earlier.or_else(|_| inspect(device)));
         let constants = accepted.map_err(|cause| error!(CL_INVALID_VALUE, "{cause}"))?;
         Ok(Self::unbuilt(context, Origin::Il { bytes: bytes.into(), constants }, &context.devices))
     }
 
     /// Takes one binary for each device. `statuses` gets the code of each that is looked at.
-    pub fn from_binaries(context: &Arc<Context>, devices: &[Arc<DeviceId>], binaries: &[&[u8]], statuses: &mut Vec<cl_int>) -> Result<Arc<Self>> {
+    pub fn from_binaries(
+        context: &Arc<Context>,
+        devices: &[Arc<DeviceId>],
+        binaries: &[&[u8]],
+        statuses: &mut Vec<cl_int>,
+    ) -> Result<Arc<Self>> {
         devices.iter().try_for_each(|device| context.check_device(device))?;
         let read = |(device, bytes): (&Arc<DeviceId>, &&[u8])| {
             ensure!(!bytes.is_empty(), CL_INVALID_VALUE, "a binary is empty");
@@ -148,8 +176,15 @@ impl Program {
             Ok(Build::of(Some(binary.map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?)))
         };
         let builds: Vec<_> = devices.iter().zip(binaries).map(read).collect();
-        statuses.extend(builds.iter().map(|build| build.as_ref().map_or_else(Error::code, |_| CL_SUCCESS)));
-        Ok(Self::new(context, Origin::Binaries, devices, builds.into_iter().collect::<Result<_>>()?))
+        statuses.extend(
+            builds.iter().map(|build| build.as_ref().map_or_else(Error::code, |_| CL_SUCCESS)),
+        );
+        Ok(Self::new(
+            context,
+            Origin::Binaries,
+            devices,
+            builds.into_iter().collect::<Result<_>>()?,
+        ))
     }
 
     pub fn set_constant(&self, id: u32, value: &[u8]) -> Result<()> {
@@ -157,8 +192,15 @@ impl Program {
             bail!(CL_INVALID_PROGRAM, "the program was not made from SPIR-V");
         };
         let constant = constants.iter().find(|constant| constant.id == id);
-        let size = constant.ok_or_else(|| error!(CL_INVALID_SPEC_ID, "there is no specialization constant {id}"))?.size;
-        ensure!(value.len() == size, CL_INVALID_VALUE, "the constant has {size} bytes, not {}", value.len());
+        let size = constant
+            .ok_or_else(|| error!(CL_INVALID_SPEC_ID, "there is no specialization constant {id}"))?
+            .size;
+        ensure!(
+            value.len() == size,
+            CL_INVALID_VALUE,
+            "the constant has {size} bytes, not {}",
+            value.len()
+        );
         let mut values = self.constants.lock();
         values.retain(|(other, _)| *other != id);
         values.push((id, value.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte))));
@@ -172,15 +214,25 @@ impl Program {
             Origin::Binaries => None,
             _ => Some(self.input(&[], &constants)?),
         };
-        self.translate(Step::Build, &self.indices(devices)?, options, |options, target, previous| match (input, previous) {
-            (Some(input), _) => compiler::build(input, options, target),
-            (None, Some(binary)) => compiler::rebuild(binary),
-            (None, None) => unreachable!("a program made from binaries keeps them"),
-        })
+        self.translate(
+            Step::Build,
+            &self.indices(devices)?,
+            options,
+            |options, target, previous| match (input, previous) {
+                (Some(input), _) => compiler::build(input, options, target),
+                (None, Some(binary)) => compiler::rebuild(binary),
+                (None, None) => unreachable!("a program made from binaries keeps them"),
+            },
+        )
     }
 
     /// Makes an object for these devices, or for all if the list is empty.
-    pub fn compile(&self, devices: &[Arc<DeviceId>], options: &str, headers: &[(String, Arc<Self>)]) -> Result<()> {
+    pub fn compile(
+        &self,
+        devices: &[Arc<DeviceId>],
+        options: &str,
+        headers: &[(String, Arc<Self>)],
+    ) -> Result<()> {
         let mut texts = Vec::new();
         for (name, header) in headers {
             self.context.check_owns(&header.context, "a header")?;
@@ -190,60 +242,101 @@ impl Program {
         }
         let constants = self.constants.lock().clone();
         let input = self.input(&texts, &constants)?;
-        self.translate(Step::Compile, &self.indices(devices)?, options, |options, target, _| compiler::compile(input, options, target))
+        self.translate(Step::Compile, &self.indices(devices)?, options, |options, target, _| {
+            compiler::compile(input, options, target)
+        })
     }
 
     /// The outer error refuses the call. After the inner one, the program holds the log.
-    pub fn link(context: &Arc<Context>, devices: &[Arc<DeviceId>], options: &str, inputs: &[Arc<Self>]) -> Result<(Arc<Self>, Result<()>)> {
+    pub fn link(
+        context: &Arc<Context>,
+        devices: &[Arc<DeviceId>],
+        options: &str,
+        inputs: &[Arc<Self>],
+    ) -> Result<(Arc<Self>, Result<()>)> {
         ensure!(!inputs.is_empty(), CL_INVALID_VALUE, "there is nothing to link");
         devices.iter().try_for_each(|device| context.check_device(device))?;
-        inputs.iter().try_for_each(|input| context.check_owns(&input.context, "an input program"))?;
+        inputs
+            .iter()
+            .try_for_each(|input| context.check_owns(&input.context, "an input program"))?;
         Step::Link.parse(options)?;
         let devices = if devices.is_empty() { &context.devices } else { devices };
         let mut jobs = Vec::new();
         for (index, device) in devices.iter().enumerate() {
             let binaries = inputs.iter().filter_map(|input| input.build_for(device).ok()?.binary);
-            let parts: Vec<_> = binaries.filter(|binary| binary.kind() != BinaryKind::Executable).collect();
-            ensure!([0, inputs.len()].contains(&parts.len()), CL_INVALID_OPERATION, "only some inputs are compiled for {}", device.properties().name);
+            let parts: Vec<_> =
+                binaries.filter(|binary| binary.kind() != BinaryKind::Executable).collect();
+            ensure!(
+                [0, inputs.len()].contains(&parts.len()),
+                CL_INVALID_OPERATION,
+                "only some inputs are compiled for {}",
+                device.properties().name
+            );
             jobs.extend((!parts.is_empty()).then_some((index, parts)));
         }
-        ensure!(!jobs.is_empty(), CL_INVALID_OPERATION, "no input is a compiled object or a library");
+        ensure!(
+            !jobs.is_empty(),
+            CL_INVALID_OPERATION,
+            "no input is a compiled object or a library"
+        );
         let program = Self::unbuilt(context, Origin::Link, devices);
         let link = |(index, parts): &(usize, Vec<Arc<compiler::Program>>)| {
             let parts: Vec<_> = parts.iter().map(Arc::as_ref).collect();
-            program.translate(Step::Link, &[*index], options, |options, target, _| compiler::link(&parts, options, target))
+            program.translate(Step::Link, &[*index], options, |options, target, _| {
+                compiler::link(&parts, options, target)
+            })
         };
         let outcome = jobs.iter().map(link).fold(Ok(()), Result::and);
         Ok((program, outcome))
     }
 
-    fn input<'a>(&'a self, headers: &'a [compiler::Header], constants: &'a [(u32, u64)]) -> Result<Input<'a>> {
+    fn input<'a>(
+        &'a self,
+        headers: &'a [compiler::Header],
+        constants: &'a [(u32, u64)],
+    ) -> Result<Input<'a>> {
         match &self.origin {
             Origin::Source(text) => Ok(Input::Source { name: "<source>", text, headers }),
             Origin::Il { bytes, .. } => Ok(Input::Spirv { bytes, constants }),
-            Origin::Binaries | Origin::Link => bail!(CL_INVALID_OPERATION, "the program has neither source nor SPIR-V"),
+            Origin::Binaries | Origin::Link => {
+                bail!(CL_INVALID_OPERATION, "the program has neither source nor SPIR-V")
+            }
         }
     }
 
     fn index(&self, device: &DeviceId) -> Result<usize> {
-        index_of_device(&self.devices, device).ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
+        index_of_device(&self.devices, device)
+            .ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
     }
 
     fn indices(&self, devices: &[Arc<DeviceId>]) -> Result<Vec<usize>> {
-        if devices.is_empty() { &self.devices } else { devices }.iter().map(|device| self.index(device)).collect()
+        if devices.is_empty() { &self.devices } else { devices }
+            .iter()
+            .map(|device| self.index(device))
+            .collect()
     }
 
     /// Runs one step for some devices. `work` also gets the device's binary so far.
-    fn translate(&self, step: Step, indices: &[usize], options: &str, work: impl Fn(&Options, &Target, Option<&compiler::Program>) -> Outcome) -> Result<()> {
+    fn translate(
+        &self,
+        step: Step,
+        indices: &[usize],
+        options: &str,
+        work: impl Fn(&Options, &Target, Option<&compiler::Program>) -> Outcome,
+    ) -> Result<()> {
         let previous = self.begin(indices)?;
-        let parsed = step.parse(options);
+        let needs_lines = step != Step::Link
+            && self.devices.iter().any(|device| device.device.needs_source_lines());
+        let parsed = step.parse(&[if needs_lines { "-g " } else { "" }, options].concat());
         let mut made: Vec<Arc<compiler::Program>> = Vec::new();
         let (mut outcome, mut log) = (Ok(()), String::new());
         for (&index, previous) in indices.iter().zip(previous) {
             let (device, start) = (&self.devices[index], clock::now());
             let result = parsed.clone().and_then(|parsed| {
                 // Devices that follow one with the same target share its compilation.
-                let reusable = made.last().filter(|binary| binary.target() == device.target() && previous.is_none());
+                let reusable = made
+                    .last()
+                    .filter(|binary| binary.target() == device.target() && previous.is_none());
                 let binary = match reusable {
                     Some(binary) => binary.clone(),
                     None => {
@@ -253,13 +346,28 @@ impl Program {
                     }
                 };
                 made.push(binary.clone());
-                Ok((Executable::load(device, &binary).inspect_err(|error| log += &format!("error: {error}\n"))?, binary))
+                Ok((
+                    Executable::load(device, &binary)
+                        .inspect_err(|error| log += &format!("error: {error}\n"))?,
+                    binary,
+                ))
             });
-            let mut build = Build { status: CL_BUILD_ERROR, options: options.into(), log: log.clone(), binary: previous, executable: None };
+            let mut build = Build {
+                status: CL_BUILD_ERROR,
+                options: options.into(),
+                log: log.clone(),
+                binary: previous,
+                executable: None,
+            };
             match result {
                 Ok((executable, binary)) => {
                     record_build(device, &binary, start);
-                    build = Build { status: CL_BUILD_SUCCESS, binary: Some(binary), executable, ..build };
+                    build = Build {
+                        status: CL_BUILD_SUCCESS,
+                        binary: Some(binary),
+                        executable,
+                        ..build
+                    };
                 }
                 Err(error) => {
                     if parsed.is_err() {
@@ -277,8 +385,16 @@ impl Program {
     /// Marks builds as in progress, and returns the binaries that the application gave for them.
     fn begin(&self, indices: &[usize]) -> Result<Vec<Option<Arc<compiler::Program>>>> {
         let mut builds = self.builds.lock();
-        ensure!(self.kernels.load(Ordering::Relaxed) == 0, CL_INVALID_OPERATION, "kernels of the program still exist");
-        ensure!(indices.iter().all(|index| builds[*index].status != CL_BUILD_IN_PROGRESS), CL_INVALID_OPERATION, "the program is being built");
+        ensure!(
+            self.kernels.load(Ordering::Relaxed) == 0,
+            CL_INVALID_OPERATION,
+            "kernels of the program still exist"
+        );
+        ensure!(
+            indices.iter().all(|index| builds[*index].status != CL_BUILD_IN_PROGRESS),
+            CL_INVALID_OPERATION,
+            "the program is being built"
+        );
         let begin = |index: &usize| {
             let build = &mut builds[*index];
             (build.status, build.executable) = (CL_BUILD_IN_PROGRESS, None);
@@ -294,7 +410,10 @@ impl Program {
     /// One for each device, and empty where there is none.
     pub fn binaries(&self) -> Vec<Vec<u8>> {
         let builds = self.builds.lock().clone();
-        builds.iter().map(|build| build.binary.as_ref().map(|binary| binary.to_binary()).unwrap_or_default()).collect()
+        builds
+            .iter()
+            .map(|build| build.binary.as_ref().map(|binary| binary.to_binary()).unwrap_or_default())
+            .collect()
     }
 
     /// One for each device, and at least one that is not `None`.
@@ -302,17 +421,24 @@ impl Program {
         let mut builds = self.builds.lock();
         for (build, device) in builds.iter_mut().zip(&self.devices) {
             // An executable binary needs no build.
-            if let (CL_BUILD_NONE, Some(binary), None) = (build.status, &build.binary, &build.executable) {
+            if let (CL_BUILD_NONE, Some(binary), None) =
+                (build.status, &build.binary, &build.executable)
+            {
                 build.executable = Executable::load(device, binary)?;
             }
         }
-        ensure!(builds.iter().any(|build| build.executable.is_some()), CL_INVALID_PROGRAM_EXECUTABLE, "the program has not been built");
+        ensure!(
+            builds.iter().any(|build| build.executable.is_some()),
+            CL_INVALID_PROGRAM_EXECUTABLE,
+            "the program has not been built"
+        );
         Ok(builds.iter().map(|build| build.executable.clone()).collect())
     }
 
     pub fn kernel_names(&self) -> Result<Vec<String>> {
         let executables = self.executables()?;
-        let kernels = executables.iter().flatten().take(1).flat_map(|executable| executable.binary.kernels());
+        let kernels =
+            executables.iter().flatten().take(1).flat_map(|executable| executable.binary.kernels());
         Ok(kernels.map(|kernel| kernel.name.clone()).collect())
     }
 }
@@ -325,6 +451,14 @@ fn record_build(device: &DeviceId, binary: &compiler::Program, start: u64) {
             [first, others @ ..] => format!("{} and {} more", first.name, others.len()),
         };
         let device = &device.properties().name;
-        listener(&Span { activity: Activity::Build, name: &name, device, queue: 0, bytes: 0, start, end: clock::now() });
+        listener(&Span {
+            activity: Activity::Build,
+            name: &name,
+            device,
+            queue: 0,
+            bytes: 0,
+            start,
+            end: clock::now(),
+        });
     }
 }

@@ -22,6 +22,7 @@ impl PropertyList {
     /// The first name that is not known, or that is given twice.
     pub(crate) fn stray_name(&self, known: &[u64]) -> Option<u64> {
         let names = || self.pairs().map(|pair| pair.0);
-        names().find(|name| !known.contains(name) || names().filter(|other| other == name).count() > 1)
+        names()
+            .find(|name| !known.contains(name) || names().filter(|other| other == name).count() > 1)
     }
 }

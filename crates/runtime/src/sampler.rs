@@ -32,7 +32,14 @@ impl Sampler {
     }
 
     pub fn with_properties(context: &Arc<Context>, properties: PropertyList) -> Result<Arc<Self>> {
-        let known = [CL_SAMPLER_NORMALIZED_COORDS, CL_SAMPLER_ADDRESSING_MODE, CL_SAMPLER_FILTER_MODE, CL_SAMPLER_MIP_FILTER_MODE, CL_SAMPLER_LOD_MIN, CL_SAMPLER_LOD_MAX];
+        let known = [
+            CL_SAMPLER_NORMALIZED_COORDS,
+            CL_SAMPLER_ADDRESSING_MODE,
+            CL_SAMPLER_FILTER_MODE,
+            CL_SAMPLER_MIP_FILTER_MODE,
+            CL_SAMPLER_LOD_MIN,
+            CL_SAMPLER_LOD_MAX,
+        ];
         if let Some(name) = properties.stray_name(&known.map(u64::from)) {
             bail!(CL_INVALID_VALUE, "the sampler property {name:#x} is unknown or repeated");
         }
@@ -44,9 +51,17 @@ impl Sampler {
         Self::create(context, mode, properties)
     }
 
-    fn create(context: &Arc<Context>, mode: SamplerMode, properties: PropertyList) -> Result<Arc<Self>> {
+    fn create(
+        context: &Arc<Context>,
+        mode: SamplerMode,
+        properties: PropertyList,
+    ) -> Result<Arc<Self>> {
         context.require(Capability::CImages)?;
-        ensure!(mode.normalized_coordinates <= CL_TRUE, CL_INVALID_VALUE, "the choice of normalized coordinates is not a boolean");
+        ensure!(
+            mode.normalized_coordinates <= CL_TRUE,
+            CL_INVALID_VALUE,
+            "the choice of normalized coordinates is not a boolean"
+        );
         let addressing = match mode.addressing {
             CL_ADDRESS_NONE => bits::ADDRESS_NONE,
             CL_ADDRESS_CLAMP_TO_EDGE => bits::ADDRESS_CLAMP_TO_EDGE,
@@ -60,12 +75,27 @@ impl Sampler {
             CL_FILTER_LINEAR => Ok(linear),
             other => bail!(CL_INVALID_VALUE, "{other:#x} is not a filter mode"),
         };
-        let level = |name, default| properties.get(name).map_or(default, |bits| f32::from_bits(bits as u32));
+        let level = |name, default| {
+            properties.get(name).map_or(default, |bits| f32::from_bits(bits as u32))
+        };
         let bits = (mode.normalized_coordinates * bits::NORMALIZED_COORDS)
             | addressing
             | filter_bits(mode.filter, bits::FILTER_NEAREST, bits::FILTER_LINEAR)?
-            | filter_bits(properties.word(CL_SAMPLER_MIP_FILTER_MODE, CL_FILTER_NEAREST), 0, bits::MIP_FILTER_LINEAR)?
-            | bits::level_bounds(level(CL_SAMPLER_LOD_MIN, 0.0), level(CL_SAMPLER_LOD_MAX, f32::MAX));
-        Ok(Arc::new(Self { header: Header::of::<Self>(), context: context.clone(), mode, properties, bits }))
+            | filter_bits(
+                properties.word(CL_SAMPLER_MIP_FILTER_MODE, CL_FILTER_NEAREST),
+                0,
+                bits::MIP_FILTER_LINEAR,
+            )?
+            | bits::level_bounds(
+                level(CL_SAMPLER_LOD_MIN, 0.0),
+                level(CL_SAMPLER_LOD_MAX, f32::MAX),
+            );
+        Ok(Arc::new(Self {
+            header: Header::of::<Self>(),
+            context: context.clone(),
+            mode,
+            properties,
+            bits,
+        }))
     }
 }

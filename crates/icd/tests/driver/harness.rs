@@ -116,8 +116,8 @@ impl Session {
 
     /// A program that is not yet built.
     pub fn source(&self, source: impl AsRef<[u8]>) -> Program<'_> {
-        let (start, length) = (source.as_ref().as_ptr().cast(), source.as_ref().len());
-        self.program(create!(clCreateProgramWithSource(self.context, 1, &start, &length)).unwrap())
+        let (mut start, length) = (source.as_ref().as_ptr().cast(), source.as_ref().len());
+        self.program(create!(clCreateProgramWithSource(self.context, 1, &mut start, &length)).unwrap())
     }
 
     /// Takes over a reference to a program.

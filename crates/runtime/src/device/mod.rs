@@ -37,6 +37,11 @@ pub trait Device: Send + Sync {
     /// Takes an executable program. Called by each successful build, so it should be cheap.
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>>;
 
+    /// Whether programs should be built as if with `-g`.
+    fn needs_source_lines(&self) -> bool {
+        false
+    }
+
     /// A stream for one command queue.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 

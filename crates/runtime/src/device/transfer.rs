@@ -48,7 +48,9 @@ impl Rows {
     /// The address of each row of a box of this extent.
     pub fn addresses(self, extent: [usize; 3]) -> impl Iterator<Item = u64> {
         (0..extent[2]).flat_map(move |slice| {
-            (0..extent[1]).map(move |row| self.address + (slice * self.slice_pitch + row * self.row_pitch) as u64)
+            (0..extent[1]).map(move |row| {
+                self.address + (slice * self.slice_pitch + row * self.row_pitch) as u64
+            })
         })
     }
 }

@@ -164,9 +164,9 @@ queries! {
     Luid = CL_DEVICE_LUID: Vec<u8> => vec![0; 8],
     NodeMask = CL_DEVICE_NODE_MASK: u32 => 0,
     [Extension("cl_khr_spirv_queries")]
-    SpirvExtendedInstructionSets = CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS: Vec<&'static CStr> => extensions::spirv_instruction_sets(),
-    SpirvExtensions = CL_DEVICE_SPIRV_EXTENSIONS: Vec<&'static CStr> => extensions::spirv_extensions(device),
-    SpirvCapabilities = CL_DEVICE_SPIRV_CAPABILITIES: Vec<u32> => extensions::spirv_capabilities(device),
+    SpirvExtendedInstructionSets = CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS: Vec<&'static CStr> => oxcl_spirv::INSTRUCTION_SETS.into(),
+    SpirvExtensions = CL_DEVICE_SPIRV_EXTENSIONS: Vec<&'static CStr> => oxcl_spirv::extensions(device.target()),
+    SpirvCapabilities = CL_DEVICE_SPIRV_CAPABILITIES: Vec<u32> => oxcl_spirv::capabilities(device.target()),
     [Extension("cl_khr_integer_dot_product")]
     IntegerDotProductCapabilities = CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES: u64 => with(device, CIntegerDotProductInput4x8bit, CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT) | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
     IntegerDotProductAcceleration8Bit = CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT: Vec<bool> => vec![false; 6],
@@ -232,7 +232,11 @@ fn with<T: Default>(device: &DeviceId, capability: Capability, value: T) -> T {
 
 /// Bit `n` tells whether the device has the `n`th capability.
 fn bits(device: &DeviceId, capabilities: &[Capability]) -> u64 {
-    capabilities.iter().enumerate().map(|(bit, capability)| with(device, *capability, 1 << bit)).sum()
+    capabilities
+        .iter()
+        .enumerate()
+        .map(|(bit, capability)| with(device, *capability, 1 << bit))
+        .sum()
 }
 
 /// Each list stands for loads and stores, addition, and minimum and maximum.

@@ -1,7 +1,5 @@
 //! What a device advertises, beyond what its target gives the language.
 
-use std::ffi::CStr;
-
 use super::NameVersion;
 use crate::DeviceId;
 
@@ -30,11 +28,23 @@ pub(super) fn of_platform() -> Vec<NameVersion> {
 
 pub(super) fn of_device(device: &DeviceId) -> Vec<NameVersion> {
     let properties = device.properties();
-    let hardware = [(FISSION, properties.shares_host_memory), (PCI_BUS_INFO, properties.pci.is_some()), (NVIDIA_ATTRIBUTES, properties.nvidia.is_some())];
+    let hardware = [
+        (FISSION, properties.shares_host_memory),
+        (PCI_BUS_INFO, properties.pci.is_some()),
+        (NVIDIA_ATTRIBUTES, properties.nvidia.is_some()),
+    ];
     // Names with leading underscores are the compiler's own, and only macros.
-    let language = device.target().capabilities.extensions().filter(|extension| extension.name().starts_with("cl_"));
-    let language = language.map(|extension| NameVersion::new(extension.name(), extension.major_version(), 0));
-    let hardware = hardware.into_iter().filter(|(_, is_there)| *is_there).map(|(name, _)| NameVersion::new(name, 1, 0));
+    let language = device
+        .target()
+        .capabilities
+        .extensions()
+        .filter(|extension| extension.name().starts_with("cl_"));
+    let language =
+        language.map(|extension| NameVersion::new(extension.name(), extension.major_version(), 0));
+    let hardware = hardware
+        .into_iter()
+        .filter(|(_, is_there)| *is_there)
+        .map(|(name, _)| NameVersion::new(name, 1, 0));
     language.chain(of_platform()).chain(hardware).collect()
 }
 
@@ -43,17 +53,8 @@ pub(super) fn joined(extensions: &[NameVersion]) -> String {
 }
 
 pub(super) fn spirv_versions() -> Vec<NameVersion> {
-    (0..=4).map(|minor| NameVersion::new("SPIR-V", 1, minor)).collect()
-}
-
-pub(super) fn spirv_instruction_sets() -> Vec<&'static CStr> {
-    Vec::new()
-}
-
-pub(super) fn spirv_extensions(_: &DeviceId) -> Vec<&'static CStr> {
-    Vec::new()
-}
-
-pub(super) fn spirv_capabilities(_: &DeviceId) -> Vec<u32> {
-    Vec::new()
+    oxcl_spirv::Version::ALL
+        .iter()
+        .map(|it| NameVersion::new("SPIR-V", it.major(), it.minor()))
+        .collect()
 }

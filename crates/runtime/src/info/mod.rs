@@ -54,7 +54,8 @@ pub trait Subject: Sized + 'static {
     fn answer(&self, id: u32) -> Result<Vec<u8>> {
         let row = Self::ROWS.iter().find(|row| row.id == id);
         let mut bytes = Vec::new();
-        (row.ok_or_else(|| error!(CL_INVALID_VALUE, "{id:#x} is not a query of this object"))?.encode)(self, &mut bytes)?;
+        (row.ok_or_else(|| error!(CL_INVALID_VALUE, "{id:#x} is not a query of this object"))?
+            .encode)(self, &mut bytes)?;
         Ok(bytes)
     }
 }
@@ -67,7 +68,11 @@ pub trait Query {
 }
 
 fn check_gate(gate: Gate, name: &str, has_extension: impl FnOnce(&str) -> bool) -> Result<()> {
-    ensure!(gate.is_open(API_VERSION, has_extension), CL_INVALID_VALUE, "{name} needs {gate:?}, which is not advertised");
+    ensure!(
+        gate.is_open(API_VERSION, has_extension),
+        CL_INVALID_VALUE,
+        "{name} needs {gate:?}, which is not advertised"
+    );
     Ok(())
 }
 

@@ -83,7 +83,11 @@ pub struct SubGroups {
 
 impl SubGroups {
     fn local_size(&self) -> Result<[usize; 3]> {
-        ensure!((1..=3).contains(&self.input.len()), CL_INVALID_VALUE, "the input is not a local size");
+        ensure!(
+            (1..=3).contains(&self.input.len()),
+            CL_INVALID_VALUE,
+            "the input is not a local size"
+        );
         Ok(std::array::from_fn(|axis| self.input.get(axis).copied().unwrap_or(1)))
     }
 
@@ -121,7 +125,7 @@ queries! {
         _ => CL_KERNEL_ARG_ACCESS_NONE,
     },
     ArgTypeName = CL_KERNEL_ARG_TYPE_NAME: String => known(&parameter.type_name)?,
-    ArgTypeQualifier = CL_KERNEL_ARG_TYPE_QUALIFIER: u64 => type_qualifier(parameter),
+    ArgTypeQualifier = CL_KERNEL_ARG_TYPE_QUALIFIER: u64 => type_qualifier(parameter).into(),
     ArgName = CL_KERNEL_ARG_NAME: String => known(&parameter.name)?,
 }
 
@@ -136,7 +140,15 @@ fn type_qualifier(parameter: &Parameter) -> cl_kernel_arg_type_qualifier {
         ParameterKind::Pipe(_) => return CL_KERNEL_ARG_TYPE_PIPE,
         _ => return CL_KERNEL_ARG_TYPE_NONE,
     };
-    let implied = if space == AddressSpace::Constant { Qualifiers::CONST } else { Qualifiers::empty() };
-    let bits = [(Qualifiers::CONST, CL_KERNEL_ARG_TYPE_CONST), (Qualifiers::RESTRICT, CL_KERNEL_ARG_TYPE_RESTRICT), (Qualifiers::VOLATILE, CL_KERNEL_ARG_TYPE_VOLATILE)];
-    bits.iter().filter(|(qualifier, _)| (parameter.qualifiers | implied).contains(*qualifier)).map(|(_, bit)| bit).sum()
+    let implied =
+        if space == AddressSpace::Constant { Qualifiers::CONST } else { Qualifiers::empty() };
+    let bits = [
+        (Qualifiers::CONST, CL_KERNEL_ARG_TYPE_CONST),
+        (Qualifiers::RESTRICT, CL_KERNEL_ARG_TYPE_RESTRICT),
+        (Qualifiers::VOLATILE, CL_KERNEL_ARG_TYPE_VOLATILE),
+    ];
+    bits.iter()
+        .filter(|(qualifier, _)| (parameter.qualifiers | implied).contains(*qualifier))
+        .map(|(_, bit)| bit)
+        .sum()
 }

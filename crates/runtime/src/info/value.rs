@@ -55,7 +55,12 @@ impl ValueType {
     pub fn decode(self, bytes: &[u8]) -> Option<Value> {
         let word = |bytes: &[u8]| bytes.try_into().ok().map(u32::from_ne_bytes);
         let size = || bytes.try_into().ok().map(usize::from_ne_bytes);
-        let text = |bytes: &[u8]| bytes.split(|byte| *byte == 0).next().map(|text| String::from_utf8_lossy(text).into_owned());
+        let text = |bytes: &[u8]| {
+            bytes
+                .split(|byte| *byte == 0)
+                .next()
+                .map(|text| String::from_utf8_lossy(text).into_owned())
+        };
         Some(match self {
             Self::Bool => Value::Bool(word(bytes)? != 0),
             Self::Byte => Value::Number(u8::from_ne_bytes(bytes.try_into().ok()?).into()),
@@ -68,9 +73,17 @@ impl ValueType {
             Self::Version => Value::Version(Version(word(bytes)?)),
             Self::NameVersion => {
                 let (version, name) = bytes.split_at_checked(4)?;
-                Value::NameVersion(NameVersion { name: text(name)?, version: Version(word(version)?) })
+                Value::NameVersion(NameVersion {
+                    name: text(name)?,
+                    version: Version(word(version)?),
+                })
             }
-            Self::List(element) => Value::List(bytes.chunks(element.size()?).map(|bytes| element.decode(bytes)).collect::<Option<_>>()?),
+            Self::List(element) => Value::List(
+                bytes
+                    .chunks(element.size()?)
+                    .map(|bytes| element.decode(bytes))
+                    .collect::<Option<_>>()?,
+            ),
         })
     }
 }

@@ -24,7 +24,9 @@ impl Kernel {
     pub(crate) fn invocation(&self, queue: &Queue, size: WorkSize) -> Result<Option<Invocation>> {
         let device = &queue.device;
         queue.context.check_owns(&self.program.context, "the kernel")?;
-        let code = self.code(device).ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel was not built for the queue's device"))?;
+        let code = self.code(device).ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel was not built for the queue's device")
+        })?;
         let settings = self.settings.lock();
         let mut arguments = Vec::with_capacity(settings.arguments.len());
         for (index, setting) in settings.arguments.iter().enumerate() {
@@ -32,13 +34,23 @@ impl Kernel {
                 None => bail!(CL_INVALID_KERNEL_ARGS, "{} is not set", self.describe(index)),
                 Some(Setting::Memory { memory, offset }) => match memory.upgrade() {
                     Some(memory) => Setting::Memory { memory, offset: *offset },
-                    None => bail!(CL_INVALID_KERNEL_ARGS, "the memory of {} has been released", self.describe(index)),
+                    None => bail!(
+                        CL_INVALID_KERNEL_ARGS,
+                        "the memory of {} has been released",
+                        self.describe(index)
+                    ),
                 },
                 Some(Setting::Bytes(bytes)) => Setting::Bytes(SmallVec::from_slice(bytes)),
                 Some(Setting::Local(size)) => Setting::Local(*size),
                 Some(Setting::Address(address)) => {
-                    let is_reachable = *address == 0 || device.properties().svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
-                    ensure!(is_reachable, CL_INVALID_OPERATION, "{} points to no SVM allocation", self.describe(index));
+                    let is_reachable = *address == 0
+                        || device.properties().svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
+                    ensure!(
+                        is_reachable,
+                        CL_INVALID_OPERATION,
+                        "{} points to no SVM allocation",
+                        self.describe(index)
+                    );
                     Setting::Address(*address)
                 }
                 Some(Setting::Sampler(bits)) => Setting::Sampler(*bits),
@@ -51,8 +63,16 @@ impl Kernel {
         drop(settings);
         let Some(range) = size.resolve(code, device)? else { return Ok(None) };
         let limit = device.target().limits.local_memory;
-        ensure!(local_bytes <= limit, CL_OUT_OF_RESOURCES, "the kernel '{}' needs {local_bytes} bytes of local memory, and the device has {limit}", summary.name);
-        let default_queue = summary.uses.contains(Uses::ENQUEUE).then(|| queue.context.default_device_queue(device)?.size_on_device());
+        ensure!(
+            local_bytes <= limit,
+            CL_OUT_OF_RESOURCES,
+            "the kernel '{}' needs {local_bytes} bytes of local memory, and the device has {limit}",
+            summary.name
+        );
+        let default_queue = summary
+            .uses
+            .contains(Uses::ENQUEUE)
+            .then(|| queue.context.default_device_queue(device)?.size_on_device());
         let default_queue = default_queue.flatten().map(|size| size as usize);
         Ok(Some(Invocation { code: code.clone(), range, arguments, indirect, default_queue }))
     }
@@ -61,7 +81,10 @@ impl Kernel {
     pub fn suggested_local_size(&self, queue: &Queue, size: WorkSize) -> Result<[usize; 3]> {
         queue.scheduler()?;
         let invocation = self.invocation(queue, size)?;
-        Ok(invocation.ok_or_else(|| error!(CL_INVALID_GLOBAL_WORK_SIZE, "the range is empty"))?.range.local)
+        Ok(invocation
+            .ok_or_else(|| error!(CL_INVALID_GLOBAL_WORK_SIZE, "the range is empty"))?
+            .range
+            .local)
     }
 }
 
@@ -76,8 +99,14 @@ impl Invocation {
             arguments.push(match setting {
                 Setting::Bytes(bytes) => Argument::Value(bytes),
                 Setting::Local(size) => Argument::Local(*size),
-                Setting::Memory { memory, offset } => memory_argument(memory, *offset, parameter.kind, place)?,
-                Setting::Address(address) => Argument::Pointer(PointerArgument { address: *address, bounds: None, read_only: false }),
+                Setting::Memory { memory, offset } => {
+                    memory_argument(memory, *offset, parameter.kind, place)?
+                }
+                Setting::Address(address) => Argument::Pointer(PointerArgument {
+                    address: *address,
+                    bounds: None,
+                    read_only: false,
+                }),
                 Setting::Sampler(bits) => Argument::Sampler(*bits),
                 Setting::Queue(size) => Argument::Queue(*size as usize),
             });
@@ -86,19 +115,41 @@ impl Invocation {
             memory.acquire(place, Intent::Modify)?;
         }
         let kernel = &*self.code.loaded()?.code;
-        let launch = Launch { kernel, range: &self.range, arguments: &arguments, default_queue: self.default_queue };
+        let launch = Launch {
+            kernel,
+            range: &self.range,
+            arguments: &arguments,
+            default_queue: self.default_queue,
+        };
         // SAFETY: the invocation holds the memory objects, and is kept until the launch is over.
         unsafe { stream.submit(Operation::Launch(launch)) }
     }
 }
 
-fn memory_argument(memory: &Memory, offset: usize, kind: ParameterKind, place: Place) -> Result<Argument<'_>> {
+fn memory_argument(
+    memory: &Memory,
+    offset: usize,
+    kind: ParameterKind,
+    place: Place,
+) -> Result<Argument<'_>> {
     let read_only = memory.flags & CL_MEM_READ_ONLY != 0;
-    let is_only_read = read_only || matches!(kind, ParameterKind::Pointer(AddressSpace::Constant) | ParameterKind::Image(_, Access::ReadOnly));
+    let is_only_read = read_only
+        || matches!(
+            kind,
+            ParameterKind::Pointer(AddressSpace::Constant)
+                | ParameterKind::Image(_, Access::ReadOnly)
+        );
     let start = memory.acquire(place, if is_only_read { Intent::Read } else { Intent::Modify })?;
     Ok(match &memory.shape {
-        Shape::Buffer => Argument::Pointer(PointerArgument { address: start + offset as u64, bounds: Some(start..start + memory.size() as u64), read_only }),
-        Shape::Image(image) => Argument::Image(ImageArgument { descriptor: Box::new(image.descriptor(start)), allocation: memory.storage.allocation(place) }),
+        Shape::Buffer => Argument::Pointer(PointerArgument {
+            address: start + offset as u64,
+            bounds: Some(start..start + memory.size() as u64),
+            read_only,
+        }),
+        Shape::Image(image) => Argument::Image(ImageArgument {
+            descriptor: Box::new(image.descriptor(start)),
+            allocation: memory.storage.allocation(place),
+        }),
         Shape::Pipe(_) => Argument::Pipe(start),
     })
 }

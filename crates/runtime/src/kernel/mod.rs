@@ -65,7 +65,10 @@ pub enum KernelArgument<'a> {
 enum Setting<M> {
     Bytes(SmallVec<[u8; 16]>),
     Local(usize),
-    Memory { memory: M, offset: usize },
+    Memory {
+        memory: M,
+        offset: usize,
+    },
     /// Null, or in no memory object.
     Address(u64),
     Sampler(u32),
@@ -82,7 +85,9 @@ struct Settings {
 
 impl Settings {
     fn local_bytes(&self) -> u64 {
-        let size = |setting: &Setting<_>| if let Setting::Local(size) = setting { *size as u64 } else { 0 };
+        let size = |setting: &Setting<_>| {
+            if let Setting::Local(size) = setting { *size as u64 } else { 0 }
+        };
         self.arguments.iter().flatten().map(size).fold(0, u64::saturating_add)
     }
 }
@@ -92,25 +97,60 @@ impl Kernel {
         let executables = program.executables()?;
         let find = |executable: &Option<Arc<Executable>>| {
             let executable = executable.clone()?;
-            Some(Code { index: executable.binary.kernels().iter().position(|kernel| kernel.name == name)?, executable })
+            Some(Code {
+                index: executable.binary.kernels().iter().position(|kernel| kernel.name == name)?,
+                executable,
+            })
         };
         let codes: Vec<_> = executables.iter().map(find).collect();
-        let first = codes.iter().flatten().next().ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel '{name}'"))?.clone();
-        let kinds = |code: &Code| code.summary().parameters.iter().map(|parameter| parameter.kind).collect::<Vec<_>>();
-        let agrees = |(code, executable): (&Option<Code>, &Option<_>)| executable.is_none() || code.as_ref().map(kinds) == Some(kinds(&first));
-        ensure!(codes.iter().zip(&executables).all(agrees), CL_INVALID_KERNEL_DEFINITION, "the kernel '{name}' differs between devices");
-        let settings = Settings { arguments: vec![None; first.summary().parameters.len()], indirect: Vec::new() };
+        let first = codes
+            .iter()
+            .flatten()
+            .next()
+            .ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no kernel '{name}'"))?
+            .clone();
+        let kinds = |code: &Code| {
+            code.summary().parameters.iter().map(|parameter| parameter.kind).collect::<Vec<_>>()
+        };
+        let agrees = |(code, executable): (&Option<Code>, &Option<_>)| {
+            executable.is_none() || code.as_ref().map(kinds) == Some(kinds(&first))
+        };
+        ensure!(
+            codes.iter().zip(&executables).all(agrees),
+            CL_INVALID_KERNEL_DEFINITION,
+            "the kernel '{name}' differs between devices"
+        );
+        let settings = Settings {
+            arguments: vec![None; first.summary().parameters.len()],
+            indirect: Vec::new(),
+        };
         Ok(Self::assemble(program, codes, first, settings))
     }
 
-    fn assemble(program: &Arc<Program>, codes: Vec<Option<Code>>, first: Code, settings: Settings) -> Arc<Self> {
+    fn assemble(
+        program: &Arc<Program>,
+        codes: Vec<Option<Code>>,
+        first: Code,
+        settings: Settings,
+    ) -> Arc<Self> {
         program.kernels.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self { header: Header::of::<Self>(), codes, first, settings: Mutex::new(settings), program: program.clone() })
+        Arc::new(Self {
+            header: Header::of::<Self>(),
+            codes,
+            first,
+            settings: Mutex::new(settings),
+            program: program.clone(),
+        })
     }
 
     /// Another kernel object with the same arguments.
     pub fn duplicate(&self) -> Arc<Self> {
-        Self::assemble(&self.program, self.codes.clone(), self.first.clone(), self.settings.lock().clone())
+        Self::assemble(
+            &self.program,
+            self.codes.clone(),
+            self.first.clone(),
+            self.settings.lock().clone(),
+        )
     }
 
     pub fn summary(&self) -> &KernelSummary {
@@ -119,7 +159,13 @@ impl Kernel {
 
     pub fn parameter(&self, index: usize) -> Result<&Parameter> {
         let KernelSummary { name, parameters, .. } = self.summary();
-        parameters.get(index).ok_or_else(|| error!(CL_INVALID_ARG_INDEX, "the kernel '{name}' has {} parameters, and none of index {index}", parameters.len()))
+        parameters.get(index).ok_or_else(|| {
+            error!(
+                CL_INVALID_ARG_INDEX,
+                "the kernel '{name}' has {} parameters, and none of index {index}",
+                parameters.len()
+            )
+        })
     }
 
     /// Names a parameter in a message.
@@ -141,29 +187,67 @@ impl Kernel {
         Ok(())
     }
 
-    fn check_argument(&self, index: usize, kind: ParameterKind, argument: KernelArgument) -> Result<Setting<Weak<Memory>>> {
+    fn check_argument(
+        &self,
+        index: usize,
+        kind: ParameterKind,
+        argument: KernelArgument,
+    ) -> Result<Setting<Weak<Memory>>> {
         let context = &self.program.context;
         Ok(match (kind, argument) {
             (ParameterKind::Value(extent), KernelArgument::Bytes(bytes)) => {
-                ensure!(bytes.len() as u64 == extent.size, CL_INVALID_ARG_SIZE, "{} has {} bytes, not {}", self.describe(index), extent.size, bytes.len());
+                ensure!(
+                    bytes.len() as u64 == extent.size,
+                    CL_INVALID_ARG_SIZE,
+                    "{} has {} bytes, not {}",
+                    self.describe(index),
+                    extent.size,
+                    bytes.len()
+                );
                 Setting::Bytes(SmallVec::from_slice(bytes))
             }
-            (ParameterKind::Pointer(AddressSpace::Local), KernelArgument::Local(size)) => Setting::Local(size),
-            (ParameterKind::Pointer(space), KernelArgument::Pointer(address)) if space != AddressSpace::Local => match context.svm_at(address) {
-                Some((allocation, offset)) => Setting::Memory { memory: Arc::downgrade(&allocation), offset },
-                None => Setting::Address(address),
-            },
-            (ParameterKind::Pointer(space), KernelArgument::Memory(None)) if space != AddressSpace::Local => Setting::Address(0),
-            (ParameterKind::Pointer(_) | ParameterKind::Image(..) | ParameterKind::Pipe(_), KernelArgument::Memory(memory)) => {
+            (ParameterKind::Pointer(AddressSpace::Local), KernelArgument::Local(size)) => {
+                Setting::Local(size)
+            }
+            (ParameterKind::Pointer(space), KernelArgument::Pointer(address))
+                if space != AddressSpace::Local =>
+            {
+                match context.svm_at(address) {
+                    Some((allocation, offset)) => {
+                        Setting::Memory { memory: Arc::downgrade(&allocation), offset }
+                    }
+                    None => Setting::Address(address),
+                }
+            }
+            (ParameterKind::Pointer(space), KernelArgument::Memory(None))
+                if space != AddressSpace::Local =>
+            {
+                Setting::Address(0)
+            }
+            (
+                ParameterKind::Pointer(_) | ParameterKind::Image(..) | ParameterKind::Pipe(_),
+                KernelArgument::Memory(memory),
+            ) => {
                 let memory = memory.filter(|memory| takes(kind, &memory.shape));
-                let memory = memory.ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "{} does not take this kind of memory object", self.describe(index)))?;
+                let memory = memory.ok_or_else(|| {
+                    error!(
+                        CL_INVALID_MEM_OBJECT,
+                        "{} does not take this kind of memory object",
+                        self.describe(index)
+                    )
+                })?;
                 context.check_owns(&memory.context, "the memory object")?;
                 let forbidden = match kind {
                     ParameterKind::Image(_, Access::ReadOnly) => CL_MEM_WRITE_ONLY,
                     ParameterKind::Image(_, Access::WriteOnly) => CL_MEM_READ_ONLY,
                     _ => 0,
                 };
-                ensure!(memory.flags & forbidden == 0, CL_INVALID_ARG_VALUE, "the image's flags forbid what {} does", self.describe(index));
+                ensure!(
+                    memory.flags & forbidden == 0,
+                    CL_INVALID_ARG_VALUE,
+                    "the image's flags forbid what {} does",
+                    self.describe(index)
+                );
                 Setting::Memory { memory: Arc::downgrade(memory), offset: 0 }
             }
             (ParameterKind::Sampler, KernelArgument::Sampler(sampler)) => {
@@ -172,22 +256,38 @@ impl Kernel {
             }
             (ParameterKind::Queue, KernelArgument::Queue(queue)) => {
                 context.check_owns(&queue.context, "the queue")?;
-                Setting::Queue(queue.size_on_device().ok_or_else(|| error!(CL_INVALID_DEVICE_QUEUE, "{} takes a device-side queue", self.describe(index)))?)
+                Setting::Queue(queue.size_on_device().ok_or_else(|| {
+                    error!(
+                        CL_INVALID_DEVICE_QUEUE,
+                        "{} takes a device-side queue",
+                        self.describe(index)
+                    )
+                })?)
             }
-            _ => bail!(CL_INVALID_ARG_VALUE, "{} does not take this kind of value", self.describe(index)),
+            _ => bail!(
+                CL_INVALID_ARG_VALUE,
+                "{} does not take this kind of value",
+                self.describe(index)
+            ),
         })
     }
 
     /// Declares the SVM addresses that the kernel reaches other than through its arguments.
     pub fn set_indirect_pointers(&self, addresses: &[u64]) {
-        let allocations = addresses.iter().filter_map(|address| self.program.context.svm_at(*address));
+        let allocations =
+            addresses.iter().filter_map(|address| self.program.context.svm_at(*address));
         let indirect = allocations.map(|(allocation, _)| Arc::downgrade(&allocation)).collect();
         self.settings.lock().indirect = indirect;
     }
 
     pub fn check_system_pointers_work(&self) -> Result<()> {
-        let has_system_svm = |device: &Arc<DeviceId>| device.properties().svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
-        ensure!(self.program.context.devices.iter().any(has_system_svm), CL_INVALID_OPERATION, "no device in the context has fine-grained system SVM");
+        let has_system_svm =
+            |device: &Arc<DeviceId>| device.properties().svm & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0;
+        ensure!(
+            self.program.context.devices.iter().any(has_system_svm),
+            CL_INVALID_OPERATION,
+            "no device in the context has fine-grained system SVM"
+        );
         Ok(())
     }
 
@@ -195,10 +295,17 @@ impl Kernel {
     pub fn on(&self, device: Option<&Arc<DeviceId>>) -> Result<KernelOnDevice> {
         let device = match (device, &self.program.devices[..]) {
             (Some(device), _) | (None, [device]) => device,
-            (None, _) => bail!(CL_INVALID_DEVICE, "the kernel has several devices, and none was named"),
+            (None, _) => {
+                bail!(CL_INVALID_DEVICE, "the kernel has several devices, and none was named")
+            }
         };
-        let code = self.code(device).ok_or_else(|| error!(CL_INVALID_DEVICE, "the kernel was not built for the device"))?;
-        Ok(KernelOnDevice { code: code.clone(), local_argument_bytes: self.settings.lock().local_bytes() })
+        let code = self
+            .code(device)
+            .ok_or_else(|| error!(CL_INVALID_DEVICE, "the kernel was not built for the device"))?;
+        Ok(KernelOnDevice {
+            code: code.clone(),
+            local_argument_bytes: self.settings.lock().local_bytes(),
+        })
     }
 }
 
@@ -259,7 +366,8 @@ impl KernelOnDevice {
         let largest = self.largest_group()?;
         let row = [count.saturating_mul(self.sub_group_size(largest)?), 1, 1];
         let local = if self.summary().required_size.is_some() { largest } else { row };
-        let is_possible = count != 0 && local[0] <= largest[0] && self.sub_group_count(local)? == count;
+        let is_possible =
+            count != 0 && local[0] <= largest[0] && self.sub_group_count(local)? == count;
         Ok(if is_possible { local } else { [0; 3] })
     }
 }

@@ -18,23 +18,53 @@ impl WorkSize {
     /// `None` if there is no work-item.
     pub(super) fn resolve(self, code: &Code, device: &DeviceId) -> Result<Option<NdRange>> {
         let Self { dimensions, offset, global, local } = self;
-        ensure!((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION, "a range cannot have {dimensions} dimensions");
-        ensure!((0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()), CL_INVALID_GLOBAL_OFFSET, "the offset {offset:?} plus the size {global:?} overflows");
+        ensure!(
+            (1..=3).contains(&dimensions),
+            CL_INVALID_WORK_DIMENSION,
+            "a range cannot have {dimensions} dimensions"
+        );
+        ensure!(
+            (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()),
+            CL_INVALID_GLOBAL_OFFSET,
+            "the offset {offset:?} plus the size {global:?} overflows"
+        );
         if global.contains(&0) {
             return Ok(None);
         }
-        ensure!(global.into_iter().try_fold(1, usize::checked_mul).is_some(), CL_INVALID_GLOBAL_WORK_SIZE, "the global size {global:?} overflows");
+        ensure!(
+            global.into_iter().try_fold(1, usize::checked_mul).is_some(),
+            CL_INVALID_GLOBAL_WORK_SIZE,
+            "the global size {global:?} overflows"
+        );
         let (summary, loaded) = (code.summary(), code.loaded()?);
         let required = summary.required_size.map(|size| size.map(|side| side as usize));
         let local = local.or(required).unwrap_or_else(|| loaded.code.suggest_local_size(global));
         let name = &summary.name;
-        ensure!(required.is_none_or(|required| required == local), CL_INVALID_WORK_GROUP_SIZE, "the kernel '{name}' requires the local size {:?}, not {local:?}", required.unwrap_or(local));
+        ensure!(
+            required.is_none_or(|required| required == local),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the kernel '{name}' requires the local size {:?}, not {local:?}",
+            required.unwrap_or(local)
+        );
         let sides = device.target().limits.work_item_sizes;
-        ensure!((0..3).all(|axis| local[axis] <= sides[axis] as usize), CL_INVALID_WORK_ITEM_SIZE, "the local size {local:?} exceeds {sides:?}");
+        ensure!(
+            (0..3).all(|axis| local[axis] <= sides[axis] as usize),
+            CL_INVALID_WORK_ITEM_SIZE,
+            "the local size {local:?} exceeds {sides:?}"
+        );
         let (items, limit) = (local.iter().product::<usize>(), loaded.limits.max_work_group_size);
-        ensure!((1..=limit).contains(&items), CL_INVALID_WORK_GROUP_SIZE, "a work-group of the kernel '{name}' has from 1 to {limit} work-items, not {items}");
-        let is_allowed = !summary.uniform_groups || (0..3).all(|axis| global[axis].is_multiple_of(local[axis]));
-        ensure!(is_allowed, CL_INVALID_WORK_GROUP_SIZE, "the local size {local:?} does not divide the global size {global:?}, as the kernel '{name}' needs");
+        ensure!(
+            (1..=limit).contains(&items),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "a work-group of the kernel '{name}' has from 1 to {limit} work-items, not {items}"
+        );
+        let is_allowed =
+            !summary.uniform_groups || (0..3).all(|axis| global[axis].is_multiple_of(local[axis]));
+        ensure!(
+            is_allowed,
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the local size {local:?} does not divide the global size {global:?}, as the kernel '{name}' needs"
+        );
         Ok(Some(NdRange { dimensions, offset, global, local }))
     }
 }

@@ -16,8 +16,8 @@ use oxcl_target::Capability;
 
 pub(crate) use self::image::{Image, ImageKind};
 pub use self::image::{ImageDescription, ImagePosition, supported_image_formats};
-use self::storage::{Origin, Storage};
 pub(crate) use self::storage::{Intent, Place, Places};
+use self::storage::{Origin, Storage};
 pub use self::window::Rect;
 pub(crate) use self::window::Window;
 use crate::sync::Mutex;
@@ -80,7 +80,13 @@ impl MemoryOptions {
 }
 
 impl Memory {
-    fn over(context: &Arc<Context>, shape: Shape, flags: cl_mem_flags, storage: Arc<Storage>, bytes: Range<usize>) -> Self {
+    fn over(
+        context: &Arc<Context>,
+        shape: Shape,
+        flags: cl_mem_flags,
+        storage: Arc<Storage>,
+        bytes: Range<usize>,
+    ) -> Self {
         Self {
             header: Header::of::<Self>(),
             destructors: Destructors::default(),
@@ -97,32 +103,69 @@ impl Memory {
     }
 
     /// An object with storage of its own.
-    fn allocate(context: &Arc<Context>, shape: Shape, options: &MemoryOptions, size: usize) -> Result<Self> {
+    fn allocate(
+        context: &Arc<Context>,
+        shape: Shape,
+        options: &MemoryOptions,
+        size: usize,
+    ) -> Result<Self> {
         let storage = Storage::new(&context.places, size, options.origin())?;
-        Ok(Self { properties: options.properties.clone(), ..Self::over(context, shape, options.flags, storage, 0..size) })
+        Ok(Self {
+            properties: options.properties.clone(),
+            ..Self::over(context, shape, options.flags, storage, 0..size)
+        })
     }
 
     /// An object that shares some of this one's bytes.
-    fn view(self: &Arc<Self>, shape: Shape, flags: cl_mem_flags, offset: usize, size: usize) -> Result<Self> {
+    fn view(
+        self: &Arc<Self>,
+        shape: Shape,
+        flags: cl_mem_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<Self> {
         let (flags, start) = (flags::inherit(flags, self.flags)?, self.bytes.start + offset);
-        let view = Self::over(&self.context, shape, flags, self.storage.clone(), start..start + size);
+        let view =
+            Self::over(&self.context, shape, flags, self.storage.clone(), start..start + size);
         Ok(Self { parent: Some(self.clone()), uses_svm: self.uses_svm, ..view })
     }
 
     /// # Safety
     ///
     /// A host pointer points to `size` bytes. With `CL_MEM_USE_HOST_PTR` they outlive the buffer.
-    pub unsafe fn buffer(context: &Arc<Context>, options: MemoryOptions, size: usize) -> Result<Arc<Self>> {
+    pub unsafe fn buffer(
+        context: &Arc<Context>,
+        options: MemoryOptions,
+        size: usize,
+    ) -> Result<Arc<Self>> {
         options.check()?;
         let limit = context.max_allocation_size();
-        ensure!((1..=limit).contains(&(size as u64)), CL_INVALID_BUFFER_SIZE, "a buffer has from 1 to {limit} bytes, not {size}");
+        ensure!(
+            (1..=limit).contains(&(size as u64)),
+            CL_INVALID_BUFFER_SIZE,
+            "a buffer has from 1 to {limit} bytes, not {size}"
+        );
         flags::check_host_pointer(options.flags, options.host_pointer)?;
         if let Some((allocation, offset)) = context.svm_at(options.host_pointer) {
-            ensure!(size <= allocation.size() - offset, CL_INVALID_BUFFER_SIZE, "the buffer is larger than the SVM allocation at its host pointer");
+            ensure!(
+                size <= allocation.size() - offset,
+                CL_INVALID_BUFFER_SIZE,
+                "the buffer is larger than the SVM allocation at its host pointer"
+            );
             if options.flags & CL_MEM_USE_HOST_PTR != 0 {
                 let start = allocation.bytes.start + offset;
-                let view = Self::over(context, Shape::Buffer, options.flags, allocation.storage.clone(), start..start + size);
-                return Ok(Arc::new(Self { uses_svm: true, properties: options.properties, ..view }));
+                let view = Self::over(
+                    context,
+                    Shape::Buffer,
+                    options.flags,
+                    allocation.storage.clone(),
+                    start..start + size,
+                );
+                return Ok(Arc::new(Self {
+                    uses_svm: true,
+                    properties: options.properties,
+                    ..view
+                }));
             }
         }
         let buffer = Self::allocate(context, Shape::Buffer, &options, size)?;
@@ -133,28 +176,66 @@ impl Memory {
         Ok(Arc::new(buffer))
     }
 
-    pub fn sub_buffer(self: &Arc<Self>, flags: cl_mem_flags, offset: usize, size: usize) -> Result<Arc<Self>> {
+    pub fn sub_buffer(
+        self: &Arc<Self>,
+        flags: cl_mem_flags,
+        offset: usize,
+        size: usize,
+    ) -> Result<Arc<Self>> {
         self.check_buffer()?;
-        ensure!(self.parent.is_none(), CL_INVALID_MEM_OBJECT, "a sub-buffer cannot have sub-buffers");
+        ensure!(
+            self.parent.is_none(),
+            CL_INVALID_MEM_OBJECT,
+            "a sub-buffer cannot have sub-buffers"
+        );
         self.check_range(offset, size)?;
         ensure!(size != 0, CL_INVALID_BUFFER_SIZE, "the sub-buffer is empty");
         let view = self.view(Shape::Buffer, flags, offset, size)?;
-        let alignment = self.context.devices.iter().map(|device| device.properties().base_alignment).min().unwrap_or(1);
-        ensure!(offset.is_multiple_of(alignment), CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin {offset} is not a multiple of {alignment}");
+        let alignment = self
+            .context
+            .devices
+            .iter()
+            .map(|device| device.properties().base_alignment)
+            .min()
+            .unwrap_or(1);
+        ensure!(
+            offset.is_multiple_of(alignment),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "the origin {offset} is not a multiple of {alignment}"
+        );
         Ok(Arc::new(view))
     }
 
-    pub fn pipe(context: &Arc<Context>, flags: cl_mem_flags, packet_size: u32, max_packets: u32) -> Result<Arc<Self>> {
+    pub fn pipe(
+        context: &Arc<Context>,
+        flags: cl_mem_flags,
+        packet_size: u32,
+        max_packets: u32,
+    ) -> Result<Arc<Self>> {
         const DEFAULT: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS;
         context.require(Capability::CPipes)?;
         flags::check(flags, DEFAULT)?;
         let is_valid = (1..=limits::PIPE_PACKET_SIZE).contains(&packet_size) && max_packets != 0;
-        ensure!(is_valid, CL_INVALID_PIPE_SIZE, "a pipe cannot hold {max_packets} packets of {packet_size} bytes");
+        ensure!(
+            is_valid,
+            CL_INVALID_PIPE_SIZE,
+            "a pipe cannot hold {max_packets} packets of {packet_size} bytes"
+        );
         let header = pipe::Header::empty(packet_size, max_packets);
         let size = header.pipe_size();
-        ensure!(size <= context.max_allocation_size(), CL_MEM_OBJECT_ALLOCATION_FAILURE, "the pipe would take {size} bytes");
-        let options = MemoryOptions { flags: if flags == 0 { DEFAULT } else { flags }, ..MemoryOptions::default() };
-        let (pipe, bytes) = (Self::allocate(context, Shape::Pipe(header), &options, size as usize)?, header.to_bytes());
+        ensure!(
+            size <= context.max_allocation_size(),
+            CL_MEM_OBJECT_ALLOCATION_FAILURE,
+            "the pipe would take {size} bytes"
+        );
+        let options = MemoryOptions {
+            flags: if flags == 0 { DEFAULT } else { flags },
+            ..MemoryOptions::default()
+        };
+        let (pipe, bytes) = (
+            Self::allocate(context, Shape::Pipe(header), &options, size as usize)?,
+            header.to_bytes(),
+        );
         // SAFETY: the header is the start of the pipe.
         unsafe { pipe.storage.initialize_bytes(bytes.as_ptr() as u64, bytes.len()) }?;
         Ok(Arc::new(pipe))
@@ -179,13 +260,21 @@ impl Memory {
     }
 
     pub(crate) fn check_buffer(&self) -> Result<()> {
-        ensure!(matches!(self.shape, Shape::Buffer), CL_INVALID_MEM_OBJECT, "the memory object is not a buffer");
+        ensure!(
+            matches!(self.shape, Shape::Buffer),
+            CL_INVALID_MEM_OBJECT,
+            "the memory object is not a buffer"
+        );
         Ok(())
     }
 
     pub(crate) fn check_range(&self, offset: usize, size: usize) -> Result<()> {
         let total = self.size();
-        ensure!(offset <= total && size <= total - offset, CL_INVALID_VALUE, "{size} bytes at offset {offset} do not fit in {total}");
+        ensure!(
+            offset <= total && size <= total - offset,
+            CL_INVALID_VALUE,
+            "{size} bytes at offset {offset} do not fit in {total}"
+        );
         Ok(())
     }
 
@@ -194,7 +283,11 @@ impl Memory {
             Direction::Read => (CL_MEM_HOST_WRITE_ONLY, "read"),
             Direction::Write => (CL_MEM_HOST_READ_ONLY, "write"),
         };
-        ensure!(self.flags & (opposite | CL_MEM_HOST_NO_ACCESS) == 0, CL_INVALID_OPERATION, "the object's flags forbid the host to {verb} it");
+        ensure!(
+            self.flags & (opposite | CL_MEM_HOST_NO_ACCESS) == 0,
+            CL_INVALID_OPERATION,
+            "the object's flags forbid the host to {verb} it"
+        );
         Ok(())
     }
 }

@@ -42,7 +42,10 @@ impl Places {
     }
 
     pub fn of(&self, device: &Arc<DeviceId>) -> Place {
-        self.owners[1..].iter().position(|owner| Arc::ptr_eq(owner, device)).map_or(Place::HOST, |index| Place(index + 1))
+        self.owners[1..]
+            .iter()
+            .position(|owner| Arc::ptr_eq(owner, device))
+            .map_or(Place::HOST, |index| Place(index + 1))
     }
 
     fn is_only_host(&self) -> bool {
@@ -158,7 +161,13 @@ impl Storage {
 
     /// Copies between the host and one other place.
     fn copy(&self, from: Place, to: Place, bytes: &Range<usize>) -> Result<()> {
-        let rows = |place: Place| Ok(Rows::contiguous(place.side(), self.address(place)? + bytes.start as u64, bytes.len()));
+        let rows = |place: Place| {
+            Ok(Rows::contiguous(
+                place.side(),
+                self.address(place)? + bytes.start as u64,
+                bytes.len(),
+            ))
+        };
         let transfer = Transfer { from: rows(from)?, to: rows(to)?, extent: [bytes.len(), 1, 1] };
         // SAFETY: the range lies within both replicas.
         unsafe { self.places.owners[from.0.max(to.0)].transfer_now(transfer) }
@@ -169,9 +178,18 @@ impl Storage {
     /// # Safety
     ///
     /// `from` is readable, and the box fits the storage.
-    pub unsafe fn initialize(&self, from: Rows, [row_pitch, slice_pitch]: [usize; 2], extent: [usize; 3]) -> Result<()> {
+    pub unsafe fn initialize(
+        &self,
+        from: Rows,
+        [row_pitch, slice_pitch]: [usize; 2],
+        extent: [usize; 3],
+    ) -> Result<()> {
         let address = self.acquire(self.first, 0..self.size, Intent::Replace)?;
-        let transfer = Transfer::new(from, Rows { side: self.first.side(), address, row_pitch, slice_pitch }, extent);
+        let transfer = Transfer::new(
+            from,
+            Rows { side: self.first.side(), address, row_pitch, slice_pitch },
+            extent,
+        );
         // SAFETY: the caller vouches for both boxes.
         unsafe {
             match self.first {
@@ -187,6 +205,8 @@ impl Storage {
     /// `size` bytes at `address` are readable, and fit the storage.
     pub unsafe fn initialize_bytes(&self, address: u64, size: usize) -> Result<()> {
         // SAFETY: the caller vouches for the bytes.
-        unsafe { self.initialize(Rows::contiguous(Side::Host, address, size), [size; 2], [size, 1, 1]) }
+        unsafe {
+            self.initialize(Rows::contiguous(Side::Host, address, size), [size; 2], [size, 1, 1])
+        }
     }
 }

@@ -18,7 +18,11 @@ impl Validity {
     }
 
     /// Replaces the places of each span within `bytes` by what `change` makes of them.
-    pub fn update<E>(&mut self, bytes: Range<usize>, mut change: impl FnMut(Range<usize>, u64) -> Result<u64, E>) -> Result<(), E> {
+    pub fn update<E>(
+        &mut self,
+        bytes: Range<usize>,
+        mut change: impl FnMut(Range<usize>, u64) -> Result<u64, E>,
+    ) -> Result<(), E> {
         let (first, end) = (self.split(bytes.start), self.split(bytes.end));
         let outcome = self.0[first..end].iter_mut().try_for_each(|span| {
             span.places = change(span.bytes.clone(), span.places)?;

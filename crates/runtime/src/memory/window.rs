@@ -26,8 +26,17 @@ impl Rect {
         let row_pitch = if self.row_pitch == 0 { extent[0] } else { self.row_pitch };
         let slice = row_pitch.saturating_mul(extent[1]);
         let slice_pitch = if self.slice_pitch == 0 { slice } else { self.slice_pitch };
-        ensure!(row_pitch >= extent[0], CL_INVALID_VALUE, "the row pitch {row_pitch} is less than a row of {} bytes", extent[0]);
-        ensure!(slice_pitch >= slice, CL_INVALID_VALUE, "the slice pitch {slice_pitch} is less than a slice of {slice} bytes");
+        ensure!(
+            row_pitch >= extent[0],
+            CL_INVALID_VALUE,
+            "the row pitch {row_pitch} is less than a row of {} bytes",
+            extent[0]
+        );
+        ensure!(
+            slice_pitch >= slice,
+            CL_INVALID_VALUE,
+            "the slice pitch {slice_pitch} is less than a slice of {slice} bytes"
+        );
         Ok(Self { row_pitch, slice_pitch, ..self })
     }
 
@@ -35,7 +44,11 @@ impl Rect {
     pub(crate) fn regular(self, region: [usize; 3]) -> Result<Self> {
         ensure!(!region.contains(&0), CL_INVALID_VALUE, "the region {region:?} is empty");
         let Self { row_pitch, slice_pitch, .. } = self.resolve(region)?;
-        ensure!(slice_pitch.is_multiple_of(row_pitch), CL_INVALID_VALUE, "the slice pitch {slice_pitch} is not a multiple of the row pitch {row_pitch}");
+        ensure!(
+            slice_pitch.is_multiple_of(row_pitch),
+            CL_INVALID_VALUE,
+            "the slice pitch {slice_pitch} is not a multiple of the row pitch {row_pitch}"
+        );
         Ok(self)
     }
 
@@ -46,8 +59,13 @@ impl Rect {
     /// From the first byte of a box to its last.
     fn bounds(self, [width, rows, slices]: [usize; 3]) -> Result<Range<usize>> {
         let start = self.offset_of(self.origin);
-        let end = start.zip(self.offset_of([width, rows - 1, slices - 1])).and_then(|(start, size)| start.checked_add(size));
-        start.zip(end).map(|(start, end)| start..end).ok_or_else(|| error!(CL_INVALID_VALUE, "the region ends beyond the address space"))
+        let end = start
+            .zip(self.offset_of([width, rows - 1, slices - 1]))
+            .and_then(|(start, size)| start.checked_add(size));
+        start
+            .zip(end)
+            .map(|(start, end)| start..end)
+            .ok_or_else(|| error!(CL_INVALID_VALUE, "the region ends beyond the address space"))
     }
 }
 
@@ -64,14 +82,29 @@ pub(crate) struct Window {
 }
 
 impl Window {
-    fn new(memory: Option<&Arc<Memory>>, base: usize, rect: Rect, extent: [usize; 3]) -> Result<Self> {
+    fn new(
+        memory: Option<&Arc<Memory>>,
+        base: usize,
+        rect: Rect,
+        extent: [usize; 3],
+    ) -> Result<Self> {
         let rect = rect.resolve(extent)?;
         let Range { start, end } = rect.bounds(extent)?;
         match memory {
             Some(memory) => memory.check_range(start, end - start)?,
-            None => ensure!(base != 0 && base.checked_add(end).is_some(), CL_INVALID_VALUE, "the host pointer is null, or the region ends beyond the address space"),
+            None => ensure!(
+                base != 0 && base.checked_add(end).is_some(),
+                CL_INVALID_VALUE,
+                "the host pointer is null, or the region ends beyond the address space"
+            ),
         }
-        Ok(Self { memory: memory.cloned(), bounds: base + start..base + end, row_pitch: rect.row_pitch, slice_pitch: rect.slice_pitch, extent })
+        Ok(Self {
+            memory: memory.cloned(),
+            bounds: base + start..base + end,
+            row_pitch: rect.row_pitch,
+            slice_pitch: rect.slice_pitch,
+            extent,
+        })
     }
 
     pub fn of_host(address: u64, rect: Rect, extent: [usize; 3]) -> Result<Self> {
@@ -90,13 +123,20 @@ impl Window {
     /// Bytes of an SVM allocation, or else of the application's memory.
     pub fn of_pointer(context: &Context, address: u64, size: usize) -> Result<Self> {
         match context.svm_at(address) {
-            Some((allocation, offset)) => Self::of_memory(&allocation, Rect::at(offset), [size, 1, 1]),
+            Some((allocation, offset)) => {
+                Self::of_memory(&allocation, Rect::at(offset), [size, 1, 1])
+            }
             None => Self::of_host(address, Rect::default(), [size, 1, 1]),
         }
     }
 
     fn rows(&self, side: Side, base: u64) -> Rows {
-        Rows { side, address: base + self.bounds.start as u64, row_pitch: self.row_pitch, slice_pitch: self.slice_pitch }
+        Rows {
+            side,
+            address: base + self.bounds.start as u64,
+            row_pitch: self.row_pitch,
+            slice_pitch: self.slice_pitch,
+        }
     }
 
     pub fn byte_count(&self) -> usize {
@@ -125,8 +165,12 @@ impl Window {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        let storage = |window: &Self| window.memory.as_ref().map(|memory| Arc::as_ptr(&memory.storage));
-        if storage(self) != storage(other) || self.bounds.end <= other.bounds.start || other.bounds.end <= self.bounds.start {
+        let storage =
+            |window: &Self| window.memory.as_ref().map(|memory| Arc::as_ptr(&memory.storage));
+        if storage(self) != storage(other)
+            || self.bounds.end <= other.bounds.start
+            || other.bounds.end <= self.bounds.start
+        {
             return false;
         }
         // Both lists of rows ascend, so one merge finds any two that meet.

@@ -36,9 +36,13 @@ impl Action {
     pub fn is_prompt(&self, stream: &dyn Stream, place: Place) -> bool {
         match self {
             Self::Nothing | Self::Launch(_) => true,
-            Self::Copy { from, to } if from.memory.is_some() == to.memory.is_some() => to.memory.is_some(),
+            Self::Copy { from, to } if from.memory.is_some() == to.memory.is_some() => {
+                to.memory.is_some()
+            }
             Self::Copy { from, to } => match (from.locate(place), to.locate(place)) {
-                (Ok(source), Ok(target)) => stream.transfers_asynchronously(&Transfer::new(source, target, to.extent)),
+                (Ok(source), Ok(target)) => {
+                    stream.transfers_asynchronously(&Transfer::new(source, target, to.extent))
+                }
                 _ => false,
             },
             Self::Fill { to, .. } => to.memory.is_some(),
@@ -75,11 +79,16 @@ impl Action {
             Self::Launch(invocation) => invocation.submit(stream, place),
             Self::Migrate(moves) => {
                 stream.finish()?;
-                moves.iter().try_for_each(|it| it.memory.storage.acquire(it.to, it.bytes.clone(), it.intent).map(drop))
+                moves.iter().try_for_each(|it| {
+                    it.memory.storage.acquire(it.to, it.bytes.clone(), it.intent).map(drop)
+                })
             }
             Self::Call { buffers, function } => {
                 stream.finish()?;
-                let addresses: Vec<_> = buffers.iter().map(|buffer| buffer.acquire(Place::HOST, Intent::Modify)).collect::<Result<_>>()?;
+                let addresses: Vec<_> = buffers
+                    .iter()
+                    .map(|buffer| buffer.acquire(Place::HOST, Intent::Modify))
+                    .collect::<Result<_>>()?;
                 if let Some(function) = function.take() {
                     function(&addresses);
                 }
@@ -92,7 +101,11 @@ impl Action {
     pub fn byte_count(&self) -> usize {
         match self {
             Self::Copy { to, .. } | Self::Fill { to, .. } => to.byte_count(),
-            Self::Migrate(moves) => moves.iter().filter(|it| it.intent != Intent::Replace).map(|it| it.bytes.len()).sum(),
+            Self::Migrate(moves) => moves
+                .iter()
+                .filter(|it| it.intent != Intent::Replace)
+                .map(|it| it.bytes.len())
+                .sum(),
             Self::Nothing | Self::Launch(_) | Self::Call { .. } => 0,
         }
     }

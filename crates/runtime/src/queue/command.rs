@@ -31,7 +31,10 @@ pub(super) struct Timing {
 
 impl Timing {
     pub fn from_now() -> Box<Self> {
-        Box::new(Self { times: Times { queued: clock::now(), ..Times::default() }, start_fence: None })
+        Box::new(Self {
+            times: Times { queued: clock::now(), ..Times::default() },
+            start_fence: None,
+        })
     }
 }
 
@@ -49,8 +52,13 @@ impl Command {
         let stream = &*queue.stream;
         for event in std::mem::take(&mut self.waits) {
             let status = event.known_status();
-            ensure!(status >= CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list ended with the status {status}");
-            if let (true, Some(fence)) = (status > CL_COMPLETE && !queue.owns(&event), event.fence.get())
+            ensure!(
+                status >= CL_COMPLETE,
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "an event in the wait list ended with the status {status}"
+            );
+            if let (true, Some(fence)) =
+                (status > CL_COMPLETE && !queue.owns(&event), event.fence.get())
                 && !stream.wait_for(&**fence)?
             {
                 fence.wait()?;
@@ -68,7 +76,8 @@ impl Command {
         if let Some(timing) = &mut self.timing {
             timing.times.ended = clock::now();
         }
-        if let Some(event) = self.event.as_ref().filter(|_| self.is_visible || self.timing.is_some())
+        if let Some(event) =
+            self.event.as_ref().filter(|_| self.is_visible || self.timing.is_some())
             && let Some(fence) = stream.fence(self.timing.is_some())?
         {
             _ = event.fence.set(fence);
@@ -88,11 +97,21 @@ impl Command {
         let (activity, name) = match &self.action {
             Action::Nothing => return,
             Action::Launch(invocation) => (Activity::Kernel, invocation.name()),
-            Action::Call { .. } if event.command_type == CL_COMMAND_NATIVE_KERNEL => (Activity::Kernel, "native kernel"),
+            Action::Call { .. } if event.command_type == CL_COMMAND_NATIVE_KERNEL => {
+                (Activity::Kernel, "native kernel")
+            }
             _ => (Activity::Transfer, transfer_name(event.command_type)),
         };
         let (device, bytes) = (&queue.device.properties().name, self.action.byte_count() as u64);
-        listener(&Span { activity, name, device, queue: queue.number, bytes, start: started, end: ended });
+        listener(&Span {
+            activity,
+            name,
+            device,
+            queue: queue.number,
+            bytes,
+            start: started,
+            end: ended,
+        });
     }
 }
 

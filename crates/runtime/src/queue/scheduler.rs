@@ -86,15 +86,22 @@ impl Goal<'_> {
     fn is_met(self, state: &State) -> bool {
         match self {
             Self::Event(event) => event.is_over(),
-            Self::AllBefore(end) => state.has_started_all_before(end) && state.in_flight.iter().all(|it| it.number >= end),
+            Self::AllBefore(end) => {
+                state.has_started_all_before(end)
+                    && state.in_flight.iter().all(|it| it.number >= end)
+            }
         }
     }
 
     /// The command in flight whose end would meet the goal.
     fn index_in_flight(self, state: &State) -> Option<usize> {
         match self {
-            Self::Event(event) if event.known_status() == CL_RUNNING => state.in_flight.iter().rposition(|it| it.is_for(event)),
-            Self::AllBefore(end) if state.has_started_all_before(end) => state.in_flight.iter().rposition(|it| it.number < end),
+            Self::Event(event) if event.known_status() == CL_RUNNING => {
+                state.in_flight.iter().rposition(|it| it.is_for(event))
+            }
+            Self::AllBefore(end) if state.has_started_all_before(end) => {
+                state.in_flight.iter().rposition(|it| it.number < end)
+            }
             _ => None,
         }
     }
@@ -102,7 +109,12 @@ impl Goal<'_> {
 
 impl State {
     fn has_started_all_before(&self, end: u64) -> bool {
-        self.pending.front().map(|it| it.number).into_iter().chain(self.running).all(|number| number >= end)
+        self.pending
+            .front()
+            .map(|it| it.number)
+            .into_iter()
+            .chain(self.running)
+            .all(|number| number >= end)
     }
 
     /// Gives a command its final status.
@@ -140,9 +152,13 @@ impl Scheduler {
         let mut state = self.state.lock();
         if state.forks != sync::fork_count() {
             // The threads that the state speaks of stayed in the parent process.
-            (state.forks, state.worker, state.sleeping_callers) = (sync::fork_count(), Worker::Absent, 0);
+            (state.forks, state.worker, state.sleeping_callers) =
+                (sync::fork_count(), Worker::Absent, 0);
             if state.running.take().is_some() {
-                state.unreported = Some(error!(CL_OUT_OF_RESOURCES, "the process forked in the middle of a command"));
+                state.unreported = Some(error!(
+                    CL_OUT_OF_RESOURCES,
+                    "the process forked in the middle of a command"
+                ));
             }
         }
         state
@@ -154,7 +170,8 @@ impl Scheduler {
 
     /// Whether a command that waits for this event may be executed.
     fn is_satisfied(&self, event: &Event) -> bool {
-        let is_on_this_device = || event.scheduler().is_some_and(|owner| Arc::ptr_eq(&owner.device, &self.device));
+        let is_on_this_device =
+            || event.scheduler().is_some_and(|owner| Arc::ptr_eq(&owner.device, &self.device));
         event.is_over() || (event.fence.get().is_some() && is_on_this_device())
     }
 
@@ -179,14 +196,20 @@ impl Scheduler {
 
     /// A caller that `will_wait` for the command leaves the worker alone.
     pub(super) fn push(self: &Arc<Self>, mut command: Command, will_wait: bool) {
-        for event in command.waits.iter().filter(|event| !self.owns(event) && !self.is_satisfied(event)) {
+        for event in
+            command.waits.iter().filter(|event| !self.owns(event) && !self.is_satisfied(event))
+        {
             event.wake_when_over(self);
         }
         let is_prompt = self.is_asynchronous && command.action.is_prompt(&*self.stream, self.place);
         let mut state = self.lock();
         command.number = state.enqueued;
         state.enqueued += 1;
-        if is_prompt && state.running.is_none() && state.pending.is_empty() && self.is_ready(&command) {
+        if is_prompt
+            && state.running.is_none()
+            && state.pending.is_empty()
+            && self.is_ready(&command)
+        {
             state = self.run(state, command);
         } else {
             state.pending.push_back(command);
@@ -251,7 +274,9 @@ impl Scheduler {
         while !goal.is_met(&state) {
             state = if let Some(index) = goal.index_in_flight(&state) {
                 self.retire(state, index, || self.stream.finish())
-            } else if let Some(command) = self.ready_index(&state).and_then(|index| state.pending.remove(index)) {
+            } else if let Some(command) =
+                self.ready_index(&state).and_then(|index| state.pending.remove(index))
+            {
                 self.run(state, command)
             } else {
                 // A command in flight may have a callback that this thread is waiting for.
@@ -280,7 +305,9 @@ impl Scheduler {
         let outcome = command.execute(self);
         let is_in_flight = self.is_asynchronous && outcome.is_ok();
         if !is_in_flight {
-            outcome.as_ref().map_or_else(|error| self.report(error), |()| command.record_times(self));
+            outcome
+                .as_ref()
+                .map_or_else(|error| self.report(error), |()| command.record_times(self));
             // Memory that the application has released is free before anyone sees the end.
             command.action = Action::Nothing;
         }
@@ -303,7 +330,12 @@ impl Scheduler {
     }
 
     /// Waits for a command in flight, with `wait` if it has no fence, and ends all up to it.
-    fn retire<'a>(&'a self, state: Locked<'a>, index: usize, wait: impl FnOnce() -> Result<()>) -> Locked<'a> {
+    fn retire<'a>(
+        &'a self,
+        state: Locked<'a>,
+        index: usize,
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Locked<'a> {
         let end = state.retired + index as u64 + 1;
         let fence = state.in_flight[index].fence().cloned();
         drop(state);
@@ -347,9 +379,12 @@ impl Scheduler {
             Worker::Absent => {
                 sync::count_forks();
                 let scheduler = self.clone();
-                let thread = std::thread::Builder::new().name("oxcl-queue".into()).stack_size(WORKER_STACK);
+                let thread =
+                    std::thread::Builder::new().name("oxcl-queue".into()).stack_size(WORKER_STACK);
                 if let Err(error) = thread.spawn(move || scheduler.work()) {
-                    return tracing::warn!("commands will only run when they are waited for: {error}");
+                    return tracing::warn!(
+                        "commands will only run when they are waited for: {error}"
+                    );
                 }
             }
         }
@@ -361,15 +396,24 @@ impl Scheduler {
         loop {
             state.worker = Worker::Dozing;
             let seen = state.enqueued;
-            state = unpoisoned(self.wake_worker.wait_timeout_while(state, TICK, |state| !state.is_urgent)).0;
+            state = unpoisoned(
+                self.wake_worker.wait_timeout_while(state, TICK, |state| !state.is_urgent),
+            )
+            .0;
             state.worker = Worker::Busy;
             state = self.catch_up(state);
-            if state.enqueued != seen || !state.in_flight.is_empty() || state.is_urgent || self.ready_index(&state).is_some() {
+            if state.enqueued != seen
+                || !state.in_flight.is_empty()
+                || state.is_urgent
+                || self.ready_index(&state).is_some()
+            {
                 continue;
             }
             state.worker = Worker::Asleep;
-            let is_undisturbed = |state: &mut State| state.worker == Worker::Asleep && !state.is_closed;
-            state = unpoisoned(self.wake_worker.wait_timeout_while(state, LINGER, is_undisturbed)).0;
+            let is_undisturbed =
+                |state: &mut State| state.worker == Worker::Asleep && !state.is_closed;
+            state =
+                unpoisoned(self.wake_worker.wait_timeout_while(state, LINGER, is_undisturbed)).0;
             if state.worker == Worker::Asleep && !state.is_urgent {
                 state.worker = Worker::Absent;
                 return;
@@ -392,7 +436,8 @@ impl Scheduler {
         if state.in_flight.is_empty() {
             return state;
         }
-        let is_observed = |command: &Command| command.event.as_ref().is_some_and(|event| event.is_observed());
+        let is_observed =
+            |command: &Command| command.event.as_ref().is_some_and(|event| event.is_observed());
         let observed = state.in_flight.iter().position(is_observed);
         state.is_urgent |= observed.is_some();
         let index = observed.unwrap_or(state.in_flight.len() - 1);
