@@ -26,6 +26,8 @@ pub enum Operand {
     Sampled(u8),
     /// Four lanes here, and three or four there.
     Coordinate(u8),
+    /// Four lanes here, and three there.
+    Gradient(u8),
     /// This and all later arguments, each a `size_t`, as one scalar or vector.
     Position(u8),
     /// A function's address here, and the function there.
@@ -89,7 +91,9 @@ impl Form {
         let mut places = 0;
         for operand in &self.operands {
             match *operand {
-                Arg(_) | Count(_) | Predicate(_) | Coordinate(_) | Invoke(_) => places += 1,
+                Arg(_) | Count(_) | Predicate(_) | Coordinate(_) | Gradient(_) | Invoke(_) => {
+                    places += 1
+                }
                 Sampled(_) => places += 2,
                 Position(first) | Rest(first) | Sizes(first) => return count >= first.into(),
                 Fixed(_) | UnitStride | BaseLevel | Literal(_) | Mask(..) => {}

@@ -206,7 +206,7 @@ fn images(table: &mut Table) {
         table
             .core(&read, Op::ImageSampleExplicitLod, &[Sampled(0), Coordinate(2), level, Arg(3)])
             .needs(Capability::ImageMipmap);
-        let with_gradients = [Sampled(0), Coordinate(2), gradients, Coordinate(3), Coordinate(4)];
+        let with_gradients = [Sampled(0), Coordinate(2), gradients, Gradient(3), Gradient(4)];
         table
             .core(&read, Op::ImageSampleExplicitLod, &with_gradients)
             .needs(Capability::ImageMipmap);

@@ -247,6 +247,7 @@ impl Body<'_, '_> {
                 | Operand::Predicate(index)
                 | Operand::Sampled(index)
                 | Operand::Coordinate(index)
+                | Operand::Gradient(index)
                 | Operand::Position(index)
                 | Operand::Invoke(index) => (index, inst.rest.split_off(..1).unwrap_or_default()),
             };
@@ -276,7 +277,9 @@ impl Body<'_, '_> {
         let ty = self.b.ty(value);
         Ok(vec![match operand {
             Operand::Count(_) | Operand::Predicate(_) => self.b.resize(value, ir::Type::I32, false),
-            Operand::Coordinate(_) if ty.lanes == 3 => self.b.shuffle(value, value, &[0, 1, 2, 2]),
+            Operand::Coordinate(_) | Operand::Gradient(_) if ty.lanes == 3 => {
+                self.b.shuffle(value, value, &[0, 1, 2, 2])
+            }
             Operand::Position(_) => {
                 let sizes = self.b.resize(
                     value,

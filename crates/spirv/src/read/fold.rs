@@ -1,6 +1,6 @@
 //! Works out `OpSpecConstantOp`, whose results may be array lengths and initializers.
 
-use oxcl_ir::{self as ir, BinaryOp, Cast, Predicate};
+use oxcl_ir::{self as ir, BinaryOp};
 use spirv::Op;
 
 use super::arithmetic::plain_cast;
@@ -175,71 +175,37 @@ fn from_lanes(ty: ir::Type, lanes: Vec<u64>) -> Result<Constant> {
 
 /// One lane of an operation on `from`. What SPIR-V leaves undefined is 0.
 fn lane(op: Op, from: ir::Type, to: ir::Type, a: u64, b: u64) -> Option<u64> {
-    let [signed_a, signed_b] = [a, b].map(|bits| from.sign_extend(bits));
     let [x, y] = [a, b].map(|bits| from.float_from_bits(bits));
-    let remainder = signed_a.checked_rem(signed_b).unwrap_or(0);
-    let shift = u32::try_from(b).unwrap_or(u32::MAX);
-    if let Some(op) = BINARY.ours(op).or(LOGICAL.ours(op)) {
-        return Some(match op {
-            BinaryOp::Add => a.wrapping_add(b),
-            BinaryOp::Sub => a.wrapping_sub(b),
-            BinaryOp::Mul => a.wrapping_mul(b),
-            BinaryOp::SDiv => signed_a.checked_div(signed_b).unwrap_or(0) as u64,
-            BinaryOp::UDiv => a.checked_div(b).unwrap_or(0),
-            BinaryOp::SRem => remainder as u64,
-            BinaryOp::URem => a.checked_rem(b).unwrap_or(0),
-            BinaryOp::And => a & b,
-            BinaryOp::Or => a | b,
-            BinaryOp::Xor => a ^ b,
-            BinaryOp::Shl => a.unbounded_shl(shift),
-            BinaryOp::LShr => a.unbounded_shr(shift),
-            BinaryOp::AShr => signed_a.unbounded_shr(shift) as u64,
-            BinaryOp::FAdd => to.float_to_bits(x + y),
-            BinaryOp::FSub => to.float_to_bits(x - y),
-            BinaryOp::FMul => to.float_to_bits(x * y),
-            BinaryOp::FDiv => to.float_to_bits(x / y),
-            _ => return None,
-        });
-    }
-    if let Some(predicate) = COMPARISONS.ours(op) {
-        let order = match predicate {
-            Predicate::SLt | Predicate::SLe | Predicate::SGt | Predicate::SGe => {
-                signed_a.cmp(&signed_b)
-            }
-            _ => a.cmp(&b),
-        };
-        return Some(u64::from(match predicate {
-            Predicate::Eq => order.is_eq(),
-            Predicate::Ne => order.is_ne(),
-            Predicate::SLt | Predicate::ULt => order.is_lt(),
-            Predicate::SLe | Predicate::ULe => order.is_le(),
-            Predicate::SGt | Predicate::UGt => order.is_gt(),
-            Predicate::SGe | Predicate::UGe => order.is_ge(),
-            _ => return None,
-        }));
-    }
-    // Through a double, a wide integer would be rounded twice on its way to a float.
-    let to_float = |single: f32, double| {
-        to.float_to_bits(if to.element() == ir::Type::F32 { single.into() } else { double })
-    };
-    Some(match (plain_cast(op, from, to), op) {
-        (Some(Cast::ZExt | Cast::Trunc), _) => a,
-        (Some(Cast::SExt), _) => signed_a as u64,
-        (Some(Cast::FpExt | Cast::FpTrunc), _) => to.float_to_bits(x),
-        (Some(Cast::FpToSi), _) => x as i64 as u64,
-        (Some(Cast::FpToUi), _) => x as u64,
-        (Some(Cast::SiToFp), _) => to_float(signed_a as f32, signed_a as f64),
-        (Some(Cast::UiToFp), _) => to_float(a as f32, a as f64),
-        (_, Op::SNegate) => a.wrapping_neg(),
-        (_, Op::Not | Op::LogicalNot) => !a,
-        (_, Op::FNegate) => to.float_to_bits(-x),
-        (_, Op::SMod) if remainder != 0 && (remainder < 0) != (signed_b < 0) => {
-            (remainder + signed_b) as u64
+    let integer = |op| ir::fold::binary(op, from, a, b).unwrap_or(0);
+    // The IR does not fold what gives a NaN or an inexact half, and here there is no later chance.
+    let float = match op {
+        Op::FAdd => x + y,
+        Op::FSub => x - y,
+        Op::FMul => x * y,
+        Op::FDiv => x / y,
+        Op::FMod if x % y != 0.0 && (x < 0.0) != (y < 0.0) => x % y + y,
+        Op::FMod => (x % y).copysign(y),
+        Op::FRem => x % y,
+        Op::FNegate => -x,
+        Op::FConvert => x,
+        Op::ConvertSToF if to.bits() == 16 => from.sign_extend(a) as f64,
+        Op::ConvertUToF if to.bits() == 16 => a as f64,
+        Op::SNegate => return Some(a.wrapping_neg()),
+        Op::Not | Op::LogicalNot => return Some(!a),
+        Op::SMod => {
+            let [remainder, divisor] =
+                [integer(BinaryOp::SRem), b].map(|bits| from.sign_extend(bits));
+            let wraps = remainder != 0 && (remainder < 0) != (divisor < 0);
+            return Some((remainder + if wraps { divisor } else { 0 }) as u64);
         }
-        (_, Op::SMod) => remainder as u64,
-        (_, Op::FRem) => to.float_to_bits(x % y),
-        (_, Op::FMod) if x % y != 0.0 && (x < 0.0) != (y < 0.0) => to.float_to_bits(x % y + y),
-        (_, Op::FMod) => to.float_to_bits((x % y).copysign(y)),
-        _ => return None,
-    })
+        _ if let Some(op) = BINARY.ours(op).or(LOGICAL.ours(op)) => return Some(integer(op)),
+        _ if let Some(predicate) = COMPARISONS.ours(op) => {
+            return Some(ir::fold::compare(predicate, from, a, b).into());
+        }
+        _ => {
+            let cast = ir::Node::new(ir::Op::Cast(plain_cast(op, from, to)?), to, &[]);
+            return Some(ir::fold::evaluate(&cast, from, &[a]).unwrap_or(0));
+        }
+    };
+    Some(to.float_to_bits(float))
 }

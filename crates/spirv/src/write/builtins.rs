@@ -78,6 +78,16 @@ impl Body<'_, '_> {
     }
 
     fn form(&mut self, form: &Form, signature: &Signature, node: &Node) -> Result<Option<Id>> {
+        // Before SPIR-V 1.5, only a shuffle can name a work-item by a variable.
+        if form.code == Code::Core(Op::GroupNonUniformBroadcast)
+            && self.out().version < Version(5)
+            && self.function.as_bits(node.args[1]).is_none()
+        {
+            return self.builtin(
+                &Signature { name: "sub_group_shuffle".into(), ..signature.clone() },
+                node,
+            );
+        }
         form.needs.iter().try_for_each(|&capability| self.out().require(capability))?;
         let params =
             signature.params.iter().flat_map(|&param| Type::carrying(param).map(move |_| param));
@@ -133,9 +143,18 @@ impl Body<'_, '_> {
         let at = |index: u8| args[usize::from(index)].0;
         let size = self.out().layout.size_type();
         let word = match operand {
-            Operand::Arg(index) | Operand::Count(index) | Operand::Coordinate(index) => {
-                self.argument(args[usize::from(index)], lanes)?
+            Operand::Gradient(index) if self.function.ty(at(index)).lanes == 4 => {
+                let gradient = self.value(at(index))?;
+                self.emit(
+                    Op::VectorShuffle,
+                    Type::F32.with_lanes(3),
+                    &[gradient, gradient, 0, 1, 2],
+                )?
             }
+            Operand::Arg(index)
+            | Operand::Count(index)
+            | Operand::Coordinate(index)
+            | Operand::Gradient(index) => self.argument(args[usize::from(index)], lanes)?,
             Operand::Rest(first) | Operand::Sizes(first) => {
                 for &arg in &args[first.into()..] {
                     operands.push(self.argument(arg, lanes)?);
