@@ -158,6 +158,7 @@ impl Backend for Amdgcn {
             (&Op::Barrier { among, visible, fenced }, _) => {
                 self.barrier(body, among, visible, fenced)
             }
+            (&Op::InSpace(space), &[pointer]) => is_in(body, space, pointer),
             (Op::SubGroup(SubGroupOp::Ballot), &[condition]) => {
                 wave::ballot(body, self.target, condition)
             }
@@ -185,6 +186,20 @@ impl Backend for Amdgcn {
             self.language.major(),
             self.language.minor(),
         )
+    }
+}
+
+/// Two windows of flat addresses lead to local and private memory, and the rest to global.
+fn is_in(body: &mut Body, space: AddressSpace, pointer: Val) -> Val {
+    match space {
+        AddressSpace::Local => body.call("llvm.amdgcn.is.shared", Ty::I1, &[pointer]),
+        AddressSpace::Private => body.call("llvm.amdgcn.is.private", Ty::I1, &[pointer]),
+        _ => {
+            let [local, private] = [AddressSpace::Local, AddressSpace::Private]
+                .map(|space| is_in(body, space, pointer));
+            let either = body.binary("or", local, private);
+            body.binary_imm("xor", either, 1)
+        }
     }
 }
 

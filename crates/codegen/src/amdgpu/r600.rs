@@ -33,6 +33,9 @@ fn obstacle(function: &Function) -> Option<String> {
         matches!(node.op, Op::Atomic(op, ..) if op != AtomicOp::Load)
             && function.ty(node.args[0]).space() == Some(AddressSpace::Global)
     };
+    if function.insts().any(|inst| function[inst].op == Op::Query(Query::PrintfBuffer)) {
+        return within("printf");
+    }
     if function.uses().any(is_global_atomic) {
         return within("a global atomic whose result is used");
     }
@@ -117,7 +120,7 @@ fn query(body: &mut Body, asked: Query) -> Result<Val, Error> {
             let id = body.binary("add", start, item);
             body.binary("add", id, offset)
         }
-        Query::PrintfBuffer => return Err(Error::Unsupported("printf".into())),
+
         _ => return Err(Error::Unsupported(format!("the query {asked:?}"))),
     })
 }
