@@ -109,13 +109,14 @@ mod tests {
 
     #[test]
     fn every_body_is_a_builtin_and_every_helper_is_used() {
-        for item in ITEMS {
-            let is_reached = if item.is_body {
+        let is_reached = |item: &Item| {
+            if item.is_body {
                 item.name.starts_with("__oxcl_") || oxcl_ops::lookup(item.name).is_some()
             } else {
                 ITEMS.iter().any(|user| user.uses.contains(&item.name))
-            };
-            assert!(is_reached, "{}:{}: nothing reaches {}", item.file, item.line, item.name);
-        }
+            }
+        };
+        let dead: Vec<_> = ITEMS.iter().filter(|item| !is_reached(item)).map(|item| (item.file, item.name)).collect();
+        assert_eq!(dead, []);
     }
 }
