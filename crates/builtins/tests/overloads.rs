@@ -3,7 +3,7 @@
 use oxcl_front::{Options, Source};
 use oxcl_ir::{Module, Op, verify};
 use oxcl_ops::{Builtin, Environment, Form, Opaque, Signature, Type, lookup, names};
-use oxcl_target::{Target, Version};
+use oxcl_target::Target;
 
 /// A function that passes its parameters to the overload.
 fn caller(index: usize, signature: &Signature, form: Form) -> String {
@@ -45,7 +45,7 @@ fn compile(builtin: Builtin, signatures: &[Signature], target: &Target) -> Resul
         .map(|(index, signature)| caller(index, signature, builtin.form()));
     let text =
         "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n".to_owned() + &callers.collect::<String>();
-    let options = Options { version: target.versions.last().copied(), ..Options::default() };
+    let options = options(target);
     let outcome =
         oxcl_front::compile(Source { name: "calls.cl", text: text.as_bytes() }, &options, target);
     let log = outcome.log();
@@ -76,15 +76,18 @@ fn for_each_builtin(
     assert!(failures.is_empty(), "on {}:\n{failures}", target.name);
 }
 
+fn options(target: &Target) -> Options {
+    Options { version: target.versions.last().copied(), ..Options::default() }
+}
+
 fn environment(target: &Target) -> Environment {
-    let version = target.versions.last().unwrap_or(&Version::V1_2).number() as u16;
-    let has = |name: &str| name.parse().is_ok_and(|capability| target.has(capability));
-    Environment::new(version, target.address_bits().into(), has)
+    oxcl_front::builtin_environment(&options(target), target)
 }
 
 fn expand_all(target: &str, is_wanted: impl Fn(&Signature) -> bool) {
     let target = Target::named(target).unwrap();
     for_each_builtin(&target, is_wanted, |module| {
+        oxcl_builtins::outline_enqueued_blocks(module);
         oxcl_builtins::expand(module, &target).map_err(|error| error.to_string())?;
         assert_eq!(builtin_calls(module), [] as [&Signature; 0]);
         verify::module(module).map_err(|error| error.to_string())

@@ -1,4 +1,4 @@
-//! Vector and half loads and stores, and async copies.
+//! Vector and half loads and stores, async copies, and address-space casts.
 
 use oxcl_ir::*;
 
@@ -37,6 +37,18 @@ pub(super) fn lower(call: &mut Call) -> Option<Lowered> {
             event
         }
         ("prefetch", _) => call.nothing(),
+        ("to_global" | "to_local" | "to_private", &[pointer]) => {
+            let ty = call.result_type();
+            let is_inside = call.inst(Op::InSpace(ty.space()?), Type::BOOL, &[pointer]);
+            let (named, null) = (call.cast(Cast::Space, pointer, ty), call.zero(ty));
+            call.select(is_inside, named, null)
+        }
+        ("get_fence", &[pointer]) => {
+            let is_local = call.inst(Op::InSpace(AddressSpace::Local), Type::BOOL, &[pointer]);
+            let [local, global] =
+                [Fenced::LOCAL, Fenced::GLOBAL].map(|flag| call.int(Type::I32, flag.bits().into()));
+            call.select(is_local, local, global)
+        }
         _ => return None,
     })
 }

@@ -116,7 +116,11 @@ mod tests {
                 ITEMS.iter().any(|user| user.uses.contains(&item.name))
             }
         };
-        let dead: Vec<_> = ITEMS.iter().filter(|item| !is_reached(item)).map(|item| (item.file, item.name)).collect();
+        let dead: Vec<_> = ITEMS
+            .iter()
+            .filter(|item| !is_reached(item))
+            .map(|item| (item.file, item.name))
+            .collect();
         assert_eq!(dead, []);
     }
 }
