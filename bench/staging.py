@@ -58,7 +58,7 @@ class Staged:
         for device_object in self.objects.values():
             device_object.release()
 
-    def _argument(self, arg: Argument) -> cl.MemoryObject | cl.LocalMemory | np.generic:
+    def _argument(self, arg: Argument) -> cl.Buffer | cl.Image | cl.LocalMemory | np.generic:
         if isinstance(arg, Memory):
             if arg not in self.objects:
                 data = self._initial(arg)

@@ -99,7 +99,7 @@ class Polynomial:
 
     def body(self, form: Format) -> list[str]:
         coefficients, error = self.fit(form)
-        first, *middle, last = [form.literal(c) for c in reversed(coefficients)]
+        first, *middle, last = [f"GEN({form.literal(c)})" for c in reversed(coefficients)]
         return [
             f"// Relative error: 2^{float(mp.log(error, 2)):.1f}",
             f"gentype p = {first};",
@@ -263,7 +263,6 @@ def constants(form: Format) -> dict[str, str]:
         "LOG2_E": 1 / mp.ln2,
         "LOG2_10": mp.log(10, 2),
         "LOG10_E": 1 / mp.ln10,
-        "LOG10_2": mp.log10(2),
         "SQRT_HALF": mp.sqrt(0.5),
         "CBRT_2": mp.cbrt(2),
         "CBRT_HALF": mp.cbrt(0.5),
@@ -274,8 +273,8 @@ def constants(form: Format) -> dict[str, str]:
     for name in ("PI", "THIRD"):
         values[f"{name}_REST"] = values[name] - form.round(values[name])
     # A high part times any exponent is exact.
-    for name in ("LN2", "LOG10_2"):
-        high, low = form.split(values[name], [form.digits - form.pick(8, 11)])
+    for name, value in ("LN2", mp.ln2), ("LOG10_2", mp.log10(2)):
+        high, low = form.split(value, [form.digits - form.pick(8, 11)])
         values |= {f"{name}_HI": high, f"{name}_LO": low}
     return {name: form.literal(value) for name, value in values.items()}
 
