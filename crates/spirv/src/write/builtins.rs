@@ -14,8 +14,14 @@ use crate::{Id, Result, Version};
 enum Way {
     Form(&'static Form),
     Input(BuiltIn),
-    Conversion { op: Op, saturates: bool, rounding: Option<FPRoundingMode> },
+    Conversion {
+        op: Op,
+        saturates: bool,
+        rounding: Option<FPRoundingMode>,
+    },
     ImageSize(ImageKind),
+    /// With its dimensions.
+    Range(u64),
 }
 
 /// Whether SPIR-V has an instruction for a builtin. The others must be expanded before [`write`](crate::write).
@@ -25,6 +31,11 @@ pub fn has_form(signature: &Signature) -> bool {
 
 fn way(signature: &Signature) -> Option<Way> {
     let name = &*signature.name;
+    if let Some(dimensions) =
+        name.strip_prefix("ndrange_").and_then(|rest| rest.strip_suffix('D')?.parse().ok())
+    {
+        return Some(Way::Range(dimensions));
+    }
     let input =
         || INPUTS.iter().find(|pair| matches!(pair.0, Input::Builtin(known) if known == name));
     let size = || match signature.params[..] {
@@ -73,6 +84,9 @@ impl Body<'_, '_> {
                 self.convert(op, node, saturates, rounding)?
             }
             Some(Way::ImageSize(kind)) => self.image_size(kind, &signature.name, node)?,
+            Some(Way::Range(dimensions)) => {
+                return self.build_range(dimensions, &node.args).map(|()| None);
+            }
             None => bail!("the builtin `{signature}` has no SPIR-V form"),
         }))
     }
@@ -225,11 +239,45 @@ impl Body<'_, '_> {
             Pointee::Opaque(handle) => self.pointer_to(value, Type::opaque(handle)),
             Pointee::NdRange => {
                 let range = self.out().range()?;
-                let pointer = self.out().pointer(AddressSpace::Private, range)?;
-                Ok(self.emit_as(Op::Bitcast, pointer, &[id]))
+                self.view(value, range)
             }
             _ => Ok(id),
         }
+    }
+
+    /// A pointer, as a pointer to the type with the id `pointee`.
+    fn view(&mut self, pointer: Value, pointee: Id) -> Result<Id> {
+        let space = self.function.ty(pointer).space().unwrap_or(AddressSpace::Private);
+        let (ty, pointer) = (self.out().pointer(space, pointee)?, self.value(pointer)?);
+        Ok(self.emit_as(Op::Bitcast, ty, &[pointer]))
+    }
+
+    fn build_range(&mut self, dimensions: u64, args: &[Value]) -> Result {
+        let size = self.out().layout.size_type();
+        let sizes = if dimensions == 1 {
+            self.out().ty(size)?
+        } else {
+            self.out().array(size, dimensions)?
+        };
+        let mut given = Vec::new();
+        for &arg in &args[1..] {
+            given.push(if dimensions == 1 {
+                self.value(arg)?
+            } else {
+                let pointer = self.view(arg, sizes)?;
+                self.emit_as(Op::Load, sizes, &[pointer])
+            });
+        }
+        // The offset comes first in OpenCL C, if there is one, and last in SPIR-V.
+        if given.len() == 3 {
+            given.rotate_left(1);
+        }
+        given.resize(3, self.out().declare(Op::ConstantNull, Some(sizes), &[]));
+        let ty = self.out().range()?;
+        self.out().require(spirv::Capability::DeviceEnqueue)?;
+        let operands = [self.view(args[0], ty)?, self.emit_as(Op::BuildNDRange, ty, &given)];
+        self.code.emit(Op::Store, &operands);
+        Ok(())
     }
 
     fn image_size(&mut self, kind: ImageKind, name: &str, node: &Node) -> Result<Id> {

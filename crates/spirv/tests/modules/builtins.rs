@@ -17,7 +17,9 @@ fn sampled_signatures() -> Vec<Signature> {
     for (index, builtin) in oxcl_ops::names().filter_map(oxcl_ops::lookup).enumerate() {
         let overloads =
             builtin.overloads(&Environment::everything(64)).map(|overload| overload.signature);
-        let all: Vec<Signature> = overloads.filter(has_form).collect();
+        // Ranges are read as stores, and the driver's tests run them.
+        let all: Vec<Signature> =
+            overloads.filter(|it| has_form(it) && it.result != Declared::NdRange).collect();
         let step =
             all.len().div_ceil(if builtin.name().starts_with("convert_") { 1 } else { SAMPLE }) | 1;
         for mut signature in all.iter().skip(index % step).step_by(step).cloned() {
