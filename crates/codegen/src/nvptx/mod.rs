@@ -193,6 +193,14 @@ impl Backend for Nvptx {
             (&Op::Atomic(op, ordering, scope), _) => {
                 warp::ordered_atomic(body, node, (op, ordering, scope), args)
             }
+            (&Op::InSpace(space), _) => {
+                let name = match space {
+                    AddressSpace::Private => "llvm.nvvm.isspacep.local",
+                    AddressSpace::Local => "llvm.nvvm.isspacep.shared",
+                    _ => "llvm.nvvm.isspacep.global",
+                };
+                Some(body.call(name, Ty::I1, args))
+            }
             (Op::Cast(Cast::Space), &[pointer]) => Some(change_space(body, pointer, ty)),
             (Op::Native(native), _) if matches!(&native.code, NativeCode::Symbol(name) if name == DYNAMIC_LOCAL) => {
                 Some(dynamic_local(body))

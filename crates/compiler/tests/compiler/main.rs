@@ -1,6 +1,7 @@
 //! The compiler through its public API. These share one binary, since each links LLVM.
 
 mod amd;
+mod nvidia;
 mod programs;
 mod support;
 

@@ -1,0 +1,166 @@
+//! PTX, checked with NVIDIA's `ptxas`.
+
+use oxcl_abi::image::{Channel, Encoding, Format, Order, sampler};
+use oxcl_compiler::nvptx::Assumptions;
+use oxcl_compiler::{Emit, Extra, Program, PtxCode, PtxSpecialization, Specialization};
+use oxcl_target::{Sm, Target};
+
+use crate::support::{benchmarks, builtin_calls, emit, text, tool};
+use crate::{build, refusal};
+
+const CHIPS: [&str; 3] = ["sm_60", "sm_75", "sm_90"];
+/// The newest PTX that the `ptxas` of the set-up script reads.
+const PTXAS_VERSION: u32 = 88;
+
+fn assemble(ptx: &str, program: &Program) {
+    let target = &program.target().name;
+    tool(&format!("ptxas -O1 --gpu-name {target} --disable-warnings --output-file /dev/null"), ptx.as_bytes());
+}
+
+fn whole(source: &str, options: &str, chip: &str) -> String {
+    let program = build(source, options, chip);
+    let ptx = text(emit(&program, Emit::Code));
+    assemble(&ptx, &program);
+    ptx
+}
+
+fn specialized(source: &str, known: &PtxSpecialization) -> PtxCode {
+    let program = build(source, "-cl-std=CL3.0", "sm_90");
+    let code = program.ptx_code(0, known).unwrap();
+    assemble(&code.text, &program);
+    code
+}
+
+/// An ordinary launch, whose first `buffers` arguments do not overlap.
+fn usual(buffers: usize) -> PtxSpecialization {
+    PtxSpecialization {
+        shared: Specialization { local_size: Some([64, 1, 1]), disjoint: (0..buffers).collect(), ..Specialization::default() },
+        assumptions: Assumptions { is_one_grid: true, has_no_offset: true, is_narrow: true, is_aligned: true, has_small_blocks: true, overhangs: false },
+        textures: Vec::new(),
+    }
+}
+
+#[test]
+fn the_benchmark_assembles() {
+    for (path, chip) in benchmarks().into_iter().zip(CHIPS.into_iter().cycle()) {
+        whole(&std::fs::read_to_string(path).unwrap(), "", chip);
+    }
+}
+
+#[test]
+fn every_chip_has_a_ptx_version_that_knows_it() {
+    let source = "kernel void k(global float *o) { *o = sub_group_reduce_add(o[get_global_id(0)]); }";
+    for sm in Sm::all().filter(|sm| sm.ptx <= PTXAS_VERSION) {
+        assert!(whole(source, "-cl-std=CL3.0", &sm.to_string()).contains(&format!(".target {sm}")));
+    }
+}
+
+fn assemble_builtins(chip: &str, turn: usize, is_wanted: impl Fn(usize, &str) -> bool) {
+    let calls = builtin_calls(&Target::named(chip).unwrap(), turn, is_wanted).concat();
+    whole(&format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{calls}"), "-w -cl-std=CL3.0", chip);
+}
+
+#[test]
+fn every_builtin_family_assembles() {
+    for (turn, chip) in CHIPS.into_iter().enumerate() {
+        assemble_builtins(chip, turn, |index, name| match name.starts_with("convert_") {
+            true => index % 23 == turn,
+            false => index % CHIPS.len() == turn,
+        });
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn every_builtin_assembles_on_every_generation() {
+    for (turn, chip) in ["sm_60", "sm_70", "sm_86", "sm_90", "sm_120"].into_iter().enumerate() {
+        assemble_builtins(chip, turn, |index, name| !name.starts_with("convert_") || index % 5 == turn);
+    }
+}
+
+#[test]
+fn launch_facts_give_wide_read_only_loads() {
+    let source = "kernel void k(global const float *in, global float *out) {
+        int i = get_global_id(0);
+        out[i] = in[4 * i] + in[4 * i + 1] + in[4 * i + 2] + in[4 * i + 3];
+    }";
+    let ptx = specialized(source, &usual(2)).text;
+    assert!(ptx.contains("ld.global.nc.v4") && ptx.contains(".reqntid 64, 1, 1"), "{ptx}");
+    let ptx = specialized(source, &PtxSpecialization::default()).text;
+    assert!(!ptx.contains(".nc") && !ptx.contains(".v4"), "{ptx}");
+}
+
+#[test]
+fn local_memory_is_dynamic_when_large_or_compared_with_null() {
+    let dynamic_bytes = |length: u32, value: &str| {
+        let source = format!(
+            "kernel void k(global int *o, local int *p) {{
+                local int a[{length}];
+                a[o[0]] = {value}; barrier(CLK_LOCAL_MEM_FENCE); o[1] = a[o[2]];
+            }}"
+        );
+        specialized(&source, &usual(1)).dynamic_local_bytes
+    };
+    assert_eq!(dynamic_bytes(12288, "1"), 0);
+    assert_eq!(dynamic_bytes(50000, "1"), 200_000);
+    assert_eq!(dynamic_bytes(4, "p == 0"), 16 + 16);
+    let too_large = "kernel void k(global int *o) { local int a[60000]; *o = a[*o]; }";
+    assert!(refusal(too_large, "", "sm_90").contains("local memory"));
+}
+
+#[test]
+fn each_image_and_sampler_pair_gets_a_texture() {
+    let source = "constant sampler_t fixed = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+        float4 helper(read_only image2d_t image, sampler_t sampler, float2 at) { return read_imagef(image, sampler, at); }
+        kernel void k(global float4 *o, read_only image2d_t image, sampler_t given) {
+            *o = read_imagef(image, fixed, (int2)(get_image_width(image))) + helper(image, given, o->xy);
+        }";
+    let format = Format { order: Order::Bgra, channel: Channel::UnormInt8 };
+    let given = sampler::ADDRESS_CLAMP_TO_EDGE | sampler::FILTER_LINEAR;
+    let mut known = usual(1);
+    known.shared.arguments.push((2, given.into()));
+    known.shared.descriptors.push((1, Encoding { format, texel_size: 4, is_wide: 0 }.to_bytes()));
+    assert!(!specialized(source, &known).text.contains("tex."));
+    known.textures.push((1, format));
+    let code = specialized(source, &known);
+    assert_eq!(code.text.matches("tex.2d").count(), 2, "{}", code.text);
+    let width = Extra::Field { image: 1, offset: std::mem::offset_of!(oxcl_abi::image::Descriptor, size) };
+    let texture = |sampler| Extra::Texture { image: 1, sampler };
+    assert_eq!(code.extras, [texture(sampler::ADDRESS_CLAMP | sampler::FILTER_NEAREST), texture(given), width]);
+}
+
+#[test]
+fn inline_ptx_and_the_register_limit_pass_through() {
+    let source = r#"kernel void k(global uint *o, global float *sum) {
+        uint lane, low, high;
+        asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
+        asm("{ add.cc.u32 %0, %2, %3; addc.u32 %1, %2, 0; }" : "=r"(low), "=r"(high) : "r"(o[0]), "r"(lane));
+        asm("bfe.u32 %0, %0, %1, 8;" : "+r"(low) : "n"(3));
+        float old;
+        asm volatile("atom.global.add.f32 %0, [%1], %2;" : "=f"(old) : "l"(sum), "f"(1.0f) : "memory");
+        o[lane] = low + high + old;
+    }"#;
+    let ptx = whole(source, "-cl-nv-maxrregcount=40", "sm_90");
+    for expected in ["%laneid;", "addc.u32", ", 3, 8;", "atom.global.add.f32", ".maxnreg 40"] {
+        assert!(ptx.contains(expected), "{expected} is not in {ptx}");
+    }
+}
+
+#[test]
+fn every_kind_of_parameter_and_pointer_assembles() {
+    let source = r#"#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        typedef struct { char c; double d[3]; } S;
+        global int counter = 3;
+        __attribute__((noinline)) int anywhere(int *p) { return to_local(p) ? *p : to_private(p) ? p[1] : to_global(p)[2]; }
+        kernel void k(global int *o, char c, half h, float3 v, long16 wide, S s, local int *l, constant short *table) {
+            int mine[3] = {c, h, v.z};
+            s.d[*o] = wide.sf;
+            *o = anywhere(mine) + anywhere(l) + anywhere(&counter) + s.d[o[1]] + table[c];
+            printf("%d %s\n", *o, "text");
+        }"#;
+    for chip in CHIPS {
+        whole(source, "-cl-std=CL3.0", chip);
+    }
+    let overhanging = Assumptions { overhangs: true, ..Assumptions::default() };
+    specialized(source, &PtxSpecialization { assumptions: overhanging, ..PtxSpecialization::default() });
+}
