@@ -146,7 +146,7 @@ impl GpuStream {
         ];
         if !records.is_empty() {
             self.read(&buffer, header.len(), &mut records)?;
-            print!("{}", String::from_utf8_lossy(&printf::render(&records)));
+            printf::print(&records);
         }
         Ok(())
     }
