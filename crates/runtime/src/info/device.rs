@@ -157,6 +157,8 @@ queries! {
     DeviceEnqueueCapabilities = CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES: u64 => with(device, CDeviceEnqueue, CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT),
     PipeSupport = CL_DEVICE_PIPE_SUPPORT: bool => device.has(CPipes),
     LatestConformanceVersionPassed = CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: &'static str => "v0000-01-01-00",
+    [Extension("cl_khr_extended_versioning")]
+    OpenclCNumericVersion = CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR: Version => Version::new(device.target().default_version().major(), device.target().default_version().minor()),
     [Extension("cl_khr_device_uuid")]
     Uuid = CL_DEVICE_UUID: Vec<u8> => device.properties().uuid.into(),
     DriverUuid = CL_DRIVER_UUID: Vec<u8> => oxcl_compiler::BUILD_ID.bytes().chain(std::iter::repeat(0)).take(16).collect(),

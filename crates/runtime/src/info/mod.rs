@@ -4,7 +4,7 @@
 //! and how to answer it. Each row is a type that implements [`Query`], for Rust callers, and a
 //! [`Row`] of its object's [`Subject`], for those who ask by number or list them all.
 
-mod device;
+pub mod device;
 mod extensions;
 mod objects;
 mod program;
