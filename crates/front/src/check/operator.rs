@@ -249,8 +249,7 @@ impl<'a> Checker<'_, 'a> {
                 (Kind::Pointer(_), _) | (_, Kind::Pointer(_)) => {
                     self.balance_pointers((yes, no), loc)?
                 }
-                (Kind::Record(_), _) if yes.ty.matches(no.ty) => (yes, no),
-                (Kind::Opaque(_), _) if yes.ty.matches(no.ty) && !yes.ty.is_resource() => (yes, no),
+                (Kind::Record(_) | Kind::Opaque(_), _) if yes.ty.matches(no.ty) => (yes, no),
                 _ => return Err(self.invalid_operands((yes, no), loc, " of '?:'")),
             }
         };

@@ -83,8 +83,10 @@ impl<'a> Checker<'_, 'a> {
         }
     }
 
-    pub fn widest_float(&self) -> Arith {
-        if self.has(Capability::Fp64) { Arith::Double } else { Arith::Float }
+    /// Before OpenCL C 1.2, literals only become `double` once a pragma has asked for that type.
+pub fn widest_float(&self) -> Arith {
+let is_wanted = self.session.dialect.is_at_least(120) || self.enabled.has(Capability::Fp64);
+        if self.has(Capability::Fp64) && is_wanted { Arith::Double } else { Arith::Float }
     }
 
     pub fn float(&self, value: f64, arith: Arith, loc: Loc) -> ExprRef<'a> {
