@@ -1,0 +1,242 @@
+//! Programs from SPIR-V: assembled by hand, made by clang, and written by us.
+
+#[path = "../../../spirv/tests/modules/tools.rs"]
+mod tools;
+
+use std::ptr::{null, null_mut};
+
+use oxcl_compiler::{Input, Options};
+use oxcl_target::Target;
+use tools::{filter, kernel, validate};
+
+use crate::harness::*;
+
+fn from_il<'a>(session: &'a Session, module: &[u8]) -> Program<'a> {
+    session.program(
+        create!(clCreateProgramWithIL(session.context, module.as_ptr().cast(), module.len()))
+            .unwrap(),
+    )
+}
+
+/// What kernel `k` leaves in a buffer of `length` integers that count up from 0.
+fn output(session: &Session, program: &Program, items: usize, length: usize) -> Vec<i32> {
+    let buffer = session.buffer(&(0..length as i32).collect::<Vec<_>>());
+    program.kernel("k").run(&range(&[items], &[items.min(16)]), &[&buffer]).unwrap();
+    buffer.read()
+}
+
+fn run_module(module: &[u8], items: usize, length: usize) -> Vec<i32> {
+    let session = Session::cpu();
+    let program = from_il(&session, module);
+    program.build("").unwrap_or_else(|_| panic!("{}", program.log()));
+    output(&session, &program, items, length)
+}
+
+/// Instructions that store each of the named integers in the next element of `%out`.
+fn storing(names: &str) -> String {
+    let store = |(index, name)| {
+        format!("%to{index} = OpPtrAccessChain %ints %out %c{index}\nOpStore %to{index} %{name}\n")
+    };
+    names.split(' ').enumerate().map(store).collect()
+}
+
+/// The integers that `body` names in `results`.
+#[track_caller]
+fn evaluate(decorations: &str, declarations: &str, body: &str, results: &str) -> Vec<i32> {
+    let module = kernel(decorations, declarations, &format!("{body}\n{}", storing(results)));
+    validate(&module).unwrap();
+    run_module(&module, 1, results.split(' ').count())
+}
+
+#[test]
+fn arithmetic_that_opencl_c_lacks() {
+    let body = "%minus7 = OpSNegate %int %c7
+        %minus3 = OpSNegate %int %c3
+        %a = OpSMod %int %minus7 %c3
+        %b = OpSMod %int %c7 %minus3
+        %c = OpSMod %int %c6 %minus3
+        %x = OpConvertSToF %float %minus7
+        %y = OpConvertSToF %float %c3
+        %modulus = OpFMod %float %x %y
+        %d = OpConvertFToS %int %modulus
+        %sum = OpIAddCarry %pair %minus3 %c7
+        %e = OpCompositeExtract %int %sum 0
+        %f = OpCompositeExtract %int %sum 1
+        %product = OpSMulExtended %pair %minus3 %c7
+        %g = OpCompositeExtract %int %product 1
+        %unordered = OpFUnordEqual %bool %nan %x
+        %h = OpSelect %int %unordered %c1 %c0
+        %quotient = OpFDiv %float %x %y
+        %i = OpConvertFToS %int %quotient
+        %j = OpSatConvertSToU %int %minus7";
+    let declarations = "%pair = OpTypeStruct %int %int\n%nan = OpConstant %float 0x1.8p+128";
+    let results =
+        evaluate("OpDecorate %i FPRoundingMode RTN", declarations, body, "a b c d e f g h i j");
+    assert_eq!(results, [2, -2, 0, 2, 4, 1, -1, 1, -3, 0]);
+}
+
+#[test]
+fn aggregates_that_trade_places_in_a_loop_keep_their_values() {
+    let declarations = "%row = OpTypeArray %int %c2
+        %box = OpTypeStruct %bool %row
+        %packed = OpTypeStruct %bool %row
+        %yes = OpConstantTrue %bool
+        %digits = OpConstantComposite %row %c4 %c5
+        %first = OpConstantComposite %box %yes %digits
+        %second = OpConstantNull %box";
+    let body = "OpBranch %loop
+        %loop = OpLabel
+        %p = OpPhi %box %first %entry %q %loop
+        %q = OpPhi %box %second %entry %changed %loop
+        %i = OpPhi %int %c0 %entry %next %loop
+        %changed = OpCompositeInsert %box %i %p 1 0
+        %next = OpIAdd %int %i %c1
+        %more = OpULessThan %bool %next %c4
+        OpBranchConditional %more %loop %done
+        %done = OpLabel
+        %flag = OpCompositeExtract %bool %q 0
+        %chosen = OpSelect %box %flag %q %p
+        %tight = OpCopyLogical %packed %chosen
+        %a = OpCompositeExtract %int %p 1 0
+        %b = OpCompositeExtract %int %p 1 1
+        %c = OpCompositeExtract %int %tight 1 0
+        %d = OpCompositeExtract %int %tight 1 1";
+    assert_eq!(evaluate("OpDecorate %packed CPacked", declarations, body, "a b c d"), [1, 0, 2, 5]);
+}
+
+#[test]
+fn specialization_reaches_operations_on_constants() {
+    let declarations = "%n = OpSpecConstant %int 1
+        %a = OpSpecConstantOp %int SNegate %n
+        %b = OpSpecConstantOp %int SMod %a %c7
+        %big = OpSpecConstantOp %bool SGreaterThan %n %c9
+        %c = OpSpecConstantOp %int Select %big %c4 %c5
+        %int2 = OpTypeVector %int 2
+        %both = OpSpecConstantComposite %int2 %a %n
+        %turned = OpSpecConstantOp %int2 VectorShuffle %both %both 1 2
+        %real = OpSpecConstantOp %float ConvertSToF %a
+        %d = OpSpecConstantOp %int CompositeExtract %turned 0
+        %e = OpSpecConstantOp %int Bitcast %real";
+    let session = Session::cpu();
+    let program =
+        from_il(&session, &kernel("OpDecorate %n SpecId 3", declarations, &storing("a b c d e")));
+    let set = |id, size| {
+        cl!(clSetProgramSpecializationConstant(
+            program.handle,
+            id,
+            size,
+            [10i32, 0].as_ptr().cast()
+        ))
+    };
+    assert_eq!(
+        [set(4, 4), set(3, 8), set(3, 4)],
+        [CL_INVALID_SPEC_ID, CL_INVALID_VALUE, CL_SUCCESS]
+    );
+    program.build("").unwrap();
+    assert_eq!(output(&session, &program, 1, 5), [-10, 4, 4, 10, (-10f32).to_bits() as i32]);
+}
+
+fn by_clang(source: &str, language: &str, level: &str) -> Vec<u8> {
+    let args = ["--target=spirv64", "-x", "cl", language, level, "-c", "-", "-o", "-"];
+    filter("clang-22", &args, source.as_bytes()).unwrap()
+}
+
+fn by_us(source: &str) -> Vec<u8> {
+    let input = Input::Source { name: "k.cl", text: source.as_bytes(), headers: &[] };
+    let outcome = oxcl_compiler::compile(
+        input,
+        &Options::parse("-cl-std=CL2.0").unwrap(),
+        &Target::named("spirv64").unwrap(),
+    );
+    let module = outcome.result.expect(&outcome.log).spirv(None).unwrap();
+    validate(&module).unwrap();
+    module
+}
+
+const MIXTURE: &str = "
+    typedef struct { char tag; int weights[3]; } Item;
+    constant int primes[4] = {2, 3, 5, 7};
+    __attribute__((noinline)) Item scaled(Item item, int by) { item.weights[1] *= by; return item; }
+    kernel void k(global int *out) {
+        local int shared[16];
+        int id = get_global_id(0), lane = get_local_id(0);
+        Item item = {1, {0, out[id], 0}};
+        shared[lane] = scaled(item, primes[id % 4]).weights[1] + item.weights[1];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        int4 halves = convert_int4_rtp((float4)(shared[15 - lane]) / 2);
+        out[id] = clamp(halves, 3, 100).y + work_group_reduce_max(lane) + (int)sqrt(4.0f * id * id);
+    }";
+
+#[test]
+fn our_modules_and_clangs_give_the_right_results() {
+    let shared = |id: i32| id * [2, 3, 5, 7][id as usize % 4] + id;
+    let expected: Vec<i32> =
+        (0..32).map(|id| ((shared(id ^ 15) + 1) / 2).clamp(3, 100) + 15 + 2 * id).collect();
+    assert_eq!(run_module(&by_us(MIXTURE), 32, 32), expected);
+    for level in ["-O0", "-O2"] {
+        assert_eq!(
+            run_module(&by_clang(MIXTURE, "-cl-std=CL2.0", level), 32, 32),
+            expected,
+            "{level}"
+        );
+    }
+}
+
+#[test]
+fn cpp_for_opencl_runs() {
+    let source = "
+        template <typename T, int N> struct Polynomial {
+            T terms[N];
+            T operator()(T x) const { T sum = 0; for (T term : terms) sum = sum * x + term; return sum; }
+        };
+        template <typename F> void apply(global int &item, F f) { item = f(item); }
+        kernel void k(global int *out) {
+            Polynomial<int, 3> p{{2, 0, 1}};
+            apply(out[get_global_id(0)], [&](int x) { return p(x) + x; });
+        }";
+    for level in ["-O0", "-O2"] {
+        assert_eq!(
+            run_module(&by_clang(source, "-cl-std=clc++2021", level), 4, 4),
+            [1, 4, 11, 22],
+            "{level}"
+        );
+    }
+}
+
+#[test]
+fn a_module_links_with_source() {
+    const SHARED: &str =
+        "typedef struct { int a, b; } Pair; Pair swap(Pair p); extern constant int bias;";
+    let library = by_us(&format!(
+        "{SHARED} constant int bias = 100; Pair swap(Pair p) {{ return (Pair){{p.b, p.a}}; }}"
+    ));
+    let user = format!("{SHARED} kernel void k(global Pair *p) {{ *p = swap(*p); p->b += bias; }}");
+    let session = Session::cpu();
+    let parts = [from_il(&session, &library), session.source(user)];
+    let handles = parts.each_ref().map(|part| part.handle);
+    for handle in handles {
+        checked(cl!(clCompileProgram(
+            handle,
+            0,
+            null(),
+            null(),
+            0,
+            null(),
+            null_mut(),
+            None,
+            null_mut()
+        )))
+        .unwrap();
+    }
+    let linked = create!(clLinkProgram(
+        session.context,
+        0,
+        null(),
+        null(),
+        2,
+        handles.as_ptr(),
+        None,
+        null_mut()
+    ));
+    assert_eq!(output(&session, &session.program(linked.unwrap()), 1, 2), [1, 100]);
+}
