@@ -51,7 +51,7 @@ impl Program {
         self.cached((kernel, specialization), || {
             let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
             let (mut module, root, checks) =
-                self.lower_with_checks(kernel, specialization, &Tuning::CPU, trace, |_, _| Ok(()))?;
+                self.lower_kernel(kernel, specialization, &Tuning::CPU, trace, |_, _| Ok(()))?;
             let report = vectorize(&mut module, root, level, specialization)?;
             trace.stage("vectorize", &module)?;
             // A kernel may have the name of a C function that its code calls.

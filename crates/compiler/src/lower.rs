@@ -46,21 +46,10 @@ impl Specialization {
 
 impl Program {
     /// One kernel and what it reaches, with builtins expanded, specialised and optimised.
-    pub(crate) fn lower_kernel(
-        &self,
-        kernel: usize,
-        specialization: &Specialization,
-        tuning: &Tuning,
-        trace: &mut Trace,
-    ) -> Result<(Module, FunctionId), Error> {
-        let (module, root, _) =
-            self.lower_with_checks(kernel, specialization, tuning, trace, |_, _| Ok(()))?;
-        Ok((module, root))
-    }
-
+    ///
     /// Also gives the sanitizer's checks, if the specialization asks for them. `prepare` sees the builtins
     /// before they are expanded.
-    pub(crate) fn lower_with_checks(
+    pub(crate) fn lower_kernel(
         &self,
         kernel: usize,
         specialization: &Specialization,

@@ -73,7 +73,7 @@ impl Program {
             let use_textures = |module: &mut Module, root| {
                 images::use_textures(module, root, specialization, &mut extras)
             };
-            let (mut module, root, _) = self.lower_with_checks(
+            let (mut module, root, _) = self.lower_kernel(
                 kernel,
                 &specialization.shared,
                 &Tuning::GPU,

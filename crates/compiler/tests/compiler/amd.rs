@@ -3,11 +3,11 @@
 use std::fs;
 
 use object::{Object, ObjectSection, ObjectSymbol};
-use oxcl_compiler::{Emit, Program};
-use oxcl_target::{Family, Target};
+use oxcl_compiler::{Emit, Options, Program, compile, link};
+use oxcl_target::{Capability, Family, Target};
 
 use crate::support::{benchmarks, builtin_calls, emit, text, tool};
-use crate::{build, refusal};
+use crate::{build, refusal, source, succeed};
 
 const CHIPS: [&str; 7] = ["gfx803", "gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"];
 
@@ -44,13 +44,16 @@ fn inspect(program: &Program) -> String {
 
 #[test]
 fn the_benchmark_compiles() {
+    let sources: Vec<_> =
+        benchmarks().iter().map(|path| fs::read_to_string(path).unwrap()).collect();
     for chip in CHIPS {
-        for path in benchmarks() {
-            let source = fs::read_to_string(&path).unwrap();
-            if chip != "gfx942" || !source.contains("image2d_t") {
-                inspect(&build(&source, "", chip));
-            }
-        }
+        let (target, options) = (Target::named(chip).unwrap(), Options::default());
+        let fitting = sources
+            .iter()
+            .filter(|text| target.has(Capability::CImages) || !text.contains("image2d_t"));
+        let objects: Vec<_> =
+            fitting.map(|text| succeed(compile(source(text), &options, &target))).collect();
+        inspect(&succeed(link(&objects.iter().collect::<Vec<_>>(), &options, &target)));
     }
 }
 

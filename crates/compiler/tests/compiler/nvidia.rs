@@ -14,7 +14,10 @@ const PTXAS_VERSION: u32 = 88;
 
 fn assemble(ptx: &str, program: &Program) {
     let target = &program.target().name;
-    tool(&format!("ptxas -O1 --gpu-name {target} --disable-warnings --output-file /dev/null"), ptx.as_bytes());
+    tool(
+        &format!("ptxas -O1 --gpu-name {target} --disable-warnings --output-file /dev/null"),
+        ptx.as_bytes(),
+    );
 }
 
 fn whole(source: &str, options: &str, chip: &str) -> String {
@@ -34,8 +37,19 @@ fn specialized(source: &str, known: &PtxSpecialization) -> PtxCode {
 /// An ordinary launch, whose first `buffers` arguments do not overlap.
 fn usual(buffers: usize) -> PtxSpecialization {
     PtxSpecialization {
-        shared: Specialization { local_size: Some([64, 1, 1]), disjoint: (0..buffers).collect(), ..Specialization::default() },
-        assumptions: Assumptions { is_one_grid: true, has_no_offset: true, is_narrow: true, is_aligned: true, has_small_blocks: true, overhangs: false },
+        shared: Specialization {
+            local_size: Some([64, 1, 1]),
+            disjoint: (0..buffers).collect(),
+            ..Specialization::default()
+        },
+        assumptions: Assumptions {
+            is_one_grid: true,
+            has_no_offset: true,
+            is_narrow: true,
+            is_aligned: true,
+            has_small_blocks: true,
+            overhangs: false,
+        },
         textures: Vec::new(),
     }
 }
@@ -49,7 +63,8 @@ fn the_benchmark_assembles() {
 
 #[test]
 fn every_chip_has_a_ptx_version_that_knows_it() {
-    let source = "kernel void k(global float *o) { *o = sub_group_reduce_add(o[get_global_id(0)]); }";
+    let source =
+        "kernel void k(global float *o) { *o = sub_group_reduce_add(o[get_global_id(0)]); }";
     for sm in Sm::all().filter(|sm| sm.ptx <= PTXAS_VERSION) {
         assert!(whole(source, "-cl-std=CL3.0", &sm.to_string()).contains(&format!(".target {sm}")));
     }
@@ -57,7 +72,11 @@ fn every_chip_has_a_ptx_version_that_knows_it() {
 
 fn assemble_builtins(chip: &str, turn: usize, is_wanted: impl Fn(usize, &str) -> bool) {
     let calls = builtin_calls(&Target::named(chip).unwrap(), turn, is_wanted).concat();
-    whole(&format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{calls}"), "-w -cl-std=CL3.0", chip);
+    whole(
+        &format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{calls}"),
+        "-w -cl-std=CL3.0",
+        chip,
+    );
 }
 
 #[test]
@@ -74,7 +93,9 @@ fn every_builtin_family_assembles() {
 #[ignore = "takes minutes"]
 fn every_builtin_assembles_on_every_generation() {
     for (turn, chip) in ["sm_60", "sm_70", "sm_86", "sm_90", "sm_120"].into_iter().enumerate() {
-        assemble_builtins(chip, turn, |index, name| !name.starts_with("convert_") || index % 5 == turn);
+        assemble_builtins(chip, turn, |index, name| {
+            !name.starts_with("convert_") || index % 5 == turn
+        });
     }
 }
 
@@ -124,9 +145,13 @@ fn each_image_and_sampler_pair_gets_a_texture() {
     known.textures.push((1, format));
     let code = specialized(source, &known);
     assert_eq!(code.text.matches("tex.2d").count(), 2, "{}", code.text);
-    let width = Extra::Field { image: 1, offset: std::mem::offset_of!(oxcl_abi::image::Descriptor, size) };
+    let width =
+        Extra::Field { image: 1, offset: std::mem::offset_of!(oxcl_abi::image::Descriptor, size) };
     let texture = |sampler| Extra::Texture { image: 1, sampler };
-    assert_eq!(code.extras, [texture(sampler::ADDRESS_CLAMP | sampler::FILTER_NEAREST), texture(given), width]);
+    assert_eq!(
+        code.extras,
+        [texture(sampler::ADDRESS_CLAMP | sampler::FILTER_NEAREST), texture(given), width]
+    );
 }
 
 #[test]
@@ -162,5 +187,8 @@ fn every_kind_of_parameter_and_pointer_assembles() {
         whole(source, "-cl-std=CL3.0", chip);
     }
     let overhanging = Assumptions { overhangs: true, ..Assumptions::default() };
-    specialized(source, &PtxSpecialization { assumptions: overhanging, ..PtxSpecialization::default() });
+    specialized(
+        source,
+        &PtxSpecialization { assumptions: overhanging, ..PtxSpecialization::default() },
+    );
 }
