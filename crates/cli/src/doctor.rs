@@ -1,0 +1,129 @@
+//! `oxcl doctor`
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use oxcl_compiler::Cache;
+
+use crate::loader::{self, Loader};
+use crate::{devices, exec, output};
+
+const VENDORS: &str = "/etc/OpenCL/vendors";
+
+/// Explain why a program does not see oxcl or the GPU
+#[derive(clap::Args)]
+pub struct Doctor {}
+
+impl Doctor {
+    pub fn run(self) -> Result<ExitCode> {
+        let steps: [(_, fn() -> _); 5] = [
+            ("Driver", driver),
+            ("Vendors folder", vendors),
+            ("Loader", platforms),
+            ("Devices", devices::summary),
+            ("Cache", cache),
+        ];
+        let mut status = ExitCode::SUCCESS;
+        for (title, step) in steps {
+            output::heading(title);
+            let lines = step().unwrap_or_else(|error| {
+                status = ExitCode::FAILURE;
+                format!("problem: {error:#}").lines().map(String::from).collect()
+            });
+            lines.iter().for_each(|line| println!("  {line}"));
+        }
+        Ok(status)
+    }
+}
+
+fn driver() -> Result<Vec<String>> {
+    let path = exec::find_driver()?;
+    Ok(vec![loads(&path)?])
+}
+
+fn loads(library: &Path) -> Result<String> {
+    loader::load(library).with_context(|| format!("{} does not load", library.display()))?;
+    Ok(format!("{} loads", library.display()))
+}
+
+/// What the loader will try. Another vendor's broken entry is shown, but is no problem of oxcl's.
+fn vendors() -> Result<Vec<String>> {
+    let variables = ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH", "OCL_ICD_FILENAMES"];
+    let settings =
+        variables.map(|name| Some((name, env::var_os(name).filter(|value| !value.is_empty())?)));
+    let mut lines: Vec<_> = settings
+        .iter()
+        .flatten()
+        .map(|(name, value)| format!("{name} is {}", value.display()))
+        .collect();
+    let place = settings[..2]
+        .iter()
+        .flatten()
+        .next()
+        .map_or(VENDORS.into(), |(_, value)| PathBuf::from(value));
+    let entries = match fs::read_dir(&place) {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) if place.is_file() => vec![place.clone()],
+        Err(error) => return Ok([lines, vec![format!("{}: {error}", place.display())]].concat()),
+    };
+    let mut files: Vec<PathBuf> = entries;
+    files.retain(|path| path.extension().is_some_and(|extension| extension == "icd"));
+    files.sort();
+    if files.is_empty() && place.is_dir() {
+        lines.push(format!("{} has no .icd file", place.display()));
+    }
+    for file in files {
+        let verdict = fs::read_to_string(&file)
+            .map_err(Into::into)
+            .and_then(|name| loads(Path::new(name.trim_end())));
+        lines.push(format!(
+            "{}: {}",
+            file.display(),
+            verdict.unwrap_or_else(|error| format!("{error:#}"))
+        ));
+    }
+    Ok(lines)
+}
+
+fn platforms() -> Result<Vec<String>> {
+    let platforms = devices::installed(&Loader::open()?);
+    let names: Vec<_> =
+        platforms.iter().filter_map(|it| it["platform"]["CL_PLATFORM_NAME"].as_str()).collect();
+    let shown = format!(
+        "{} shows {}",
+        loader::LIBRARY,
+        if names.is_empty() { "no platform".into() } else { names.join(", ") }
+    );
+    if !names.contains(&"oxcl") {
+        let path = exec::find_driver().unwrap_or("liboxcl_icd.so".into());
+        bail!(
+            "{shown}, so a program that uses it does not see oxcl\n\
+             Run the program with `oxcl exec --`, or write {} into {VENDORS}/oxcl.icd.\n\
+             PyOpenCL's wheel has its own loader, which finds an oxcl that pip installed beside it.",
+            path.display()
+        );
+    }
+    Ok(vec![shown])
+}
+
+fn cache() -> Result<Vec<String>> {
+    let Some(cache) = Cache::from_env() else {
+        ensure!(
+            env::var_os("OXCL_CACHE").is_some(),
+            "there is no folder for it: set XDG_CACHE_HOME or HOME"
+        );
+        return Ok(vec!["OXCL_CACHE turns it off".into()]);
+    };
+    let folder = cache.folder();
+    let probe = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    probe.with_context(|| {
+        format!(
+            "kernels are compiled anew in each process, because {} cannot be written",
+            folder.display()
+        )
+    })?;
+    Ok(vec![format!("{} can be written", folder.display())])
+}

@@ -1,0 +1,123 @@
+//! `oxcl exec`
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, ExitStatus};
+
+use anyhow::{Result, anyhow};
+use tempfile::NamedTempFile;
+
+use crate::{files, output, profile};
+
+const DRIVER: &str = "liboxcl_icd.so";
+
+/// Run a program with oxcl as its only OpenCL platform
+#[derive(clap::Args)]
+pub struct Exec {
+    /// Report bad accesses, data races and divergent barriers in its kernels
+    #[arg(long)]
+    sanitize: bool,
+    /// Write the sanitizer's findings here as JSON, instead of printing them
+    #[arg(long, value_name = "FILE", requires = "sanitize")]
+    json: Option<PathBuf>,
+    /// Print the time of each kernel, transfer and build
+    #[arg(long)]
+    profile: bool,
+    /// Write a timeline that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+impl Exec {
+    pub fn run(self) -> Result<ExitCode> {
+        let driver = find_driver()?;
+        let mut command = Command::new(&self.command[0]);
+        // ocl-icd takes a library in the first variable. The Khronos loader finds no folder there, and takes the
+        // library from the second.
+        command
+            .args(&self.command[1..])
+            .env("OCL_ICD_VENDORS", &driver)
+            .env("OCL_ICD_FILENAMES", &driver);
+
+        // The driver appends to these files as it goes, so a crash loses nothing and child processes count too.
+        let mut record =
+            |variable| NamedTempFile::new().inspect(|file| _ = command.env(variable, file.path()));
+        let findings = self.sanitize.then(|| record("OXCL_SANITIZE")).transpose()?;
+        let spans =
+            (self.profile || self.trace.is_some()).then(|| record("OXCL_PROFILE")).transpose()?;
+        let outcome = if findings.is_none() && spans.is_none() {
+            Err(command.exec())
+        } else {
+            outlive(command)
+        };
+
+        // The statuses are a shell's.
+        let mut status = match outcome {
+            Ok(status) => status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8,
+            Err(error) => {
+                output::log(&format!("error: cannot run {}: {error}", self.command[0].display()));
+                return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                }));
+            }
+        };
+        if let Some(file) = spans {
+            self.report_spans(&files::read(file.path())?)?;
+        }
+        if let Some(file) = findings {
+            status = status.max(self.report_findings(&files::read(file.path())?)?.into());
+        }
+        Ok(status.into())
+    }
+
+    fn report_spans(&self, record: &[u8]) -> Result<()> {
+        let spans = profile::read_spans(record);
+        if self.profile {
+            eprint!("{}", profile::table(&spans));
+        }
+        self.trace.iter().try_for_each(|path| {
+            files::write_all(&[(path, profile::trace(&spans).to_string().into())])
+        })
+    }
+
+    /// Returns whether there were any.
+    fn report_findings(&self, record: &[u8]) -> Result<bool> {
+        let findings = oxcl_sanitize::read_findings(record);
+        match &self.json {
+            Some(path) => files::write_all(&[(path, serde_json::to_vec_pretty(&findings)?)])?,
+            None => findings.iter().for_each(|finding| output::log(&finding.to_string())),
+        }
+        Ok(!findings.is_empty())
+    }
+}
+
+/// Waits for a program. Ctrl-C ends only the program, so that its reports still come.
+fn outlive(mut command: Command) -> io::Result<ExitStatus> {
+    let mut child = command.spawn()?;
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
+    child.wait()
+}
+
+/// The driver library that belongs to this command: beside it in a build, or under the same prefix in a package.
+pub fn find_driver() -> Result<PathBuf> {
+    let command = std::env::current_exe()?;
+    let places =
+        [command.with_file_name(DRIVER), command.with_file_name("../lib/oxcl").join(DRIVER)];
+    places.iter().find_map(|place| place.canonicalize().ok()).ok_or_else(|| {
+        anyhow!(
+            "cannot find the driver library at {} or {}\n\
+             note: `cargo install` brings only the command. Install oxcl with pip or from its .deb, or run \
+             `cargo build --release` in its repository and copy target/release/{DRIVER} to either place",
+            places[0].display(),
+            places[1].display()
+        )
+    })
+}

@@ -1,0 +1,43 @@
+//! Reading inputs, and writing outputs so that a failure leaves the old ones as they were.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Writes every file, or none if one of them cannot be written.
+pub fn write_all(files: &[(&Path, Vec<u8>)]) -> Result<()> {
+    let failed = |path: &Path| format!("cannot write {}", path.display());
+    let mut staged = Vec::new();
+    for (path, bytes) in files {
+        ensure!(!path.is_dir(), "{}: it is a folder", failed(path));
+        // A device or a pipe cannot be replaced.
+        if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+            fs::write(path, bytes).with_context(|| failed(path))?;
+        } else {
+            staged.push(stage(path, bytes).with_context(|| failed(path))?);
+        }
+    }
+    for (temporary, path) in staged {
+        temporary.persist(&path).with_context(|| failed(&path))?;
+    }
+    Ok(())
+}
+
+/// The new contents, beside the file that they will replace, and that file's real path.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let permissions =
+        fs::metadata(&path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    let mut temporary =
+        tempfile::Builder::new().permissions(permissions).tempfile_in(path.with_file_name(""))?;
+    temporary.write_all(bytes)?;
+    Ok((temporary, path))
+}

@@ -1,0 +1,61 @@
+//! The `oxcl` command. Each subcommand has a module; the rest are what several of them share.
+
+mod build;
+mod builtins;
+mod check;
+mod compiler_options;
+mod devices;
+mod doctor;
+mod exec;
+mod extent;
+mod files;
+mod loader;
+mod output;
+mod profile;
+mod run;
+mod targets;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+/// Compile and run OpenCL kernels, and run any OpenCL program on oxcl.
+#[derive(Parser)]
+#[command(name = "oxcl", version)]
+enum Command {
+    Exec(exec::Exec),
+    Run(run::Run),
+    Check(check::Check),
+    Build(build::Build),
+    Devices(devices::Devices),
+    Targets(targets::Targets),
+    Builtins(builtins::Builtins),
+    Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    // SAFETY: no other thread exists yet. With the default action, `oxcl targets | head` ends quietly.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    let outcome = match Command::parse() {
+        Command::Exec(command) => command.run(),
+        Command::Run(command) => command.run(),
+        Command::Devices(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Build(command) => command.run(),
+        Command::Targets(command) => command.run(),
+        Command::Builtins(command) => command.run(),
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Command::command(), "oxcl", &mut std::io::stdout());
+            Ok(ExitCode::SUCCESS)
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        output::log(&format!("error: {error:#}"));
+        ExitCode::FAILURE
+    })
+}
