@@ -15,7 +15,7 @@ mod translate;
 
 use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
 
-pub use llvm::{Effort, Format, Job, Listings, Machine, Output};
+pub use llvm::{Format, Job, Listings, Machine, Output};
 pub use text::{Body, Kind, Label, Quoted, Ty, Val};
 
 #[derive(Debug, thiserror::Error)]

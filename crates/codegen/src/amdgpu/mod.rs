@@ -17,7 +17,7 @@ pub use r600::R600;
 pub use stats::figures;
 
 use crate::text::List;
-use crate::{Backend, Body, Effort, Error, Header, Machine, Ty, Val};
+use crate::{Backend, Body, Error, Header, Machine, Ty, Val};
 
 /// LLVM's numbers for the address spaces.
 const FLAT: u32 = 0;
@@ -86,12 +86,7 @@ impl Backend for Amdgcn {
             features
                 .extend([format!("+wavefrontsize{wavefront}"), format!("{}cumode", sign(cu_mode))]);
         }
-        Machine {
-            triple: "amdgcn-amd-amdhsa",
-            cpu: chip.name.into(),
-            features: features.join(","),
-            effort: Effort::Default,
-        }
+        Machine { triple: "amdgcn-amd-amdhsa", cpu: chip.name.into(), features: features.join(",") }
     }
 
     fn passes(&self) -> String {

@@ -4,7 +4,7 @@ use oxcl_ir::{AddressSpace, AtomicOp, Function, Module, Node, Op, Query, Scope, 
 use oxcl_target::R600Chip;
 
 use super::dispatch::axis_name;
-use crate::{Backend, Body, Effort, Error, Header, Machine, Ty, Val};
+use crate::{Backend, Body, Error, Header, Machine, Ty, Val};
 
 /// LLVM's number for the space of the kernel's arguments.
 const PARAMETERS: u32 = 7;
@@ -47,12 +47,7 @@ fn obstacle(function: &Function) -> Option<String> {
 
 impl Backend for R600 {
     fn machine(&self) -> Machine {
-        Machine {
-            triple: "r600--",
-            cpu: self.chip.name.into(),
-            features: String::new(),
-            effort: Effort::Default,
-        }
+        Machine { triple: "r600--", cpu: self.chip.name.into(), features: String::new() }
     }
 
     fn passes(&self) -> String {

@@ -11,7 +11,7 @@ mod tests;
 use oxcl_ir::{AddressSpace, Cast, Flags, Function, Module, Node, Op, Query, Scalar, Scope, Type};
 use oxcl_target::CpuLevel;
 
-use crate::{Backend, Body, Effort, Error, Header, Kind, Machine, Ty, Val};
+use crate::{Backend, Body, Error, Header, Kind, Machine, Ty, Val};
 
 pub struct Cpu {
     level: CpuLevel,
@@ -46,7 +46,7 @@ impl Backend for Cpu {
                 "+fast-gather,-prefer-256-bit",
             ),
         };
-        Machine { triple, cpu: cpu.into(), features: features.into(), effort: Effort::Default }
+        Machine { triple, cpu: cpu.into(), features: features.into() }
     }
 
     fn passes(&self) -> String {

@@ -1,29 +1,22 @@
 //! The only code that calls LLVM: a module's text goes in, and an object or assembly comes out.
 
 mod guard;
+mod machine;
 mod session;
 
 use std::time::{Duration, Instant};
 
 use crate::Error;
+use machine::TargetMachine;
 use session::Session;
 
 /// What LLVM needs to know of the processor.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
     pub triple: &'static str,
     pub cpu: String,
     /// Comma-separated, each with its sign: `+avx2,+fma`.
     pub features: String,
-    pub effort: Effort,
-}
-
-/// How hard LLVM's code generator works.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effort {
-    Less,
-    Default,
-    Aggressive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,13 +61,18 @@ impl Job {
         let mut lap =
             |stage| times.push((stage, std::mem::replace(&mut last, Instant::now()).elapsed()));
 
-        let session = Session::new(&self.machine, &self.module)?;
+        let machine = TargetMachine::take(&self.machine)?;
+        let session = Session::new(&machine, &self.module)?;
         lap("llvm parse");
         session.optimize(&self.passes)?;
         lap("llvm passes");
         let listings = self.listings.then(|| session.listings()).transpose()?;
-        lap("llvm listings");
+        if listings.is_some() {
+            lap("llvm listings");
+        }
         let bytes = session.emit(self.format)?;
+        drop(session);
+        machine.put_back();
         lap("llvm emit");
         Ok(Output { bytes, listings, times })
     }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{self, null_mut};
-use std::sync::Once;
 
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
@@ -14,20 +13,20 @@ use llvm_sys::target::*;
 use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
-use super::{Effort, Format, Listings, Machine};
+use super::machine::TargetMachine;
+use super::{Format, Listings};
 
-pub struct Session {
+pub struct Session<'m> {
     context: LLVMContextRef,
-    machine: LLVMTargetMachineRef,
+    machine: &'m TargetMachine,
     module: LLVMModuleRef,
     /// Boxed because the context's diagnostic handler points at it.
     errors: Box<RefCell<Vec<String>>>,
 }
 
-impl Session {
+impl<'m> Session<'m> {
     /// Parses and verifies `text`.
-    pub fn new(machine: &Machine, text: &str) -> Result<Self, String> {
-        let (triple, machine) = (machine.triple, create_machine(machine)?);
+    pub fn new(machine: &'m TargetMachine, text: &str) -> Result<Self, String> {
         // SAFETY: the session owns each object from its creation, and `errors` outlives the context. The parser
         // gets a copy of the text, which it does not keep.
         unsafe {
@@ -40,7 +39,8 @@ impl Session {
             let errors = ptr::from_ref(&*session.errors).cast_mut().cast();
             LLVMContextSetDiagnosticHandler(session.context, Some(collect_error), errors);
 
-            let layout = LLVMCreateTargetDataLayout(machine);
+            let layout = LLVMCreateTargetDataLayout(machine.raw);
+            let triple = take_message(LLVMGetTargetMachineTriple(machine.raw));
             let layout_text = take_message(LLVMCopyStringRepOfTargetData(layout));
             LLVMDisposeTargetData(layout);
             let text = format!(
@@ -72,7 +72,7 @@ impl Session {
         // SAFETY: the module and machine are live, and the options and any error are freed here.
         unsafe {
             let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(self.module, passes.as_ptr(), self.machine, options);
+            let error = LLVMRunPasses(self.module, passes.as_ptr(), self.machine.raw, options);
             LLVMDisposePassBuilderOptions(options);
             if !error.is_null() {
                 let message = LLVMGetErrorMessage(error);
@@ -96,7 +96,7 @@ impl Session {
         }
     }
 
-    pub fn emit(self, format: Format) -> Result<Vec<u8>, String> {
+    pub fn emit(&self, format: Format) -> Result<Vec<u8>, String> {
         // SAFETY: the module is this session's own.
         unsafe { self.emit_module(self.module, format) }
     }
@@ -111,10 +111,10 @@ impl Session {
         let (mut message, mut buffer) = (null_mut(), null_mut());
         // SAFETY: on success LLVM hands over a buffer, which is copied and then freed.
         let bytes = unsafe {
-            LLVMSetTargetMachineAsmVerbosity(self.machine, (format == Format::Assembly).into());
+            LLVMSetTargetMachineAsmVerbosity(self.machine.raw, (format == Format::Assembly).into());
             check(
                 LLVMTargetMachineEmitToMemoryBuffer(
-                    self.machine,
+                    self.machine.raw,
                     module,
                     kind,
                     &mut message,
@@ -140,85 +140,12 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Session<'_> {
     fn drop(&mut self) {
-        // SAFETY: the session owns both. The context frees its modules.
+        // SAFETY: the session owns the context, which frees its modules.
         unsafe {
             LLVMContextDispose(self.context);
-            LLVMDisposeTargetMachine(self.machine);
         }
-    }
-}
-
-fn create_machine(machine: &Machine) -> Result<LLVMTargetMachineRef, String> {
-    initialize(machine.triple);
-    let (triple, cpu, features) =
-        (c_string(machine.triple)?, c_string(&machine.cpu)?, c_string(&machine.features)?);
-    let level = match machine.effort {
-        Effort::Less => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
-        Effort::Default => LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
-        Effort::Aggressive => LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive,
-    };
-    let (mut target, mut message) = (null_mut(), null_mut());
-    // SAFETY: the strings outlive the calls, and `target` is used only once it has been found.
-    unsafe {
-        check(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message), message)?;
-        let (relocation, model) =
-            (LLVMRelocMode::LLVMRelocPIC, LLVMCodeModel::LLVMCodeModelDefault);
-        Ok(LLVMCreateTargetMachine(
-            target,
-            triple.as_ptr(),
-            cpu.as_ptr(),
-            features.as_ptr(),
-            level,
-            relocation,
-            model,
-        ))
-    }
-}
-
-/// Registers only the back end that `triple` needs, since each costs start-up time.
-fn initialize(triple: &str) {
-    macro_rules! once {
-        ($($step:ident),*) => {{
-            static ONCE: Once = Once::new();
-            ONCE.call_once(|| {
-                let _registry = REGISTRY.lock();
-                // SAFETY: each step runs once, and the lock keeps two from changing LLVM's registry together.
-                unsafe { $($step();)* }
-            })
-        }};
-    }
-    static REGISTRY: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    match triple.split('-').next() {
-        Some("x86_64") => once!(
-            LLVMInitializeX86TargetInfo,
-            LLVMInitializeX86Target,
-            LLVMInitializeX86TargetMC,
-            LLVMInitializeX86AsmPrinter,
-            LLVMInitializeX86AsmParser
-        ),
-        Some("aarch64") => once!(
-            LLVMInitializeAArch64TargetInfo,
-            LLVMInitializeAArch64Target,
-            LLVMInitializeAArch64TargetMC,
-            LLVMInitializeAArch64AsmPrinter,
-            LLVMInitializeAArch64AsmParser
-        ),
-        Some("nvptx64") => once!(
-            LLVMInitializeNVPTXTargetInfo,
-            LLVMInitializeNVPTXTarget,
-            LLVMInitializeNVPTXTargetMC,
-            LLVMInitializeNVPTXAsmPrinter
-        ),
-        Some("amdgcn" | "r600") => once!(
-            LLVMInitializeAMDGPUTargetInfo,
-            LLVMInitializeAMDGPUTarget,
-            LLVMInitializeAMDGPUTargetMC,
-            LLVMInitializeAMDGPUAsmPrinter,
-            LLVMInitializeAMDGPUAsmParser
-        ),
-        _ => {}
     }
 }
 
@@ -235,13 +162,13 @@ extern "C" fn collect_error(info: LLVMDiagnosticInfoRef, errors: *mut c_void) {
     }
 }
 
-fn c_string(text: &str) -> Result<CString, String> {
+pub fn c_string(text: &str) -> Result<CString, String> {
     CString::new(text).map_err(|error| error.to_string())
 }
 
 /// # Safety
 /// `message` is null, or a string that LLVM handed over.
-unsafe fn check(failed: LLVMBool, message: *mut c_char) -> Result<(), String> {
+pub unsafe fn check(failed: LLVMBool, message: *mut c_char) -> Result<(), String> {
     // SAFETY: the caller's promise.
     let message = unsafe { take_message(message) };
     if failed == 0 { Ok(()) } else { Err(message) }

@@ -14,7 +14,7 @@ use oxcl_abi::Group;
 use oxcl_ir::{AddressSpace, Cast, Function, Module, NativeCode, Node, Op, Scope, Type};
 use oxcl_target::Sm;
 
-use crate::{Backend, Body, Effort, Error, Header, Machine, Ty, Val};
+use crate::{Backend, Body, Error, Header, Machine, Ty, Val};
 
 /// The `NativeCode::Symbol` that gives the start of the dynamic shared memory.
 pub const DYNAMIC_LOCAL: &str = "oxcl.dynamic_local";
@@ -109,7 +109,6 @@ impl Backend for Nvptx {
             triple: "nvptx64-nvidia-cuda",
             cpu: self.sm.to_string(),
             features: format!("+ptx{}", self.sm.ptx),
-            effort: Effort::Default,
         }
     }
 
