@@ -21,6 +21,8 @@ mod properties;
 mod queue;
 mod sampler;
 mod sync;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 
 /// The constants and plain types of the OpenCL headers.
