@@ -128,9 +128,9 @@ impl DeviceId {
             Partition::Equally(size) => {
                 ensure!(*size != 0, CL_INVALID_VALUE, "a sub-device needs a compute unit");
                 ensure!(
-                    *size <= total,
+                    *size < total,
                     CL_DEVICE_PARTITION_FAILED,
-                    "the device has {total} compute units, not {size}"
+                    "parts of {size} compute units do not divide a device of {total}"
                 );
                 consecutive_groups(&vec![*size; (total / *size) as usize])
             }

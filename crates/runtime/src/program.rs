@@ -309,11 +309,13 @@ impl Program {
             .ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not one of the program's"))
     }
 
-    fn indices(&self, devices: &[Arc<DeviceId>]) -> Result<Vec<usize>> {
-        if devices.is_empty() { &self.devices } else { devices }
-            .iter()
-            .map(|device| self.index(device))
-            .collect()
+    /// The listed devices and their sub-devices, or all for an empty list.
+    fn indices(&self, listed: &[Arc<DeviceId>]) -> Result<Vec<usize>> {
+        let named: Vec<_> =
+            listed.iter().map(|device| self.index(device)).collect::<Result<_>>()?;
+        let is_part = |index: &usize| index_of_device(listed, &self.devices[*index]).is_some();
+        let is_meant = |index: &usize| listed.is_empty() || named.contains(index) || is_part(index);
+        Ok((0..self.devices.len()).filter(is_meant).collect())
     }
 
     /// Runs one step for some devices. `work` also gets the device's binary so far.

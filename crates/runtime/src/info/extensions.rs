@@ -12,7 +12,6 @@ const PLATFORM: &[(&str, u32)] = &[
     ("cl_khr_suggested_local_work_size", 1),
     ("cl_khr_il_program", 1),
     ("cl_khr_spirv_queries", 1),
-    ("cl_khr_spirv_extended_debug_info", 1),
     ("cl_khr_spirv_linkonce_odr", 1),
     ("cl_khr_spirv_no_integer_wrap_decoration", 1),
     ("cl_khr_expect_assume", 1),

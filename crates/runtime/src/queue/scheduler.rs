@@ -409,6 +409,9 @@ impl Scheduler {
             {
                 continue;
             }
+            // A burst of commands does not keep its memory.
+            state.pending.shrink_to_fit();
+            state.in_flight.shrink_to_fit();
             state.worker = Worker::Asleep;
             let is_undisturbed =
                 |state: &mut State| state.worker == Worker::Asleep && !state.is_closed;

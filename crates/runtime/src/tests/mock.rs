@@ -7,7 +7,6 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use opencl_sys::*;
 use oxcl_target::Target;
 
 use crate::device::*;
