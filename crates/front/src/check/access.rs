@@ -1,7 +1,5 @@
 //! Reaching objects and their parts: `*`, `&`, `[]`, members and vector components.
 
-use oxcl_ir::AddressSpace;
-
 use super::Checker;
 use crate::arith::Arith;
 use crate::ast::{ExprKind, ExprRef};
@@ -98,8 +96,7 @@ impl<'a> Checker<'_, 'a> {
         field: &'a Field<'a>,
         loc: Loc,
     ) -> ExprRef<'a> {
-        let space = if base.is_lvalue() { base.ty.address_space() } else { AddressSpace::Private };
-        self.node(ExprKind::Member(base, field), field.ty.within(base.ty).in_space(space), loc)
+        self.node(ExprKind::Member(base, field), field.ty.within(base.ty), loc)
     }
 
     fn swizzle(&self, base: ExprRef<'a>, arith: Arith, picked: &[u8], loc: Loc) -> ExprRef<'a> {

@@ -184,7 +184,9 @@ impl<'a> Checker<'_, 'a> {
             return self.undeclared(name, loc, "");
         }
         let gated = self.candidates(builtin, args, false);
-        if let Some((overload, _)) = best(&gated).filter(|_| fitting.is_empty()) {
+        let is_nearer =
+            |gated: &&(_, Ranks)| fitting.iter().all(|other| is_better(&gated.1, &other.1));
+        if let Some((overload, _)) = best(&gated).filter(is_nearer) {
             let (call, missing) = (self.spell_call(name, args), environment.missing(overload.gate));
             return self.error(loc, format!("'{call}' needs {missing}"));
         }

@@ -84,8 +84,8 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// Before OpenCL C 1.2, literals only become `double` once a pragma has asked for that type.
-pub fn widest_float(&self) -> Arith {
-let is_wanted = self.session.dialect.is_at_least(120) || self.enabled.has(Capability::Fp64);
+    pub fn widest_float(&self) -> Arith {
+        let is_wanted = self.session.dialect.is_at_least(120) || self.enabled.has(Capability::Fp64);
         if self.has(Capability::Fp64) && is_wanted { Arith::Double } else { Arith::Float }
     }
 

@@ -94,7 +94,7 @@ impl<'a> Lowering<'_, '_, 'a> {
             | ExprKind::Member(..)
             | ExprKind::Swizzle(..)
             | ExprKind::Lane(..) => {
-                let place = self.place(expr);
+                let place = self.place_to_read(expr);
                 self.locate(expr.loc);
                 self.load(&place)
             }

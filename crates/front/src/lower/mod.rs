@@ -1,7 +1,9 @@
 //! The checked tree to IR. Only what other modules can see, and what that uses, is lowered.
 
+mod bit_field;
 mod call;
 mod expression;
+mod initializer;
 mod place;
 mod statement;
 
@@ -39,6 +41,10 @@ struct Lowering<'l, 's, 'a> {
     variadics: Option<ir::Value>,
     /// The targets of the compound assignments being lowered, and what each held.
     updates: Vec<(Place, Option<ir::Value>)>,
+    /// The copies in constant memory that have been made of private variables, or found impossible.
+    tables: FxHashMap<*const Variable<'a>, Option<&'a Variable<'a>>>,
+    /// Takes the place of the next variable that is reached.
+    stand_in: Option<&'a Variable<'a>>,
 }
 
 pub fn lower<'a>(session: &Session<'a>, unit: &Unit<'a>) -> Module {
@@ -257,6 +263,8 @@ impl<'a> Context<'_, 'a> {
             result: None,
             variadics: None,
             updates: Vec::new(),
+            tables: FxHashMap::default(),
+            stand_in: None,
         };
         lowering.body(function, body);
         self.module.functions[id] = lowered;

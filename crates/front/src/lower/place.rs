@@ -1,10 +1,10 @@
-//! Objects in memory: finding them, and reading, writing and initializing them.
+//! Objects in memory: finding them, and reading and writing them.
 
-use oxcl_ir::{self as ir, AddressSpace, BinaryOp, Const, Flags, Op, Predicate, Value};
+use oxcl_ir::{self as ir, AddressSpace, Const, Flags, Op, Predicate, Value};
 
 use super::Lowering;
 use crate::arith::Arith;
-use crate::ast::{Expr, ExprKind, ExprRef, Home, Initializer, Lanes, Part, Variable};
+use crate::ast::{Expr, ExprKind, ExprRef, Home, Lanes, Variable};
 use crate::limits::with_stack;
 use crate::types::{BitRange, Type};
 
@@ -13,8 +13,8 @@ pub(super) struct Place {
     pub pointer: Value,
     pub align: u32,
     /// The type of the whole value in memory.
-    ty: ir::Type,
-    flags: Flags,
+    pub ty: ir::Type,
+    pub flags: Flags,
     part: Within,
 }
 
@@ -26,9 +26,6 @@ enum Within {
     Lane(Value),
     Bits(BitRange, Arith),
 }
-
-/// An initializer with this many constant parts is copied from constant memory.
-const MOST_STORED_CONSTANTS: usize = 64;
 
 impl<'a> Lowering<'_, '_, 'a> {
     pub(super) fn place_at(&self, pointer: Value, ty: Type) -> Place {
@@ -48,6 +45,7 @@ impl<'a> Lowering<'_, '_, 'a> {
     }
 
     pub(super) fn variable(&mut self, variable: &'a Variable<'a>) -> Place {
+        let variable = self.stand_in.take().unwrap_or(variable);
         let ty = variable.ty.get();
         let pointer = match variable.home.get() {
             Some(Home::Private(pointer)) => pointer,
@@ -193,7 +191,7 @@ impl<'a> Lowering<'_, '_, 'a> {
         });
     }
 
-    fn byte_count(&mut self, ty: Type) -> Value {
+    pub(super) fn byte_count(&mut self, ty: Type) -> Value {
         self.builder.int(self.layout.size_type(), self.context.extent(ty).size as i64)
     }
 
@@ -210,76 +208,7 @@ impl<'a> Lowering<'_, '_, 'a> {
         }
     }
 
-    /// Carries out the declaration of a private variable.
-    pub(super) fn declare(&mut self, variable: &'a Variable<'a>) {
-        if !variable.is_private() {
-            return;
-        }
-        let (place, ty) = (self.variable(variable), variable.ty.get());
-        self.locate(variable.loc);
-        match variable.initializer.get() {
-            Some(initializer) => self.initialize(&place, ty, initializer),
-            // This ends the life of what an earlier pass through a loop left in the variable.
-            None if !ty.is_aggregate() && !ty.is_volatile() => {
-                let undefined = self.builder.undef(place.ty);
-                self.store(&place, undefined);
-            }
-            None => {}
-        }
-    }
-
-    fn initialize(&mut self, place: &Place, ty: Type<'a>, initializer: &'a Initializer<'a>) {
-        let parts = initializer.parts;
-        let mut covered = 0;
-        for part in parts.iter().filter(|part| part.bits.is_none()) {
-            covered +=
-                if part.offset == covered { self.context.extent(part.value.ty).size } else { 0 };
-        }
-        let size = self.context.extent(ty).size;
-        if parts.len() > MOST_STORED_CONSTANTS
-            && covered == size
-            && let Some(table) = self.constant_table(ty, initializer)
-        {
-            return self.copy(place, &table, ty);
-        }
-        if covered < size && ty.is_aggregate() {
-            let args = [place.pointer, self.builder.int(ir::Type::I8, 0), self.byte_count(ty)];
-            self.builder.flagged(
-                Op::MemSet { align: place.align },
-                ir::Type::VOID,
-                &args,
-                place.flags,
-            );
-        } else if covered < size {
-            let zero = self.builder.zero(place.ty);
-            self.store(place, zero);
-        }
-        self.fill(place, parts);
-    }
-
-    fn constant_table(&mut self, ty: Type<'a>, initializer: &Initializer<'a>) -> Option<Place> {
-        let arena = self.context.session.arena;
-        let image =
-            crate::constant::Evaluator { arena, layout: self.layout }.image(initializer).ok()?;
-        let (name, loc) = (crate::token::Symbol::EMPTY, initializer.parts[0].value.loc);
-        let table = arena.alloc(Variable::new(
-            name,
-            loc,
-            ty.unqualified().in_space(AddressSpace::Constant),
-            0,
-        ));
-        table.image.set(Some(image));
-        Some(self.variable(table))
-    }
-
-    fn fill(&mut self, place: &Place, parts: &[Part<'a>]) {
-        for &Part { offset, bits, value } in parts {
-            let target = self.inside(place, offset, Type::of(value.ty.kind), bits);
-            self.evaluate_into(&target, value);
-        }
-    }
-
-    fn load_whole(&mut self, place: &Place) -> Value {
+    pub(super) fn load_whole(&mut self, place: &Place) -> Value {
         let op = Op::Load { align: place.align };
         if place.ty.is_bool() {
             let byte = self.builder.flagged(op, ir::Type::I8, &[place.pointer], place.flags);
@@ -288,7 +217,7 @@ impl<'a> Lowering<'_, '_, 'a> {
         self.builder.flagged(op, place.ty, &[place.pointer], place.flags)
     }
 
-    fn store_whole(&mut self, place: &Place, mut value: Value) {
+    pub(super) fn store_whole(&mut self, place: &Place, mut value: Value) {
         if self.builder.ty(value).is_bool() {
             value = self.builder.resize(value, ir::Type::I8, false);
         }
@@ -358,57 +287,6 @@ impl<'a> Lowering<'_, '_, 'a> {
 
     pub(super) fn space(&self, pointer: Value) -> AddressSpace {
         self.builder.ty(pointer).space().unwrap_or(AddressSpace::Private)
-    }
-
-    /// Each byte that holds some of a bit-field, and where its lowest bit falls in the field.
-    fn bytes_of(&mut self, place: &Place, bits: BitRange) -> Vec<(Place, i64)> {
-        let byte = |index: u8| {
-            let own = self.inside(place, index.into(), Type::scalar(Arith::UChar), None);
-            (own, 8 * i64::from(index) - i64::from(bits.first))
-        };
-        (0..(bits.first + bits.width).div_ceil(8)).map(byte).collect()
-    }
-
-    fn shift_left(&mut self, value: Value, count: i64) -> Value {
-        self.builder.binary_imm(
-            if count < 0 { BinaryOp::LShr } else { BinaryOp::Shl },
-            value,
-            count.abs(),
-        )
-    }
-
-    fn load_bits(&mut self, place: &Place, bits: BitRange, arith: Arith) -> Value {
-        let mut field = self.builder.int(ir::Type::I64, 0);
-        for (byte, position) in self.bytes_of(place, bits) {
-            let byte = self.load_whole(&byte);
-            let byte = self.builder.resize(byte, ir::Type::I64, false);
-            let byte = self.shift_left(byte, position);
-            field = self.builder.binary(BinaryOp::Or, field, byte);
-        }
-        let spare = 64 - i64::from(bits.width);
-        let field = self.shift_left(field, spare);
-        let field = self.builder.binary_imm(
-            if arith.is_signed() { BinaryOp::AShr } else { BinaryOp::LShr },
-            field,
-            spare,
-        );
-        self.convert_number(field, Arith::Long, arith)
-    }
-
-    fn store_bits(&mut self, place: &Place, bits: BitRange, value: Value) {
-        let value = self.builder.resize(value, ir::Type::I64, false);
-        let mask = ((1u128 << bits.width) - 1) << bits.first;
-        for ((byte, position), mask) in
-            self.bytes_of(place, bits).into_iter().zip(mask.to_le_bytes())
-        {
-            let new = self.shift_left(value, -position);
-            let new = self.builder.resize(new, ir::Type::I8, false);
-            let new = self.builder.binary_imm(BinaryOp::And, new, mask.into());
-            let old = self.load_whole(&byte);
-            let kept = self.builder.binary_imm(BinaryOp::And, old, (!mask).into());
-            let merged = self.builder.binary(BinaryOp::Or, kept, new);
-            self.store_whole(&byte, merged);
-        }
     }
 
     /// Stores `value`, and gives what the place then holds.
