@@ -138,13 +138,11 @@ impl Cutter<'_> {
         let start = self.copy_body(&mut copier, &blocks, &mut function, index);
         function[prologue].terminator = Terminator::Jump(start.into());
 
-        // What is saved passes through a parameter, so that it is found again once SSA form is repaired.
+        // A stand-in uses what is to be saved, which is found there again once SSA form is repaired.
         for (&exit, &block) in exits.iter().zip(&exit_blocks) {
             let args: Values =
                 self.needs.saved[exit].iter().map(|&value| copier.values[&value]).collect();
-            let save = function.add_block();
-            args.iter().for_each(|&arg| _ = function.add_param(save, function.ty(arg)));
-            function[block].terminator = Terminator::Jump(Edge { to: save, args });
+            function.append(block, Node::new(Op::CallIndirect, Type::VOID, &args));
         }
         self.repair(&mut function, &copier, &before, prologue);
 
@@ -157,7 +155,8 @@ impl Cutter<'_> {
         }
         let mut sets = Vec::new();
         for (&exit, &block) in exits.iter().zip(&exit_blocks) {
-            let args = function[block].terminator.edges()[0].args.clone();
+            let stand_in = function[block].insts.pop().expect("an exit holds its stand-in");
+            let args = function[stand_in].args.clone();
             let builder = &mut Builder::new(&mut function, block);
             for (&value, copy) in self.needs.saved[exit].iter().zip(args) {
                 let home = self.state.home(value);
