@@ -183,6 +183,25 @@ fn our_modules_and_clangs_give_the_right_results() {
 }
 
 #[test]
+fn what_clang_leaves_unfinished_is_understood() {
+    let source = "kernel void k(global int *out) {
+        out[0] = -5;
+        mem_fence(CLK_GLOBAL_MEM_FENCE);
+        atomic_min(&out[1], out[0]);
+        atomic_min((global uint *)&out[2], (uint)out[0]);
+        atomic_inc(&out[3]);
+        out[4] = any((int2)(out[3], out[1])) + 2 * any((int2)(out[3], out[2]));
+        out[5] = to_global((int *)out) != 0;
+        float expected = as_float(out[6]);
+        out[7] = atomic_compare_exchange_strong((atomic_float *)&out[6], &expected, as_float(9));
+    }";
+    assert_eq!(
+        run_module(&by_clang(source, "-cl-std=CL2.0", "-O1"), 1, 8),
+        [-5, -5, 2, 4, 1, 1, 9, 1]
+    );
+}
+
+#[test]
 fn cpp_for_opencl_runs() {
     let source = "
         template <typename T, int N> struct Polynomial {

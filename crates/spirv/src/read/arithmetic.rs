@@ -31,7 +31,9 @@ impl Body<'_, '_> {
             }
             self.binary(op, [a, b], decorations.flags)
         } else if let Some(predicate) = COMPARISONS.ours(inst.op) {
-            let [a, b] = self.values(inst)?;
+            let [a, b] = self
+                .values(inst)?
+                .map(|value| if inst.op == Op::IEqual { self.float_bits(value) } else { value });
             self.b.compare(predicate, a, b)
         } else if let Some(predicate) = OPPOSITES.ours(inst.op) {
             let [a, b] = self.values(inst)?;
@@ -46,6 +48,16 @@ impl Body<'_, '_> {
             return Ok(false);
         };
         self.define(ty, id, value).map(|()| true)
+    }
+
+    /// LLVM's back end compares and exchanges floats with the instructions for integers.
+    pub fn float_bits(&mut self, value: Value) -> Value {
+        let ty = self.b.ty(value);
+        if ty.is_float() {
+            self.b.cast(Cast::Bitcast, value, ir::Type::int(ty.bits()).with_lanes(ty.lanes))
+        } else {
+            value
+        }
     }
 
     fn binary(&mut self, op: BinaryOp, args: [Value; 2], decorated: Flags) -> Value {
@@ -119,8 +131,17 @@ impl Body<'_, '_> {
             Op::SNegate => self.binary(BinaryOp::Sub, [b, a], flags),
             Op::FNegate => self.b.intrinsic(Intrinsic::FNeg, &[a]),
             Op::Not | Op::LogicalNot => self.b.not(a),
-            Op::Any => self.b.inst(ir::Op::Reduce(BinaryOp::Or), result, &[a]),
-            Op::All => self.b.inst(ir::Op::Reduce(BinaryOp::And), result, &[a]),
+            Op::Any | Op::All => {
+                // LLVM's back end passes the integers of OpenCL C's `any` and `all`, whose signs count.
+                let lanes =
+                    if self.b.ty(a).is_int() { self.b.compare(Predicate::SLt, a, b) } else { a };
+                let op = if inst.op == Op::Any { BinaryOp::Or } else { BinaryOp::And };
+                if self.b.ty(a).is_vector() {
+                    self.b.inst(ir::Op::Reduce(op), result, &[lanes])
+                } else {
+                    lanes
+                }
+            }
             Op::BitCount => {
                 let count = self.b.intrinsic(Intrinsic::Popcount, &[a]);
                 self.b.resize(count, result, false)

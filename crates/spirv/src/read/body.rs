@@ -258,6 +258,9 @@ impl Body<'_, '_> {
     fn call(&mut self, inst: &mut Inst) -> Result {
         let [ty, id, callee] = inst.words()?;
         let callee = self.reader.function(callee)?.1;
+        if let Some(result) = self.call_imported_builtin(callee, inst.rest)? {
+            return self.define(ty, id, result);
+        }
         let returned = self.reader.is_aggregate(ty).then(|| self.temporary(ty)).transpose()?;
         let mut args: Vec<Value> = returned.into_iter().collect();
         for &arg in inst.remaining() {

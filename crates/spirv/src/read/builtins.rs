@@ -18,7 +18,7 @@ use crate::mapping::{Class, carrier, number_type, size_queries};
 use crate::{Id, Result};
 
 /// An argument, with the number that it points to if it does.
-type Argument = (Value, Option<ir::Type>);
+pub type Argument = (Value, Option<ir::Type>);
 
 /// A call as SPIR-V tells it: without signs, but for `classes`.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -139,7 +139,7 @@ impl Body<'_, '_> {
         self.define(ty, id, value).map(|()| true)
     }
 
-    fn try_call(
+    pub fn try_call(
         &mut self,
         name: &str,
         classes: &[Class],
@@ -252,10 +252,7 @@ impl Body<'_, '_> {
                 | Operand::Invoke(index) => (index, inst.rest.split_off(..1).unwrap_or_default()),
             };
             for &id in ids {
-                let pointee = self
-                    .type_of(id)
-                    .and_then(|ty| self.reader.value_type(self.reader.pointee(ty)?.1))
-                    .ok();
+                let pointee = self.pointed_number(id);
                 args.extend(
                     self.argument(operand, id)?.into_iter().map(|value| (first, (value, pointee))),
                 );
@@ -263,6 +260,10 @@ impl Body<'_, '_> {
         }
         args.sort_by_key(|arg| arg.0);
         Ok(inst.rest.is_empty().then(|| args.into_iter().map(|arg| arg.1).collect()))
+    }
+
+    pub fn pointed_number(&self, pointer: Id) -> Option<ir::Type> {
+        self.reader.value_type(self.reader.pointee(self.type_of(pointer).ok()?).ok()?.1).ok()
     }
 
     fn argument(&mut self, operand: Operand, id: Id) -> Result<Vec<Value>> {

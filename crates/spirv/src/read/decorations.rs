@@ -18,6 +18,11 @@ enum Alignment {
     Constant(Id),
 }
 
+/// The power of two that a literal stands for. LLVM's back end writes 128 as -128.
+pub fn alignment_of(literal: u32) -> u32 {
+    (literal & literal.wrapping_neg()).max(1)
+}
+
 #[derive(Clone, Default)]
 pub struct Decorations {
     pub name: Option<Rc<str>>,
@@ -126,7 +131,7 @@ impl Reader<'_> {
     /// The alignment that `id` is decorated with, if that is more than `natural`.
     pub(super) fn alignment(&self, id: Id, natural: u32) -> Result<u32> {
         Ok(natural.max(match self.decorations(id).alignment {
-            Some(Alignment::Bytes(bytes)) => bytes,
+            Some(Alignment::Bytes(bytes)) => alignment_of(bytes),
             Some(Alignment::Constant(constant)) => self.integer(constant)? as u32,
             None => 1,
         }))

@@ -8,6 +8,7 @@ use spirv::{MemoryAccess, Op};
 use super::Inst;
 use super::body::{Body, Local};
 use super::constants::Constant;
+use super::decorations::alignment_of;
 use super::types::stored;
 use crate::mapping::Input;
 use crate::{Id, Result};
@@ -113,7 +114,7 @@ impl Body<'_, '_> {
             (mask - known).bits()
         );
         let mut access = Access::aligned(if mask.contains(MemoryAccess::ALIGNED) {
-            inst.word()?.max(1)
+            alignment_of(inst.word()?)
         } else {
             natural
         });

@@ -11,6 +11,7 @@ mod builtins;
 mod constants;
 mod decorations;
 mod fold;
+mod imports;
 mod memory;
 mod symbols;
 mod synchronize;
@@ -25,7 +26,7 @@ use constants::Constant;
 use decorations::Decorations;
 use oxcl_ir::{DataLayout, Flags, FunctionId, GlobalId, Module, verify};
 use oxcl_target::Target;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{AddressingModel, Capability, MemoryModel, Op};
 use types::Type;
 
@@ -87,6 +88,8 @@ struct Reader<'a> {
     spec_constants: Vec<SpecConstant>,
     /// The variables that hold aggregate constants.
     pooled: FxHashMap<Id, GlobalId>,
+    /// The functions that have no body here.
+    imports: FxHashSet<FunctionId>,
     files: FxHashMap<Id, u16>,
     overloads: builtins::Overloads,
     budget: Cell<u64>,
@@ -111,6 +114,7 @@ fn translate<'a>(
         decorations: FxHashMap::default(),
         spec_constants: Vec::new(),
         pooled: FxHashMap::default(),
+        imports: FxHashSet::default(),
         files: FxHashMap::default(),
         overloads: builtins::Overloads::default(),
         budget: Cell::new(BUDGET + BUDGET_PER_BYTE * bytes.len() as u64),

@@ -114,6 +114,7 @@ impl Reader<'_> {
             function.inlining = Inlining::Always;
         }
         let function = self.module.functions.push(function);
+        self.imports.extend((!has_body).then_some(function));
         self.define(id, Item::Function(ty, function))?;
         Ok(function)
     }

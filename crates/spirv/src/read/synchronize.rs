@@ -1,6 +1,6 @@
 //! Atomics, fences and barriers. A scope or an order that is not a constant is taken at its strongest.
 
-use oxcl_ir::{self as ir, AtomicOp, Fenced, Ordering, Predicate, Scope};
+use oxcl_ir::{self as ir, AddressSpace, AtomicOp, Cast, Fenced, Ordering, Predicate, Scope};
 use spirv::{MemorySemantics, Op};
 
 use super::Inst;
@@ -81,7 +81,7 @@ impl Body<'_, '_> {
             Op::AtomicFlagClear => args.push(self.b.zero(ir::Type::I32)),
             _ if op == AtomicOp::CompareExchange => {
                 let [_unequal, desired, expected] = self.values(inst)?;
-                args.extend([expected, desired]);
+                args.extend([expected, desired].map(|value| self.float_bits(value)));
             }
             _ => args.push(self.value(inst.word()?)?),
         }
@@ -90,7 +90,12 @@ impl Body<'_, '_> {
             (AtomicOp::Store, Ordering::Acquire | Ordering::AcqRel) => Ordering::Release,
             (_, ordering) => ordering,
         };
-        let mut old = self.b.inst(ir::Op::Atomic(op, ordering, self.scope(scope)), ty, &args);
+        // Producers give the atomics of OpenCL C 1 the scope of a work-group, wherever they point.
+        let is_local = self.b.ty(args[0]).space() == Some(AddressSpace::Local);
+        let scope = self.scope(scope).max(if is_local { Scope::WorkItem } else { Scope::Device });
+        let held = args.get(2).map_or(ty, |&desired| self.b.ty(desired));
+        let old = self.b.inst(ir::Op::Atomic(op, ordering, scope), held, &args);
+        let mut old = self.b.cast(Cast::Bitcast, old, ty);
         if inst.op == Op::AtomicFlagTestAndSet {
             old = self.b.compare_imm(Predicate::Ne, old, 0);
         }
