@@ -1,0 +1,18 @@
+"""Builds the command and the driver, and adds them to the wheel."""
+
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class CargoHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        target = Path(self.root) / "target"
+        subprocess.run(["cargo", "build", "--release", "--target-dir", target], cwd=self.root, check=True)
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-{sysconfig.get_platform().replace('-', '_')}"
+        for name in "oxcl", "liboxcl_icd.so":
+            build_data["force_include"][str(target / "release" / name)] = f"oxcl/{name}"
