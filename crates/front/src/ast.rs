@@ -252,6 +252,8 @@ pub struct Function<'a> {
     pub body: Cell<Option<&'a Body<'a>>>,
     /// The function of the same name that was declared before this one.
     pub overload: Option<&'a Function<'a>>,
+    /// What a call means if the function is only a declaration of a builtin.
+    pub builtin: Option<u32>,
     pub id: Cell<Option<ir::FunctionId>>,
 }
 
@@ -281,6 +283,7 @@ impl<'a> Function<'a> {
             properties: Cell::default(),
             body: Cell::new(None),
             overload: None,
+            builtin: None,
             id: Cell::new(None),
         }
     }

@@ -87,6 +87,19 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// How much has been reported, for [`Session::retract`].
+    pub fn mark(&self) -> (usize, usize) {
+        (self.diagnostics.len(), self.errors)
+    }
+
+    /// Takes back what has been reported since `mark`, unless it stopped the compilation.
+    pub fn retract(&mut self, (diagnostics, errors): (usize, usize)) {
+        if !self.is_stopped {
+            self.diagnostics.truncate(diagnostics);
+            self.errors = errors;
+        }
+    }
+
     /// Adds to the error or warning just reported.
     #[cold]
     pub fn note(&mut self, loc: Loc, message: impl Into<String>) {

@@ -15,7 +15,7 @@ use crate::ast::{Callee, ExprKind, ExprRef};
 use crate::session::{Reported, Result};
 use crate::source::Loc;
 use crate::token::Symbol;
-use crate::types::{Kind, Qualifiers, Type};
+use crate::types::{self, Kind, Qualifiers, Type};
 
 type Args<'a> = SmallVec<[ExprRef<'a>; 8]>;
 
@@ -53,13 +53,27 @@ impl<'a> Checker<'_, 'a> {
         best(&candidates).is_some_and(|best| own.is_none_or(|own| is_better(&best.1, own)))
     }
 
+    /// The builtin that a function of this name and type would be, if it were never defined.
+    pub(super) fn redeclared_builtin(
+        &mut self,
+        name: Symbol,
+        signature: &types::Signature,
+    ) -> Option<u32> {
+        let params: Option<Vec<_>> = signature.params.iter().map(|&ty| self.to_table(ty)).collect();
+        let builtin = self.builtin_beside(name).filter(|builtin| builtin.form() == Form::Plain)?;
+        let found = builtin.exact(&params?, &self.session.dialect.builtins())?.signature;
+        let is_same =
+            !signature.is_variadic && self.table_type(found.result).matches(signature.result);
+        is_same.then(|| self.intern_signature(found))
+    }
+
     fn to_table(&self, ty: Type) -> Option<ops::Type> {
         let is_ndrange = |ty: Type| self.ndrange.is_some_and(|ndrange| ndrange.matches(ty));
         Some(match ty.kind {
             Kind::Number(arith, lanes) => ops::Type::Number(arith.element()?, lanes),
             Kind::Opaque(opaque) => ops::Type::Opaque(opaque),
             Kind::Pipe(access, _) => ops::Type::Opaque(Opaque::Pipe(access)),
-            Kind::Block(_) => ops::Type::Block,
+            Kind::Block(block) if block.closure.is_some() => ops::Type::Block,
             Kind::Record(_) if is_ndrange(ty) => ops::Type::NdRange,
             Kind::Pointer(&pointee) => ops::Type::Pointer(ops::Pointer {
                 to: match pointee.kind {

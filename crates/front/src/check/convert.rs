@@ -198,6 +198,7 @@ impl<'a> Checker<'_, 'a> {
             {
                 self.cast(expr, to)
             }
+            (_, Kind::Block(_)) => return self.convert(expr, to, "a cast"),
             _ => self.convert(expr, to, "a cast")?,
         };
         Ok(self.as_rvalue(converted, to, loc))

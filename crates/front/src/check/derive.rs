@@ -51,8 +51,7 @@ impl<'a> Checker<'_, 'a> {
         loc: Loc,
     ) -> Result<Type<'a>> {
         self.require_storable(element, loc, "an array cannot hold {}")?;
-        let mut stride = self.extent(element, loc)?;
-        stride.size = stride.size.next_multiple_of(stride.align.into());
+        let stride = self.extent(element, loc)?;
         self.require_size(stride.size.max(1).saturating_mul(length.unwrap_or(0)), loc)?;
         Ok(Type::of(Kind::Array(self.alloc(Array::new(element, length, stride)))).within(element))
     }

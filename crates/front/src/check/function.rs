@@ -46,7 +46,7 @@ impl<'a> Checker<'_, 'a> {
             loc,
             "this function cannot be static",
         )?;
-        if signature.is_variadic && self.name(name) != "printf" {
+        if signature.is_variadic {
             self.require_enabled(Capability::ClangVariadicFunctions, loc, "a variadic function")?;
         }
         let latest = match self.lookup_innermost(name).or(self.linked.get(&name).copied()) {
@@ -57,8 +57,15 @@ impl<'a> Checker<'_, 'a> {
         let function = match self.earlier_declaration(latest, declaration, signature)? {
             Some(earlier) => earlier,
             None => {
-                let function = self
-                    .alloc(Function { overload: latest, ..Function::new(name, loc, signature) });
+                let builtin = properties
+                    .is_overloadable
+                    .then(|| self.redeclared_builtin(name, signature))
+                    .flatten();
+                let function = self.alloc(Function {
+                    overload: latest,
+                    builtin,
+                    ..Function::new(name, loc, signature)
+                });
                 self.linked.insert(name, Binding::Function(function));
                 self.unit.functions.push(function);
                 function

@@ -20,7 +20,13 @@ impl<'a> Lowering<'_, '_, 'a> {
         result: Option<&Place>,
     ) -> Value {
         let mut args = Values::new();
-        let (op, signature) = match call.callee {
+        let callee = match call.callee {
+            Callee::Function(function) if function.body.get().is_none() => {
+                function.builtin.map_or(call.callee, Callee::Builtin)
+            }
+            other => other,
+        };
+        let (op, signature) = match callee {
             Callee::Function(function) => {
                 (Op::Call(self.context.function(function)), Some(function.signature.get()))
             }
@@ -53,7 +59,7 @@ impl<'a> Lowering<'_, '_, 'a> {
         }
         args.extend(variadic.map(|_| self.variadic_buffer(extra)));
         self.locate(expr.loc);
-        let flags = match (call.callee, expr.ty.as_number()) {
+        let flags = match (callee, expr.ty.as_number()) {
             (Callee::Builtin(_), Some((arith, _))) if arith.is_float() => {
                 self.context.precision_flags(arith)
             }

@@ -143,21 +143,24 @@ impl<'a> Lowering<'_, '_, 'a> {
         }
     }
 
-    /// What `pointer` points to. An element of a packed array is no better aligned than the array.
+    /// What `pointer` points to. An element is no better aligned than its array or its size.
     fn pointee(&mut self, pointer: ExprRef<'a>, ty: Type) -> Place {
         let (base, step) = match pointer.kind {
             ExprKind::Offset(base, index, stride) => (base, Some((index, stride))),
             _ => (pointer, None),
         };
-        let ExprKind::AddressOf(object) = base.kind else {
-            let pointer = self.value(pointer);
-            return self.place_at(pointer, ty);
+        let (mut pointer, mut align) = match base.kind {
+            ExprKind::AddressOf(object) => {
+                let whole = self.place(object);
+                (whole.pointer, whole.align)
+            }
+            _ => (self.value(base), self.context.extent(ty).align),
         };
-        let whole = self.place(object);
-        let moved =
-            step.map_or(whole.pointer, |(index, stride)| self.offset(whole.pointer, index, stride));
-        let own = self.place_at(moved, ty);
-        Place { align: own.align.min(whole.align), ..own }
+        if let Some((index, stride)) = step {
+            pointer = self.offset(pointer, index, stride);
+            align = alignment_at(align, stride.unsigned_abs().into());
+        }
+        Place { align, ..self.place_at(pointer, ty) }
     }
 
     /// Evaluates `expr` into a place that the expression cannot see.

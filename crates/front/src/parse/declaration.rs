@@ -85,6 +85,10 @@ impl<'a> Parser<'_, 'a> {
         has_body: bool,
     ) -> Result<()> {
         let loc = declaration.loc;
+        // Some old programs declare the builtin themselves.
+        if !has_body && signature.is_variadic && self.check.name(declaration.name) == "printf" {
+            return Ok(());
+        }
         let locs: Vec<Loc> = declarator.params.iter().flatten().map(|param| param.1).collect();
         let function = self.check.declare_function(declaration, signature, &locs)?;
         if !has_body {

@@ -17,7 +17,10 @@ impl Parser<'_, '_> {
             // A statement expression among the words must not find the pragmas that follow.
             let resume = (self.tokens, self.at);
             (self.tokens, self.at, self.pragmas) = (pragma.tokens, 0, &[]);
-            let _ = self.pragma();
+            let mark = self.check.session.mark();
+            if self.pragma().is_err() {
+                self.check.session.retract(mark);
+            }
             (self.tokens, self.at, self.pragmas) = (resume.0, resume.1, later);
         }
     }

@@ -61,6 +61,7 @@ fn limit(name: &str, dialect: &Dialect) -> Option<&'static str> {
         // Fixed, so that a program builds the same every time and can be cached.
         "__DATE__" => "\"Jan  1 1970\"",
         "__TIME__" => "\"00:00:00\"",
+        "__ROUNDING_MODE__" if dialect.version == 100 => "rte",
         "NULL" => "((void *)0)",
         "CHAR_BIT" | "__CHAR_BIT__" => "8",
         "CHAR_MAX" | "SCHAR_MAX" => "127",

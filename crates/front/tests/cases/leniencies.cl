@@ -22,3 +22,11 @@ kernel void k(ARGS(global long *out, int n)) {
     out[0] = ({ int r = 0; switch (n) { case 1: r = rows[1][1]; break; } r; });
     atom_add(out, 1L); // ir: call(@atom_add__global_volatile_long_ptr__long
 }
+
+int printf(constant char *format, ...);
+float __attribute__((overloadable)) sqrt(float);
+
+void report(float a, int n) {
+#pragma unroll n
+    for (int i = 0; i < n; i++) printf("%f", sqrt(a)); // ir: builtin("sqrt(float)
+} // ir: builtin("printf(
