@@ -99,6 +99,10 @@ impl Device for CpuDevice {
         &self.properties
     }
 
+    fn needs_source_lines(&self) -> bool {
+        self.log.is_some()
+    }
+
     fn allocate(&self, size: usize, _: Placement) -> Result<Box<dyn Allocation>> {
         let memory = Memory::new(size).map_err(|cause| {
             error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "cannot allocate {size} bytes: {cause}")

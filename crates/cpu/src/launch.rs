@@ -62,7 +62,7 @@ impl Context<'_> {
     ) -> Result<()> {
         let kernel = self.loaded.kernel(index);
         let tiling = match self.loaded.log {
-            Some(_) => Tiling::of(range, range.local, false),
+            Some(_) => Tiling::of(range, range.local, true),
             None => Tiling::new(kernel.summary(), range, self.pool.threads()),
         };
         let assumptions = Assumptions::of(range, &tiling, arguments);
