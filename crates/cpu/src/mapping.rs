@@ -24,9 +24,18 @@ unsafe impl Sync for Mapping {}
 
 impl Mapping {
     pub fn new(size: usize) -> io::Result<Self> {
+        Self::with_flags(size, 0)
+    }
+
+    /// For memory of which little may be touched, and which need not fit the machine as a whole.
+    pub fn sparse(size: usize) -> io::Result<Self> {
+        Self::with_flags(size, libc::MAP_NORESERVE)
+    }
+
+    fn with_flags(size: usize, flags: libc::c_int) -> io::Result<Self> {
         let size = size.max(1);
         let access = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         // SAFETY: a new anonymous mapping overlaps nothing.
         let start = unsafe { libc::mmap(ptr::null_mut(), size, access, flags, -1, 0) };
         match NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED) {

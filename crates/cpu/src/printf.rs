@@ -13,7 +13,7 @@ pub struct Buffer(Mapping);
 
 impl Buffer {
     pub fn new() -> Result<Self> {
-        let mapping = Mapping::new(SIZE)
+        let mapping = Mapping::sparse(SIZE)
             .map_err(|cause| error!(CL_OUT_OF_HOST_MEMORY, "no printf buffer: {cause}"))?;
         // SAFETY: the mapping is new, aligned and large enough.
         unsafe { mapping.start().cast::<Header>().write(Header::empty(SIZE)) };

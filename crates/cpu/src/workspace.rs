@@ -24,12 +24,12 @@ struct Workspace {
 
 impl Workspace {
     fn take(scratch_size: usize) -> io::Result<Self> {
-        let new_scratch = || Mapping::new(scratch_size.max(LEAST_SCRATCH));
+        let new_scratch = || Mapping::sparse(scratch_size.max(LEAST_SCRATCH));
         match KEPT.try_with(Cell::take).ok().flatten() {
             Some(kept) if kept.scratch.size() >= scratch_size => Ok(kept),
             Some(Self { stack, .. }) => Ok(Self { stack, scratch: new_scratch()? }),
             None => {
-                let mut stack = Mapping::new(STACK_SIZE)?;
+                let mut stack = Mapping::sparse(STACK_SIZE)?;
                 stack.protect(0..page_size(), libc::PROT_NONE)?;
                 Ok(Self { stack, scratch: new_scratch()? })
             }
