@@ -160,7 +160,8 @@ pub unsafe extern "C" fn clGetKernelArgInfo(
     needed: *mut usize,
 ) -> cl_int {
     status(|| {
-        Answer(size, value, needed).from(borrow::<Kernel>(kernel)?.parameter(index as usize)?, name)
+        Answer(size, value, needed)
+            .from(borrow::<Kernel>(kernel)?.documented_parameter(index as usize)?, name)
     })
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
-use crate::{DeviceId, Result, bail, ensure, error};
+use crate::{DeviceId, Result, bail, ensure};
+
+const NEXT: cl_device_affinity_domain = CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE;
 
 /// A way to divide a device's compute units.
 #[derive(Clone, Debug)]
@@ -117,8 +119,15 @@ impl DeviceId {
         self.properties().shares_host_memory && self.properties().compute_units > 1
     }
 
+    /// Those that divide the device.
     pub(crate) fn affinity_domains(&self) -> cl_device_affinity_domain {
-        if self.can_be_partitioned() { self.properties().affinity_domains } else { 0 }
+        let known = (0..NEXT.ilog2())
+            .map(|bit| 1 << bit)
+            .filter(|domain| self.properties().affinity_domains & domain != 0);
+        match known.filter(|domain| self.device.affinity_groups(*domain).len() > 1).sum() {
+            0 => 0,
+            dividing => dividing | NEXT,
+        }
     }
 
     pub fn partition(self: &Arc<Self>, mut partition: Partition) -> Result<Vec<Arc<Self>>> {
@@ -144,9 +153,17 @@ impl DeviceId {
                 consecutive_groups(counts)
             }
             Partition::ByAffinity(domain) => {
-                let groups;
-                (*domain, groups) = self.affinity_groups(*domain)?;
-                groups
+                let dividing = self.affinity_domains();
+                ensure!(
+                    domain.is_power_of_two() && dividing & *domain != 0,
+                    CL_INVALID_VALUE,
+                    "the affinity domain {domain:#x} does not divide the device"
+                );
+                if *domain == NEXT {
+                    // The bits run from NUMA nodes down to first-level caches.
+                    *domain = 1 << dividing.trailing_zeros();
+                }
+                self.device.affinity_groups(*domain)
             }
             Partition::ByNames(names) => {
                 let is_new_unit =
@@ -164,34 +181,6 @@ impl DeviceId {
             Ok(Self::new(self.platform.clone(), self.device.sub_device(units)?, origin))
         };
         groups.iter().map(sub_device).collect()
-    }
-
-    /// The groups of a domain, and the domain that "next partitionable" turned out to be.
-    fn affinity_groups(
-        &self,
-        domain: cl_device_affinity_domain,
-    ) -> Result<(cl_device_affinity_domain, Vec<Vec<u32>>)> {
-        let supported = self.properties().affinity_domains;
-        let groups_of = |domain| (domain, self.device.affinity_groups(domain));
-        if !domain.is_power_of_two() || supported & domain == 0 {
-            bail!(CL_INVALID_VALUE, "the device has no affinity domain {domain:#x}");
-        }
-        if domain != CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE {
-            return Ok(groups_of(domain));
-        }
-        // The bits run from NUMA nodes down to first-level caches.
-        let domains =
-            (0..domain.trailing_zeros()).map(|bit| 1 << bit).filter(|bit| supported & bit != 0);
-        let mut choices: Vec<_> = domains.map(groups_of).collect();
-        choices.truncate(
-            choices
-                .iter()
-                .position(|(_, groups)| groups.len() > 1)
-                .map_or(usize::MAX, |first| first + 1),
-        );
-        choices.pop().ok_or_else(|| {
-            error!(CL_DEVICE_PARTITION_FAILED, "no affinity domain divides the device")
-        })
     }
 }
 

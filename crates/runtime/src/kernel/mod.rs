@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
-use oxcl_compiler::{Access, AddressSpace, KernelSummary, Parameter, ParameterKind};
+use oxcl_compiler::{Access, AddressSpace, Flags, KernelSummary, Parameter, ParameterKind};
 use smallvec::SmallVec;
 
 pub(crate) use self::invocation::Invocation;
@@ -166,6 +166,18 @@ impl Kernel {
                 parameters.len()
             )
         })
+    }
+
+    /// A parameter as `clGetKernelArgInfo` may describe it.
+    pub fn documented_parameter(&self, index: usize) -> Result<&Parameter> {
+        let parameter = self.parameter(index)?;
+        let is_kept = self.first.executable.binary.options().flags.contains(Flags::KERNEL_ARG_INFO);
+        ensure!(
+            is_kept,
+            CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "the program was not built with -cl-kernel-arg-info"
+        );
+        Ok(parameter)
     }
 
     /// Names a parameter in a message.
