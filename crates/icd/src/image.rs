@@ -333,11 +333,8 @@ pub unsafe extern "C" fn clEnqueueMapImage(
 ) -> *mut c_void {
     Events(wait_count, waits, event).map(queue, blocking, code, |queue, submission| {
         let image = borrow::<Memory>(image)?;
-        ensure!(
-            !row_pitch.is_null() && !(slice_pitch.is_null() && image.has_slices()),
-            CL_INVALID_VALUE,
-            "the output for a pitch is null"
-        );
+        let is_missing = row_pitch.is_null() || (slice_pitch.is_null() && image.has_slices());
+        ensure!(!is_missing, CL_INVALID_VALUE, "the output for a pitch is null");
         let mapped = queue.map_image(at(&image, origin)?, triple(region)?, flags, submission)?;
         store(row_pitch, mapped.row_pitch);
         store(slice_pitch, mapped.slice_pitch);

@@ -65,7 +65,8 @@ impl Command {
             }
         }
         if let Some(event) = self.event.as_ref().filter(|_| self.is_visible) {
-            event.set_status(CL_RUNNING);
+            // When a stream gets to a command cannot be told without a fence before each.
+            event.set_status(if queue.is_asynchronous { CL_SUBMITTED } else { CL_RUNNING });
             event.announce();
         }
         if let Some(timing) = &mut self.timing {

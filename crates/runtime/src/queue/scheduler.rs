@@ -26,6 +26,9 @@ use crate::sync::{self, Mutex, unpoisoned};
 use crate::{Context, DeviceId, Error, ErrorListener, Event, Result, error};
 
 const TICK: Duration = Duration::from_micros(500);
+/// On an asynchronous stream the worker only has to free what has finished, and each look makes it
+/// compete with the enqueueing thread for the device's driver.
+const ASYNCHRONOUS_TICK: Duration = Duration::from_millis(10);
 /// How long the worker of a quiet queue sleeps before it exits.
 const LINGER: Duration = Duration::from_secs(2);
 /// Native kernels and callbacks run on it, so it has the stack of a main thread.
@@ -36,7 +39,7 @@ pub(crate) struct Scheduler {
     pub(super) device: Arc<DeviceId>,
     pub(super) place: Place,
     pub(super) stream: Box<dyn Stream>,
-    is_asynchronous: bool,
+    pub(super) is_asynchronous: bool,
     listener: Option<ErrorListener>,
     state: Mutex<State>,
     /// Wakes the callers that wait for the queue.
@@ -96,7 +99,7 @@ impl Goal<'_> {
     /// The command in flight whose end would meet the goal.
     fn index_in_flight(self, state: &State) -> Option<usize> {
         match self {
-            Self::Event(event) if event.known_status() == CL_RUNNING => {
+            Self::Event(event) if event.known_status() == CL_SUBMITTED => {
                 state.in_flight.iter().rposition(|it| it.is_for(event))
             }
             Self::AllBefore(end) if state.has_started_all_before(end) => {
@@ -316,7 +319,7 @@ impl Scheduler {
         self.wake_callers(&state);
         if is_in_flight {
             if let Some(event) = &command.event {
-                event.set_status(CL_RUNNING);
+                event.set_status(CL_SUBMITTED);
             }
             state.in_flight.push_back(command);
             return state;
@@ -392,12 +395,13 @@ impl Scheduler {
     }
 
     fn work(&self) {
+        let tick = if self.is_asynchronous { ASYNCHRONOUS_TICK } else { TICK };
         let mut state = self.lock();
         loop {
             state.worker = Worker::Dozing;
             let seen = state.enqueued;
             state = unpoisoned(
-                self.wake_worker.wait_timeout_while(state, TICK, |state| !state.is_urgent),
+                self.wake_worker.wait_timeout_while(state, tick, |state| !state.is_urgent),
             )
             .0;
             state.worker = Worker::Busy;
