@@ -50,6 +50,8 @@ pub struct Options {
     pub fast_relaxed_math: bool,
     pub correctly_rounded_divide_sqrt: bool,
     pub uniform_work_group_size: bool,
+    /// The module will be linked with no other, so functions that no kernel reaches are left out.
+    pub is_whole_program: bool,
     /// For the bodies of builtins: every extension and feature is on whatever the target has,
     /// library-only builtins are visible, and `FP_CONTRACT` starts off.
     pub library: bool,

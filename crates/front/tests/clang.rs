@@ -1,8 +1,9 @@
 //! Agreement with clang 22 on which small programs are valid.
 //!
-//! Each line of the files in `clang/` is a program, with `\n` for a line break before or after a
-//! directive. One that starts with `{` is a kernel's body. Those in `differences.txt` are the
-//! deliberate differences that `docs/language.md` lists. Set `ALL_DIALECTS` for a slower, full run.
+//! Those in `differences.txt` are the deliberate differences that `docs/language.md` lists. Set
+//! `ALL_DIALECTS` for a slower, full run.
+
+mod common;
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -21,16 +22,6 @@ const DIALECTS: [Dialect; 6] = [
     ("r600", "cedar", Version::V1_0),
     ("r600", "cayman", Version::V1_2),
 ];
-
-fn program(line: &str) -> String {
-    match line {
-        _ if line.starts_with('{') => {
-            format!("kernel void k(global int *g, local int *l, constant int *c) {line}\n")
-        }
-        _ if line.starts_with('#') => line.replace("\\n", "\n") + "\n",
-        _ => format!("{line}\n"),
-    }
-}
 
 fn clang_accepts(text: &str, (triple, chip, version): Dialect) -> bool {
     let mut clang = Command::new("clang-22")
@@ -66,7 +57,7 @@ fn refusal(text: &str, (_, chip, version): Dialect) -> Option<String> {
 /// Where we differ from clang. A run of clang is slow, so unless `thorough`, a program that we treat
 /// alike everywhere goes to it in only the dialect that `turn` picks.
 fn differences(line: &str, turn: usize, thorough: bool) -> Vec<String> {
-    let text = program(line);
+    let text = common::program(line);
     let ours = DIALECTS.map(|dialect| refusal(&text, dialect));
     let varies = ours.iter().any(|verdict| verdict.is_some() != ours[0].is_some());
     let asked =

@@ -70,7 +70,13 @@ pub fn lower<'a>(session: &Session<'a>, unit: &Unit<'a>) -> Module {
         }
     }
     for function in &unit.functions {
-        if !function.properties.get().is_static && function.body.get().is_some() {
+        let properties = function.properties.get();
+        let is_visible = if dialect.options.is_whole_program {
+            properties.is_kernel
+        } else {
+            !properties.is_static
+        };
+        if is_visible && function.body.get().is_some() {
             context.function(function);
         }
     }
