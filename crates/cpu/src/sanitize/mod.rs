@@ -200,8 +200,10 @@ impl<'a> Checker<'a> {
                 self.arrivals[usize::from(item)] = Some(site);
                 self.has_arrivals = true;
             }
+            // The first to leave ends the wait for all, and may reach the next barrier before the rest.
             Action::Leave { local, global } => {
-                if self.count_arrivals() {
+                if self.arrivals[usize::from(item)].is_some() {
+                    self.count_arrivals();
                     self.order.barrier(local, global);
                 }
             }
@@ -209,9 +211,9 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks that the work-items that have reached a barrier, if any have, are all and at the same one.
-    fn count_arrivals(&mut self) -> bool {
+    fn count_arrivals(&mut self) {
         if !std::mem::take(&mut self.has_arrivals) {
-            return false;
+            return;
         }
         let mark = |item: usize, site| Mark::new(self.order.now(), site, item as u16, false);
         let first =
@@ -225,6 +227,5 @@ impl<'a> Checker<'a> {
             self.has_diverged = true;
         }
         self.arrivals.fill(None);
-        true
     }
 }

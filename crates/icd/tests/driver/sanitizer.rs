@@ -132,3 +132,24 @@ fn a_finding_has_the_details_and_the_access_is_suppressed() {
     assert_eq!((at.global_id, at.local_id, at.group_id), ([6, 0, 0], [2, 0, 0], [1, 0, 0]));
     assert_eq!(at.source_line.as_deref(), source.lines().nth(1));
 }
+
+#[test]
+fn a_reduction_in_a_large_and_then_a_short_group_is_silent() {
+    let source = "kernel void k(global int *sums, local int *l) {
+        int i = get_local_id(0);
+        l[i] = 1;
+        for (int step = 128; step > 0; step /= 2) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (i < step && i + step < get_local_size(0)) l[i] += l[i + step];
+        }
+        int total = work_group_broadcast(i == 0 ? l[0] : 0, 0);
+        if (i == 1) sums[get_group_id(0)] = total;
+    }";
+    let work = |session: &Session| {
+        let (kernel, sums) = (session.kernel(source, "-cl-std=CL3.0"), session.buffer(&[0_i32; 2]));
+        kernel.run(&range(&[301], &[200]), &[&sums, &Local(800)]).unwrap();
+        assert_eq!(sums.read(), [200, 101]);
+    };
+    let Some(findings) = findings_of("reduction", work) else { return };
+    assert_eq!(findings, []);
+}
