@@ -79,7 +79,15 @@ fn read(bytes: &[u8], target: &Target) -> Result<Program, Error> {
     if module.layout.size_type().bits() != u32::from(target.address_bits()) {
         return Err(invalid(format!("its pointers are not as wide as those of {}", target.name)));
     }
-    Program::new(module, kind, Options { flags, ..Options::parse_for_link(text)? }, sources, target)
+    let program = Program::new(
+        module,
+        kind,
+        Options { flags, ..Options::parse_for_link(text)? },
+        sources,
+        target,
+    )?;
+    program.remember_encoding(encoded);
+    Ok(program)
 }
 
 struct Reader<'a>(&'a [u8]);

@@ -11,6 +11,7 @@ mod cache;
 mod check;
 mod cpu;
 mod emit;
+mod guard;
 mod lower;
 mod nvidia;
 mod options;
@@ -22,6 +23,7 @@ pub use build::{Input, Outcome, build, compile, inspect_spirv, link, preprocess,
 pub use cache::Cache;
 pub use cpu::{CpuCode, Note, sub_group_size};
 pub use emit::{Emit, KernelStats};
+use guard::guarded;
 pub use lower::Specialization;
 pub use nvidia::{Extra, PtxCode, PtxSpecialization};
 pub use options::{Flags, Options};
@@ -66,23 +68,4 @@ impl From<oxcl_codegen::Error> for Error {
     fn from(error: oxcl_codegen::Error) -> Self {
         Self::program(error)
     }
-}
-
-/// Runs a part of the compiler on a large stack, whatever the caller's is, and turns a panic into an error.
-fn guarded<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
-    const STACK_BYTES: usize = 256 << 20;
-    std::thread::scope(|scope| {
-        let builder =
-            std::thread::Builder::new().name("oxcl-compile".into()).stack_size(STACK_BYTES);
-        let thread = builder
-            .spawn_scoped(scope, work)
-            .map_err(|error| Error::Internal(error.to_string()))?;
-        thread.join().unwrap_or_else(|panic| {
-            let message = panic
-                .downcast_ref::<String>()
-                .map(String::as_str)
-                .or(panic.downcast_ref::<&str>().copied());
-            Err(Error::Internal(message.unwrap_or("a panic").into()))
-        })
-    })
 }

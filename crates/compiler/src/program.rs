@@ -140,6 +140,11 @@ impl Program {
         self.0.encoded.get_or_init(|| oxcl_ir::encode::encode(self.module()))
     }
 
+    /// Saves encoding a module that was just decoded.
+    pub(crate) fn remember_encoding(&self, encoded: &[u8]) {
+        self.0.encoded.get_or_init(|| encoded.to_vec());
+    }
+
     /// Of the IR, which holds all that included files and macros contributed.
     pub(crate) fn digest(&self) -> &blake3::Hash {
         self.0.digest.get_or_init(|| blake3::hash(self.encoded_module()))

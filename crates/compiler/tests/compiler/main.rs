@@ -1,5 +1,6 @@
 //! The compiler through its public API. These share one binary, since each links LLVM.
 
+mod aarch64;
 mod amd;
 mod nvidia;
 mod programs;
