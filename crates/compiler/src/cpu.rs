@@ -2,7 +2,7 @@
 
 use oxcl_codegen::cpu::Cpu;
 use oxcl_codegen::{Format, Job};
-use oxcl_ir::{FunctionId, Module};
+use oxcl_ir::{FunctionId, Module, Query};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
@@ -86,8 +86,15 @@ fn vectorize(
     level: CpuLevel,
     known: &Specialization,
 ) -> Result<Report, Error> {
-    let options =
-        oxcl_vectorize::Options { level, local_size: known.local_size, narrow: known.narrow };
+    let local_size = [0, 1, 2].map(|axis| {
+        let told = known
+            .queries
+            .iter()
+            .find(|fact| fact.0 == Query::LocalSize(axis))
+            .map(|fact| fact.1 as u32);
+        known.local_size.map(|size| size[usize::from(axis)]).or(told)
+    });
+    let options = oxcl_vectorize::Options { level, local_size, narrow: known.narrow };
     oxcl_vectorize::work_group_function(module, kernel, &options).map_err(Error::program)
 }
 

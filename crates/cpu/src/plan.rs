@@ -124,6 +124,8 @@ impl Batching {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assumptions {
     pub local_size: Option<[u32; 3]>,
+    /// Whether groups of any length are one row high and deep.
+    is_row: bool,
     is_narrow: bool,
     has_no_offset: bool,
     /// A bit for each of the first arguments that points to memory which no other reaches.
@@ -149,6 +151,7 @@ impl Assumptions {
         };
         Self {
             local_size: tiling.is_fixed.then(|| tiling.size.map(|size| size as u32)),
+            is_row: tiling.size[1..] == [1, 1],
             is_narrow: (0..3).all(|axis| end(axis) < NARROW_LIMIT)
                 && arguments.iter().filter_map(pointed_memory).all(is_small),
             has_no_offset: range.offset == [0; 3],
@@ -175,6 +178,9 @@ impl Assumptions {
         };
         for (axis, size) in (0..).zip(self.local_size.into_iter().flatten()) {
             known.queries.push((Query::EnqueuedLocalSize(axis), size.into()));
+        }
+        if self.is_row && self.local_size.is_none() {
+            known.queries.extend([1, 2].map(|axis| (Query::LocalSize(axis), 1)));
         }
         if self.has_no_offset {
             known.queries.extend([0, 1, 2].map(|axis| (Query::GlobalOffset(axis), 0)));

@@ -19,13 +19,21 @@ pub fn forwarder(function: &mut Function, target: Block) -> Block {
     block
 }
 
-fn redirect(function: &mut Function, from: Block, old: Block, new: Block) {
-    function[from]
-        .terminator
-        .edges_mut()
-        .iter_mut()
-        .filter(|edge| edge.to == old)
-        .for_each(|edge| edge.to = new);
+fn add_preheader(function: &mut Function, header: Block, sources: &[Block]) {
+    let new = forwarder(function, header);
+    for &from in sources {
+        let mut terminator = std::mem::take(&mut function[from].terminator);
+        for edge in terminator.edges_mut().iter_mut().filter(|edge| edge.to == header) {
+            edge.to = new;
+            // A lone edge's arguments go straight to the header, where constants can be seen.
+            if sources.len() == 1 {
+                function[new].params.clear();
+                function[new].terminator =
+                    Terminator::Jump(Edge { to: header, args: std::mem::take(&mut edge.args) });
+            }
+        }
+        function[from].terminator = terminator;
+    }
 }
 
 /// The one block from which a loop is entered, if that leads nowhere else.
@@ -44,12 +52,9 @@ pub fn add_preheaders(function: &mut Function) -> (Cfg, Loops) {
     let blocks = function.blocks.len();
     for header in loops.loops.values().map(|data| data.header) {
         if preheader(function, &cfg, header).is_none() {
-            let new = forwarder(function, header);
-            for &from in
-                cfg.predecessors(header).iter().filter(|&&from| !cfg.dominates(header, from))
-            {
-                redirect(function, from, header, new);
-            }
+            let outside =
+                cfg.predecessors(header).iter().filter(|&&from| !cfg.dominates(header, from));
+            add_preheader(function, header, &outside.copied().collect::<Vec<_>>());
         }
     }
     if function.blocks.len() == blocks { (cfg, loops) } else { analyse(function) }

@@ -6,6 +6,7 @@
 
 mod combine;
 mod group;
+mod latency;
 mod private;
 mod queries;
 mod regions;
@@ -27,8 +28,8 @@ use crate::tile::Tiling;
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub level: CpuLevel,
-    /// Without it, the code takes any size.
-    pub local_size: Option<[u32; 3]>,
+    /// The code takes any size along a dimension that has none here.
+    pub local_size: [Option<u32>; 3],
     /// Whether every global id and every buffer's size is below [`oxcl_abi::NARROW_LIMIT`].
     pub narrow: bool,
 }

@@ -14,6 +14,9 @@ use crate::tile::{MAX_ITEMS, Tiling};
 /// The tile's index along each axis, then its index among all tiles.
 pub const POSITIONS: usize = 4;
 
+/// Marks a `UMin` whose first operand is never the greater, which is only there to state that.
+pub const BOUND: Flags = Flags::INVARIANT;
+
 pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool, scratch: &Scratch) {
     for ty in [Type::ptr(AddressSpace::Constant)].into_iter().chain([Type::I64; POSITIONS]) {
         item.params.push(Param::new(ty));
@@ -31,7 +34,7 @@ pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool, scratch: &Scrat
             })
         }
         Op::InSpace(space) => {
-            let size = answers.field(builder, offset_of!(Group, scratch_bytes), 0);
+            let size = answers.field(builder, offset_of!(Group, scratch_bytes), None);
             Rewrite::Replace(scratch.is_in_space(
                 builder,
                 builder.function[inst].args[0],
@@ -68,8 +71,8 @@ impl<'t> Answers<'t> {
     }
 
     fn answer(&self, builder: &mut Builder, query: Query) -> Value {
-        let wide = if self.narrow { NARROW_LIMIT } else { 0 };
-        let mut field = |offset: usize, dimension: u8, most: u64| {
+        let wide = self.narrow.then_some(NARROW_LIMIT);
+        let mut field = |offset: usize, dimension: u8, most: Option<u64>| {
             self.field(builder, offset + 8 * usize::from(dimension), most)
         };
         match query {
@@ -80,12 +83,12 @@ impl<'t> Answers<'t> {
                 field(offset_of!(Group, global_offset), dimension, wide)
             }
             Query::EnqueuedLocalSize(dimension) => {
-                field(offset_of!(Group, enqueued_local_size), dimension, 0)
+                field(offset_of!(Group, enqueued_local_size), dimension, None)
             }
-            Query::WorkDim => field(offset_of!(Group, work_dim), 0, 0),
-            Query::PrintfBuffer => field(offset_of!(Group, printf_buffer), 0, 0),
-            Query::Globals => field(offset_of!(Group, globals), 0, 0),
-            Query::DeviceQueue => field(offset_of!(Group, device_queue), 0, 0),
+            Query::WorkDim => field(offset_of!(Group, work_dim), 0, None),
+            Query::PrintfBuffer => field(offset_of!(Group, printf_buffer), 0, None),
+            Query::Globals => field(offset_of!(Group, globals), 0, None),
+            Query::DeviceQueue => field(offset_of!(Group, device_queue), 0, None),
             Query::LocalSize(dimension) => self.local_size(builder, dimension),
             Query::LocalId(dimension) => self.local_id(builder, dimension),
             Query::GlobalId(dimension) => {
@@ -94,7 +97,7 @@ impl<'t> Answers<'t> {
                     offset_of!(Group, enqueued_local_size),
                     offset_of!(Group, global_offset),
                 ]
-                .map(|offset| field(offset, dimension, 0));
+                .map(|offset| field(offset, dimension, None));
                 let start = builder.binary(BinaryOp::Mul, id, size);
                 let start = builder.binary(BinaryOp::Add, start, offset);
                 let start = at_most(builder, start, wide);
@@ -108,8 +111,8 @@ impl<'t> Answers<'t> {
         }
     }
 
-    /// A field of the record, known to be at `most` this much unless that is 0.
-    fn field(&self, builder: &mut Builder, offset: usize, most: u64) -> Value {
+    /// A field of the record, which may be known to be at `most` this much.
+    fn field(&self, builder: &mut Builder, offset: usize, most: Option<u64>) -> Value {
         let pointer = builder.offset(DataLayout::default(), self.group, offset as i64);
         let value = builder.flagged(Op::Load { align: 8 }, Type::I64, &[pointer], Flags::INVARIANT);
         at_most(builder, value, most)
@@ -117,11 +120,13 @@ impl<'t> Answers<'t> {
 
     fn local_size(&self, builder: &mut Builder, dimension: u8) -> Value {
         let dimension = usize::from(dimension);
-        match self.tiling.local_size {
-            Some(size) => builder.int(Type::I64, size[dimension].into()),
-            None => {
-                self.field(builder, offset_of!(Group, local_size) + 8 * dimension, MAX_ITEMS.into())
-            }
+        match self.tiling.local_size[dimension] {
+            Some(size) => builder.int(Type::I64, size.into()),
+            None => self.field(
+                builder,
+                offset_of!(Group, local_size) + 8 * dimension,
+                Some(MAX_ITEMS.into()),
+            ),
         }
     }
 
@@ -134,13 +139,13 @@ impl<'t> Answers<'t> {
                 let plane = builder.binary(BinaryOp::Mul, x, y);
                 builder.binary(BinaryOp::Mul, plane, z)
             }
-            None => self.local_size(builder, axis as u8),
+            None => self.local_size(builder, self.tiling.dimensions[axis]),
         }
     }
 
     fn position(&self, builder: &mut Builder, axis: usize) -> Value {
         let count = self.tiling.counts()[axis].unwrap_or(MAX_ITEMS);
-        builder.binary_imm(BinaryOp::UMin, self.positions[axis], i64::from(count) - 1)
+        at_most(builder, self.positions[axis], Some(u64::from(count) - 1))
     }
 
     /// The tile's index among all tiles.
@@ -182,12 +187,7 @@ impl<'t> Answers<'t> {
             let size = self.local_size(builder, lower);
             id = builder.binary(BinaryOp::UDiv, id, size);
         }
-        let higher = usize::from(dimension) + 1;
-        if higher == 3
-            || self
-                .tiling
-                .local_size
-                .is_some_and(|size| size[higher..].iter().all(|&size| size == 1))
+        if self.tiling.local_size[usize::from(dimension) + 1..].iter().all(|&size| size == Some(1))
         {
             return id;
         }
@@ -197,6 +197,7 @@ impl<'t> Answers<'t> {
 }
 
 /// Changes nothing, but lets the analysis of ranges see the bound.
-fn at_most(builder: &mut Builder, value: Value, most: u64) -> Value {
-    if most == 0 { value } else { builder.binary_imm(BinaryOp::UMin, value, most as i64) }
+fn at_most(builder: &mut Builder, value: Value, most: Option<u64>) -> Value {
+    let Some(most) = most.map(|most| builder.int(Type::I64, most as i64)) else { return value };
+    builder.flagged(Op::Binary(BinaryOp::UMin), Type::I64, &[value, most], BOUND)
 }

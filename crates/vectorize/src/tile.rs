@@ -9,7 +9,7 @@ pub struct Tiling {
     pub dimensions: [u8; 3],
     /// Whether the grid is instead one line of linear local ids, as sub-groups need.
     pub is_linear: bool,
-    pub local_size: Option<[u32; 3]>,
+    pub local_size: [Option<u32>; 3],
 }
 
 /// The most work-items in a group, which bounds the tiles when the size is unknown.
@@ -17,13 +17,14 @@ pub const MAX_ITEMS: u32 = 4096;
 
 impl Tiling {
     /// Tiles of at most `width` lanes, a power of two, with as few idle as may be.
-    pub fn new(local_size: Option<[u32; 3]>, width: u16, native: u16) -> Self {
+    pub fn new(local_size: [Option<u32>; 3], width: u16, native: u16) -> Self {
         let mut dimensions = [0, 1, 2];
-        let Some(size) = local_size else {
+        dimensions.sort_by_key(|&dimension| local_size[usize::from(dimension)] == Some(1));
+        let [Some(across), Some(down), _] =
+            dimensions.map(|dimension| local_size[usize::from(dimension)])
+        else {
             return Self { columns: width, rows: 1, dimensions, is_linear: false, local_size };
         };
-        dimensions.sort_by_key(|&dimension| size[usize::from(dimension)] == 1);
-        let [across, down, _] = dimensions.map(|dimension| size[usize::from(dimension)]);
         let fit = |length: u32, most: u16, least: u16| {
             let mut lanes = length.next_power_of_two().min(most.into());
             while lanes > least.into() && length.next_multiple_of(lanes) * 4 > length * 5 {
@@ -36,7 +37,7 @@ impl Tiling {
         Self { columns, rows, dimensions, is_linear: false, local_size }
     }
 
-    pub fn linear(local_size: Option<[u32; 3]>, width: u16) -> Self {
+    pub fn linear(local_size: [Option<u32>; 3], width: u16) -> Self {
         Self { columns: width, rows: 1, dimensions: [0, 1, 2], is_linear: true, local_size }
     }
 
@@ -51,11 +52,9 @@ impl Tiling {
 
     /// The length of each axis, where it is known.
     pub fn lengths(&self) -> [Option<u32>; 3] {
-        match (self.local_size, self.is_linear) {
-            (size, true) => [size.map(|size| size.iter().product()), Some(1), Some(1)],
-            (size, false) => {
-                self.dimensions.map(|dimension| size.map(|size| size[usize::from(dimension)]))
-            }
+        match self.is_linear {
+            true => [self.local_size.into_iter().product(), Some(1), Some(1)],
+            false => self.dimensions.map(|dimension| self.local_size[usize::from(dimension)]),
         }
     }
 

@@ -4,6 +4,7 @@ use oxcl_ir::*;
 use oxcl_passes::{copy, dead, loops};
 
 use crate::Options;
+use crate::latency::vectors_at_once;
 use crate::tile::Tiling;
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
@@ -21,23 +22,19 @@ pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) 
     if uses_sub_groups {
         return (Tiling::linear(options.local_size, native), None);
     }
-    let reason = if options.local_size == Some([1; 3]) {
+    let reason = if options.local_size == [Some(1); 3] {
         Some("its groups have one work-item")
     } else {
         obstacle(kernel)
     };
-    let width = if reason.is_some() { 1 } else { native * vectors_at_once(kernel, options) };
+    let width = if reason.is_some() { 1 } else { native * vectors_at_once(kernel, options.level) };
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
     // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
     let tiling = match options.local_size {
-        None if has_barrier => Tiling::linear(None, width),
+        size if has_barrier && size.contains(&None) => Tiling::linear(size, width),
         size => Tiling::new(size, width, native),
     };
     (tiling, reason.map(String::from))
-}
-
-fn vectors_at_once(_kernel: &Function, _options: &Options) -> u16 {
-    std::env::var("OXCL_FACTOR").map_or(1, |factor| factor.parse().unwrap())
 }
 
 fn obstacle(kernel: &Function) -> Option<&'static str> {

@@ -66,6 +66,29 @@ fn divide_long(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
     body.if_likely(are_small, ty, as_ints, one_by_one)
 }
 
+/// The upper halves of 64-bit products, from the four products of their 32-bit halves.
+pub fn multiply_high(body: &mut Body, a: Val, b: Val, signed: bool) -> Val {
+    let low = |body: &mut Body, value: Val| body.binary_imm("and", value, u32::MAX.into());
+    let high = |body: &mut Body, value: Val| body.binary_imm("lshr", value, 32);
+    let multiply_add = |body: &mut Body, x: Val, y: Val, carry: Val| {
+        let product = body.binary("mul", x, y);
+        body.binary("add", product, carry)
+    };
+    let [(a0, a1), (b0, b1)] = [a, b].map(|value| (low(body, value), high(body, value)));
+    let lowest = body.binary("mul", a0, b0);
+    let carry = high(body, lowest);
+    let first = multiply_add(body, a1, b0, carry);
+    let (carry, first_over) = (low(body, first), high(body, first));
+    let second = multiply_add(body, a0, b1, carry);
+    let (top, second_over) = (multiply_add(body, a1, b1, first_over), high(body, second));
+    let unsigned = body.binary("add", top, second_over);
+    [(a, b), (b, a)].into_iter().filter(|_| signed).fold(unsigned, |result, (one, other)| {
+        let sign = body.binary_imm("ashr", one, 63);
+        let excess = body.binary("and", sign, other);
+        body.binary("sub", result, excess)
+    })
+}
+
 /// A saturating conversion from float, as a plain one between two selections.
 pub fn saturate(body: &mut Body, value: Val, to: Ty, signed: bool) -> Option<Val> {
     let bits = Some(to.bits()).filter(|&bits| bits <= 64)?;

@@ -99,10 +99,7 @@ impl Cpu {
 
     pub(super) fn scatter(&self, body: &mut Body, to: Addresses, value: Val, mask: Val) -> Val {
         let (Addresses { base, indices, scale }, ty) = (to, value.ty);
-        if self.level == CpuLevel::Avx512 && self.has_gather(ty) && lane_bytes(ty) >= 4 {
-            let pointers = body.index(base, indices, scale);
-            return translate::scatter(body, pointers, value, mask);
-        }
+        // AVX-512's own instruction is little faster than this on Intel's cores, and far slower on AMD's.
         let store = |body: &mut Body, lane: &[Val]| {
             let pointer = body.index(base, lane[0], scale);
             body.store(pointer, lane[1], 1)

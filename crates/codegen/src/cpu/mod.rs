@@ -8,7 +8,9 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
-use oxcl_ir::{AddressSpace, Cast, Flags, Function, Module, Node, Op, Query, Scalar, Scope, Type};
+use oxcl_ir::{
+    AddressSpace, Cast, Flags, Function, Intrinsic, Module, Node, Op, Query, Scalar, Scope, Type,
+};
 use oxcl_target::CpuLevel;
 
 use crate::{Backend, Body, Error, Header, Kind, Machine, Ty, Val};
@@ -92,6 +94,11 @@ impl Backend for Cpu {
                 if self.is_x86() && ty.is_vector() =>
             {
                 arithmetic::saturate(body, value, ty, cast == Cast::FpToSiSat)
+            }
+            (&Op::Intrinsic(high @ (Intrinsic::UMulHigh | Intrinsic::SMulHigh)), &[a, b])
+                if ty.is_vector() && ty.bits() == 64 =>
+            {
+                Some(arithmetic::multiply_high(body, a, b, high == Intrinsic::SMulHigh))
             }
             (&Op::MaskedLoad { align }, &[pointer, mask]) => {
                 Some(self.masked_load(body, ty, pointer, mask, align))

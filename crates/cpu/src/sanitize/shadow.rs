@@ -59,8 +59,9 @@ pub struct Verdict {
 impl Shadow {
     pub fn new(memory: &Range<u64>, grain: u32, is_local: bool) -> std::io::Result<Self> {
         let start = memory.start & !u64::from(grain - 1);
-        let cells =
-            Mapping::sparse((memory.end - start).div_ceil(grain.into()) as usize * size_of::<Cell>())?;
+        let cells = Mapping::sparse(
+            (memory.end - start).div_ceil(grain.into()) as usize * size_of::<Cell>(),
+        )?;
         cells.prefer_huge_pages();
         Ok(Self { cells, start, grain_shift: grain.ilog2(), is_local })
     }

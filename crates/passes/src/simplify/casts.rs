@@ -101,10 +101,14 @@ impl Simplifier<'_> {
             let is_widened = matches!(self.as_cast(arg), Some((ZExt | SExt, source)) if self.function.ty(source).bits() <= to.bits());
             is_widened || self.function.as_const(arg).is_some()
         };
-        (is_modular && to.bits() >= 32 && (is_id || is_free(a) && is_free(b))).then(|| {
-            let [a, b] = [a, b].map(|arg| self.cast(Trunc, arg, to));
-            self.binary(op, a, b)
-        })
+        let is_step = op == Add
+            && [a, b].iter().any(|&arg| is_free(arg) && self.function.as_const(arg).is_none());
+        (is_modular && to.bits() >= 32 && (is_id || is_free(a) && is_free(b) || is_step)).then(
+            || {
+                let [a, b] = [a, b].map(|arg| self.cast(Trunc, arg, to));
+                self.binary(op, a, b)
+            },
+        )
     }
 
     /// One operation on floats, done in double and rounded back, equals the operation in float.

@@ -19,6 +19,11 @@ pub enum Address {
         starts: Values,
         stride: i64,
     },
+    /// Lane by lane through the whole tile. If it `is_own`, lanes that are off may be read and written back.
+    Contiguous {
+        start: Value,
+        is_own: bool,
+    },
     Indexed {
         starts: Values,
         indices: Value,
@@ -27,8 +32,13 @@ pub enum Address {
 }
 
 impl Widener<'_, '_> {
-    pub(super) fn address(&mut self, pointer: Value) -> Address {
+    /// Of an access to `size` bytes.
+    pub(super) fn address(&mut self, pointer: Value, size: Option<i64>) -> Address {
         if let Lanes::Linear(starts, stride) = self.get(pointer) {
+            if Some(stride) == size && self.follows_lanes(pointer, stride) {
+                let is_own = self.source.ty(pointer).space() == Some(AddressSpace::Private);
+                return Address::Contiguous { start: starts[0], is_own };
+            }
             return Address::Linear { starts, stride };
         }
         let exact = Sum::of(self.source, pointer, Precision::Exact);
@@ -48,6 +58,23 @@ impl Widener<'_, '_> {
         } else {
             self.address_from_root(&low, root)
         }
+    }
+
+    /// Whether a pointer is uniform but for `stride` times the lane.
+    fn follows_lanes(&self, pointer: Value, stride: i64) -> bool {
+        let sum = Sum::of(self.source, pointer, Precision::Exact);
+        let differing: Vec<&Term> =
+            sum.terms.iter().filter(|term| !self.shapes[term.value].is_uniform()).collect();
+        let has = |axis: u8, scale: i64| {
+            differing.iter().any(|term| {
+                self.source[term.value].op == Op::Query(Query::LocalId(axis)) && term.scale == scale
+            })
+        };
+        let has_rows = self.job.tiling.rows > 1;
+        self.shapes[sum.base].is_uniform()
+            && differing.len() == 1 + usize::from(has_rows)
+            && has(0, stride)
+            && (!has_rows || has(1, stride * i64::from(self.columns())))
     }
 
     /// The shape of a term once it is extended, as far as its low `bits` go.

@@ -74,6 +74,21 @@ impl Widener<'_, '_> {
                 self.guard(here.values[0], &path, &mut arrivals);
                 here.is_certain = true;
             }
+            if let Some(id) = schedule.loops.headed_by(block)
+                && let Some(exit) = self.suits_single_lanes(id)
+            {
+                self.mask = here.values[0];
+                self.bind_params(block, &here.values[1..]);
+                loops[id] =
+                    Some(OpenLoop { header: end, entry_mask: self.mask, exits: Vec::new() });
+                let values = [self.mask]
+                    .into_iter()
+                    .chain(self.loop_by_lane(id, schedule.block_at(exit)))
+                    .collect();
+                path.insert(exit, Waiting { values, is_certain: true });
+                self.go_on(path, &mut arrivals);
+                continue;
+            }
             if let Some(id) = schedule.loops.headed_by(block) {
                 loops[id] = Some(self.enter_loop(id, &mut here, &mut path));
             }

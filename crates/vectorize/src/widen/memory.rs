@@ -39,7 +39,9 @@ impl Widener<'_, '_> {
     pub(super) fn load(&mut self, inst: Value) -> Lanes {
         let node = &self.source[inst];
         let access = self.access(node, node.ty);
-        let mut fields: Vec<Lanes> = match self.address(node.args[0]) {
+        let mut fields: Vec<Lanes> = match self
+            .address(node.args[0], (access.count == 1).then_some(access.size))
+        {
             Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
                 self.load_scalars(&starts, node.ty.element(), access)
             }
@@ -57,7 +59,7 @@ impl Widener<'_, '_> {
         let ty = self.source.ty(node.args[1]);
         let access = self.access(node, ty);
         let fields = self.fields(node.args[1]);
-        match self.address(node.args[0]) {
+        match self.address(node.args[0], (access.count == 1).then_some(access.size)) {
             Address::Linear { starts, stride: 0 }
                 if starts.len() == 1 || self.is_full(self.mask) =>
             {
@@ -182,6 +184,10 @@ impl Widener<'_, '_> {
             Address::Linear { ref starts, stride } => {
                 self.move_linear(starts, stride, access, None)
             }
+            Address::Contiguous { start, is_own } => {
+                let mask = if is_own { self.out.int(self.wide(Type::BOOL), 1) } else { self.mask };
+                self.move_records(start, mask, 1, access, None).into()
+            }
             Address::Indexed { ref starts, indices, scale } => {
                 self.move_indexed(starts, indices, scale, access, None)
             }
@@ -191,12 +197,21 @@ impl Widener<'_, '_> {
     fn store_vectors(&mut self, address: &Address, access: Access, fields: &[Value]) {
         match *address {
             Address::Linear { ref starts, stride } => {
-                self.move_linear(starts, stride, access, Some(fields))
+                _ = self.move_linear(starts, stride, access, Some(fields))
+            }
+            // A later load can take its value from a whole store, but must wait for a masked one.
+            Address::Contiguous { start, is_own: true } => {
+                let old = self.out.load(self.out.ty(fields[0]), start, access.align);
+                let blended = self.out.select(self.mask, fields[0], old);
+                self.out.store(start, blended, access.align);
+            }
+            Address::Contiguous { start, .. } => {
+                self.store_contiguous(start, fields[0], self.mask, access)
             }
             Address::Indexed { ref starts, indices, scale } => {
-                self.move_indexed(starts, indices, scale, access, Some(fields))
+                _ = self.move_indexed(starts, indices, scale, access, Some(fields))
             }
-        };
+        }
     }
 
     /// Stores the fields if there are any, and otherwise loads them.

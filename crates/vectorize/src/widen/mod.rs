@@ -4,7 +4,9 @@
 
 mod address;
 mod control;
+mod lane_loop;
 mod memory;
+mod outward;
 mod permute;
 mod serial;
 mod subgroup;
@@ -54,6 +56,8 @@ struct Widener<'a, 'f> {
     shapes: &'a Shapes,
     likely: std::cell::OnceCell<Shapes>,
     roots: Roots,
+    /// The values that something uses.
+    used: EntitySet<Value>,
     lanes: SecondaryMap<Value, Option<Lanes>>,
     /// The lanes that are on.
     mask: Value,
@@ -75,7 +79,10 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
         analyses = analyse(source);
     }
     let (schedule, ranges, shapes) = &analyses;
+    let mut used = EntitySet::new();
+    used.extend(source.uses());
     let mut widener = Widener {
+        used,
         roots: Roots::new(source, &schedule.cfg.order, true),
         lanes: SecondaryMap::with_capacity(source.nodes.len()),
         likely: std::cell::OnceCell::new(),

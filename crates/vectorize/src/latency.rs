@@ -1,0 +1,128 @@
+//! How many vectors to run side by side, so that one works while another waits for a result.
+
+use oxcl_ir::*;
+use oxcl_passes::{copy, loops};
+use oxcl_target::CpuLevel;
+
+/// The operations that a core looks ahead over. In a shorter loop it overlaps trips by itself.
+const WINDOW: u32 = 100;
+/// The instructions that a kernel may grow to, which bounds the time to compile it.
+const BUDGET: usize = 6000;
+const OPERATIONS_PER_CYCLE: u32 = 2;
+
+/// One, two or four: as many as the largest innermost loop needs and has registers for.
+pub fn vectors_at_once(kernel: &Function, level: CpuLevel) -> u16 {
+    let (cfg, nest) = loops::analyse(kernel);
+    let varying = varying_values(kernel, &cfg.order);
+    let mut has_inner = EntitySet::new();
+    has_inner.extend(nest.loops.values().filter_map(|data| data.parent));
+    let innermost = nest.loops.iter().filter(|(id, _)| !has_inner.contains(*id));
+    let bodies = innermost.map(|(_, data)| Body::new(kernel, &data.blocks, &varying));
+    let body = bodies
+        .max_by_key(|body| body.operations)
+        .unwrap_or_else(|| Body::new(kernel, &cfg.order, &varying));
+
+    let registers = if matches!(level, CpuLevel::Avx512 | CpuLevel::Neon) { 32 } else { 16 };
+    let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
+    let pays = |&vectors: &u32| {
+        let is_waiting = 5 * OPERATIONS_PER_CYCLE * cycles > 3 * vectors * body.operations;
+        is_waiting
+            && (body.carried + 3) * vectors <= registers
+            && copy::size(kernel) * vectors as usize <= BUDGET
+    };
+    [4, 2].into_iter().find(pays).unwrap_or(1) as u16
+}
+
+/// The values that are computed from a work-item's id.
+fn varying_values(kernel: &Function, order: &[Block]) -> EntitySet<Value> {
+    let mut varying = EntitySet::new();
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &block in order {
+            for &inst in &kernel[block].insts {
+                let node = &kernel[inst];
+                let is_id = matches!(node.op, Op::Query(Query::GlobalId(_) | Query::LocalId(_)));
+                let is_own = |&arg: &Value| {
+                    varying.contains(arg) || matches!(kernel.as_const(arg), Some(Const::Slot(_)))
+                };
+                if is_id || node.args.iter().any(is_own) {
+                    varying.insert(inst);
+                }
+            }
+            for edge in kernel[block].terminator.edges() {
+                for (&param, &arg) in kernel[edge.to].params.iter().zip(&edge.args) {
+                    changed |= varying.contains(arg) && varying.insert(param);
+                }
+            }
+        }
+    }
+    varying
+}
+
+/// The vector work in one trip of a loop, in machine vectors and cycles.
+#[derive(Default)]
+struct Body {
+    operations: u32,
+    longest_chain: u32,
+    /// The longest chain that starts from what the last trip left.
+    recurrence: u32,
+    carried: u32,
+}
+
+impl Body {
+    /// The first of the blocks is the header.
+    fn new(kernel: &Function, blocks: &[Block], varying: &EntitySet<Value>) -> Self {
+        let vectors =
+            |value: Value| u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().div_ceil(32);
+        let mut this = Self::default();
+        let mut ready = rustc_hash::FxHashMap::<Value, (u32, Option<u32>)>::default();
+        for &param in kernel[blocks[0]].params.iter().filter(|&&param| varying.contains(param)) {
+            this.carried += vectors(param);
+            ready.insert(param, (0, Some(0)));
+        }
+        for &block in blocks {
+            for &inst in kernel[block].insts.iter().filter(|&&inst| varying.contains(inst)) {
+                let (slots, cycles) = cost(&kernel[inst]);
+                let args = kernel[inst].args.iter().filter_map(|arg| ready.get(arg));
+                let (chain, carried) = args.fold((0, None), |a, b| (a.0.max(b.0), a.1.max(b.1)));
+                ready.insert(inst, (chain + cycles, carried.map(|carried| carried + cycles)));
+                this.operations += slots * vectors(inst).max(1);
+                this.longest_chain = this.longest_chain.max(chain + cycles);
+            }
+            for edge in kernel[block].terminator.edges() {
+                for (&param, arg) in kernel[edge.to].params.iter().zip(&edge.args) {
+                    let Some(&times) = ready.get(arg) else { continue };
+                    if edge.to == blocks[0] {
+                        this.recurrence = this.recurrence.max(times.1.unwrap_or(0));
+                    } else {
+                        ready
+                            .entry(param)
+                            .and_modify(|other| *other = times.max(*other))
+                            .or_insert(times);
+                    }
+                }
+            }
+        }
+        this
+    }
+}
+
+/// Roughly the issue slots and the latency of an operation on one vector.
+fn cost(node: &Node) -> (u32, u32) {
+    match node.op {
+        Op::Binary(op) if op == BinaryOp::FDiv || op.is_division() => (16, 16),
+        Op::Intrinsic(Intrinsic::Sqrt) => (16, 16),
+        Op::Intrinsic(Intrinsic::UMulHigh | Intrinsic::SMulHigh) => (8, 10),
+        Op::Binary(BinaryOp::Mul) => (1, 5),
+        Op::Load { .. } | Op::Store { .. } => (2, 6),
+        Op::Binary(_) | Op::Intrinsic(_) if node.ty.is_float() => (1, 4),
+        Op::PtrAdd
+        | Op::Extract
+        | Op::Build
+        | Op::Splat
+        | Op::Shuffle(_)
+        | Op::Cast(Cast::Bitcast) => (0, 0),
+        Op::Call(_) | Op::Atomic(..) | Op::Native(_) => (40, 0),
+        _ => (1, 1),
+    }
+}
