@@ -1,7 +1,7 @@
 //! From source or SPIR-V to a checked program.
 
 use oxcl_spirv::{ReadOptions, SpecConstant};
-use oxcl_target::Target;
+use oxcl_target::{Family, Target};
 
 use crate::trace::Trace;
 use crate::{BinaryKind, Error, Flags, Header, Options, Program, guarded};
@@ -92,8 +92,12 @@ fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target)
         let module = match input {
             Input::Source { name, text, headers } => {
                 sources = [&[Header { name: name.into(), text: text.into() }], headers].concat();
-                let front =
-                    oxcl_front::Options { headers: headers.to_vec(), ..options.front.clone() };
+                let front = oxcl_front::Options {
+                    headers: headers.to_vec(),
+                    is_whole_program: kind == BinaryKind::Executable
+                        && target.family() != Family::Spirv,
+                    ..options.front.clone()
+                };
                 logged(oxcl_front::compile(oxcl_front::Source { name, text }, &front, target), log)?
             }
             Input::Spirv { bytes, constants } => {
