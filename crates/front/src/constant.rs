@@ -46,6 +46,11 @@ impl<'a> Evaluator<'a> {
         expr.as_scalar().or_else(|| self.numbers(expr)?.first().copied())
     }
 
+    pub fn is_constant(self, parts: &[Part<'a>]) -> bool {
+        let mut image = ImageBuilder::default();
+        parts.iter().all(|&part| self.write(Part { offset: 0, ..part }, &mut image).is_some())
+    }
+
     /// The bytes that `initializer` gives, or the place of a part that is not constant.
     pub fn image(self, initializer: &Initializer<'a>) -> Result<Image<'a>, Loc> {
         let mut image = ImageBuilder::default();

@@ -229,7 +229,7 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// The arguments are rvalues.
-    pub(super) fn call_builtin(
+    pub fn call_builtin(
         &mut self,
         name: Symbol,
         args: &[ExprRef<'a>],

@@ -97,10 +97,9 @@ impl<'a> Checker<'_, 'a> {
         is_variadic: bool,
         loc: Loc,
     ) -> Result<&'a Signature<'a>> {
-        if matches!(
-            result.kind,
-            Kind::Array(_) | Kind::Function(_) | Kind::Block(_) | Kind::Pipe(..)
-        ) {
+        if result.is_resource()
+            || matches!(result.kind, Kind::Array(_) | Kind::Function(_) | Kind::Block(_))
+        {
             return Err(self.type_error(loc, "a function cannot return {}", result));
         }
         self.require(result.space.is_none(), loc, "a result cannot be in an address space")?;

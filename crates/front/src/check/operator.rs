@@ -5,7 +5,7 @@ use oxcl_ir::{AddressSpace, Opaque};
 use super::Checker;
 use super::convert::{encloses, is_null};
 use crate::arith::{Arith, BinaryOp, UnaryOp};
-use crate::ast::{ExprKind, ExprRef};
+use crate::ast::{ExprKind, ExprRef, Part};
 use crate::session::{Reported, Result};
 use crate::source::Loc;
 use crate::types::{Contents, Kind, Type};
@@ -258,6 +258,29 @@ impl<'a> Checker<'_, 'a> {
             Some(truth) => self.as_rvalue(if truth { yes } else { no }, ty, loc),
             None => self.node(ExprKind::Conditional(self.alloc([condition, yes, no])), ty, loc),
         })
+    }
+
+    /// GNU's `first ?: second`, which evaluates `first` once.
+    pub fn or_else(
+        &mut self,
+        first: ExprRef<'a>,
+        second: ExprRef<'a>,
+        loc: Loc,
+    ) -> Result<ExprRef<'a>> {
+        let first = self.rvalue(first)?;
+        if first.truth().is_some() {
+            return self.conditional([first, first, second], loc);
+        }
+        let saved = self.compound_literal(
+            first.ty.unqualified(),
+            &[Part { offset: 0, bits: None, value: first }],
+            loc,
+        )?;
+        let ExprKind::CompoundLiteral(variable) = saved.kind else { return Ok(saved) };
+        self.conditional(
+            [saved, self.node(ExprKind::Variable(variable), saved.ty, loc), second],
+            loc,
+        )
     }
 
     /// The choices of a `?:` whose condition is a vector.

@@ -32,6 +32,25 @@ enum Form {
     VaArg,
     VaCopy,
     VaEnd,
+    Prefetch,
+    ChooseExpr,
+}
+
+/// The builtin that a name such as `sqrtf` or `clzl` stands for, and the type of its operands.
+fn typed_builtin(name: &str) -> Option<(&str, Arith)> {
+    let name = name.strip_prefix("__builtin_")?;
+    let (integer, float) = (name.trim_end_matches('l'), name.strip_suffix('f').unwrap_or(name));
+    match (integer, float) {
+        ("popcount" | "clz" | "ctz", _) => {
+            Some((integer, if integer == name { Arith::UInt } else { Arith::ULong }))
+        }
+        (
+            _,
+            "fabs" | "sqrt" | "fma" | "fmin" | "fmax" | "copysign" | "floor" | "ceil" | "trunc"
+            | "rint" | "round",
+        ) => Some((float, if float == name { Arith::Double } else { Arith::Float })),
+        _ => None,
+    }
 }
 
 fn form(name: &str) -> Option<Form> {
@@ -39,13 +58,17 @@ fn form(name: &str) -> Option<Form> {
 }
 
 pub fn is_compiler_builtin(name: &str) -> bool {
-    form(name).is_some()
+    form(name).is_some() || typed_builtin(name).is_some()
 }
 
 impl<'a> Parser<'_, 'a> {
     /// Parses the operands after `name`, if it is one of these.
     pub(super) fn compiler_builtin(&mut self, name: Token) -> Option<Result<ExprRef<'a>>> {
-        let form = form(self.check.name(name.symbol))?;
+        let text = self.check.name(name.symbol);
+        if let Some((builtin, arith)) = typed_builtin(text) {
+            return Some(self.call_typed(builtin, arith, name.loc));
+        }
+        let form = form(text)?;
         Some(match form {
             Form::Astype
             | Form::Convertvector
@@ -56,6 +79,16 @@ impl<'a> Parser<'_, 'a> {
             }
             _ => self.arguments().and_then(|args| self.form_with_values(form, &args, name.loc)),
         })
+    }
+
+    fn call_typed(&mut self, builtin: &'a str, arith: Arith, loc: Loc) -> Result<ExprRef<'a>> {
+        let mut args = self.arguments()?;
+        for arg in &mut args {
+            *arg = self.check.convert(arg, Type::scalar(arith), "an argument")?;
+        }
+        let name = self.check.session.symbols.intern(builtin.as_bytes());
+        let result = self.check.call_builtin(name, &args, loc)?;
+        Ok(if arith.is_float() { result } else { self.check.cast(result, Type::INT) })
     }
 
     fn form_with_type(&mut self, form: Form, loc: Loc) -> Result<ExprRef<'a>> {
@@ -109,6 +142,10 @@ impl<'a> Parser<'_, 'a> {
                 check.explicit_cast(value, Type::scalar(Arith::Long), loc)
             }
             (Form::Assume | Form::VaEnd, [_]) | (Form::Unreachable, []) => Ok(nothing),
+            (Form::Prefetch, [address, ..]) => check.explicit_cast(address, Type::VOID, loc),
+            (Form::ChooseExpr, &[choice, yes, no]) => {
+                Ok(if check.constant(choice, "the choice")? != 0 { yes } else { no })
+            }
             (Form::ConstantP, [value]) => {
                 let is_constant = check.rvalue(value)?.as_scalar().is_some();
                 Ok(check.integer(is_constant.into(), Arith::Int, loc))

@@ -49,6 +49,10 @@ impl<'a> Parser<'_, 'a> {
             return Ok(condition);
         }
         let loc = self.take().loc;
+        if self.eat(Tok::Colon) {
+            let no = with_stack(|| self.conditional())?;
+            return self.check.or_else(condition, no, loc);
+        }
         let yes = self.nested(Self::expression)?;
         self.expect(Tok::Colon)?;
         let no = with_stack(|| self.conditional())?;

@@ -184,10 +184,11 @@ impl<'a> Parser<'_, 'a> {
         let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::new(object)];
         let (first_part, mut length, mut end) = (parts.len(), 0, object.offset);
         loop {
+            let mut repeats = 0;
             if matches!(self.kind(), Tok::Dot | Tok::LBracket) {
-                levels.truncate(1);
-                self.designation(&mut levels)?;
+                repeats = self.designation(&mut levels)?;
             }
+            let designated = levels.len() - 1;
             while levels.len() > 1 && levels[levels.len() - 1].current().is_none() {
                 levels.pop();
                 levels.last_mut().map(Level::advance);
@@ -209,10 +210,16 @@ impl<'a> Parser<'_, 'a> {
                     parts.extend(kept);
                 }
                 end = end.max(target.offset + size);
+                let given = parts.len();
                 match value {
                     Some(value) => self.give(target, value, parts)?,
                     None => self.initialize(target, parts)?,
                 };
+                if repeats > 0 {
+                    levels.truncate(designated + 1);
+                    end = end.max(self.repeat(&mut levels[designated], repeats, parts, given)?);
+                    length = length.max(levels[0].next + 1);
+                }
                 levels.last_mut().map(Level::advance);
             } else {
                 self.surplus_entry()?;
@@ -221,6 +228,35 @@ impl<'a> Parser<'_, 'a> {
                 return Ok(length);
             }
         }
+    }
+
+    /// Gives the next `count` elements the parts from `first` on, as in `[0 ... 3] = 1`, and returns
+    /// the offset at which they end.
+    fn repeat(
+        &mut self,
+        level: &mut Level<'a>,
+        count: u64,
+        parts: &mut Parts<'a>,
+        first: usize,
+    ) -> Result<u64> {
+        let (loc, own) = (self.loc(), parts[first..].to_vec());
+        let is_constant = self.check.evaluator().is_constant(&own);
+        self.check.require(
+            is_constant,
+            loc,
+            "the value for a range of elements must be constant",
+        )?;
+        self.check.count_initialized(count * (own.len() * size_of::<Part>()) as u64, loc)?;
+        let stride =
+            self.check.extent(level.object.ty.element().unwrap_or(level.object.ty), loc)?.size;
+        for part in own {
+            parts.extend(
+                (1..=count).map(|step| Part { offset: part.offset + step * stride, ..part }),
+            );
+        }
+        level.next += count;
+        let end = level.object.offset + (level.next + 1) * stride;
+        self.check.require_size(end, loc).map(|()| end)
     }
 
     /// Goes into `target` as far as its first part that `value` can initialize.
@@ -250,8 +286,17 @@ impl<'a> Parser<'_, 'a> {
         current.ok_or_else(|| self.check.error(loc, "the initializer is outside its object"))
     }
 
-    /// `(. name | [ constant ])+ =`
-    fn designation(&mut self, levels: &mut SmallVec<[Level<'a>; 4]>) -> Result<()> {
+    fn index(&mut self) -> Result<u64> {
+        let loc = self.loc();
+        let index = u64::try_from(self.constant("a designator")?)
+            .ok()
+            .filter(|&index| index <= limits::OBJECT_BYTES);
+        index.ok_or_else(|| self.check.error(loc, "the designator is outside its array"))
+    }
+
+    /// `(. name | [ constant ])* ([ constant ... constant ])? =`, and how many more elements the
+    /// range covers than one.
+    fn designation(&mut self, levels: &mut SmallVec<[Level<'a>; 4]>) -> Result<u64> {
         let mut object = levels[0].object;
         levels.clear();
         while matches!(self.kind(), Tok::Dot | Tok::LBracket) {
@@ -262,11 +307,15 @@ impl<'a> Parser<'_, 'a> {
                     token.loc,
                     "only an array takes '[...] ='",
                 )?;
-                let index = self.constant("a designator")?;
-                let is_index = (0..=limits::OBJECT_BYTES.into()).contains(&index);
-                self.check.require(is_index, token.loc, "the designator is outside its array")?;
+                let first = self.index()?;
+                let last = if self.eat(Tok::Ellipsis) { self.index()? } else { first };
                 self.expect(Tok::RBracket)?;
-                levels.push(Level { object, next: index as u64 });
+                self.check.require(first <= last, token.loc, "the range is empty")?;
+                self.current(&[Level { object, next: last }], token.loc)?;
+                levels.push(Level { object, next: first });
+                if first < last {
+                    return self.expect(Tok::Eq).map(|()| last - first);
+                }
                 object = self.current(levels, token.loc)?;
                 continue;
             }
@@ -281,6 +330,6 @@ impl<'a> Parser<'_, 'a> {
                 }
             }
         }
-        self.expect(Tok::Eq)
+        self.expect(Tok::Eq).map(|()| 0)
     }
 }

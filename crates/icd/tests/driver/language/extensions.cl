@@ -32,4 +32,9 @@ KERNEL
     CHECK(operations[z + 1](3) == -3 && apply(z ? negated : twice, 4) == 8);
     CHECK(total(z + 2, (int4)(1, 2, 3, 4), 0.5f, 0.25) == 4.75);
     CHECK(kind((char)z) == 1 && kind(1.0f) == 2 && kind((float4)1) == 3);
+
+    int calls = z, ranged[][2] = { [0 ... 2] = { 1, 2 }, [1][1] = 3, 4 };
+    CHECK((++calls ?: 7) == 1 && (z ?: 7) == 7 && calls == 1);
+    CHECK(sizeof ranged == 24 && ranged[z][1] == 2 && ranged[z + 1][1] == 3 && ranged[z + 2][0] == 4);
+    CHECK(__builtin_clzl(z + 1) == 63 && __builtin_popcount(z - 1) == 32 && __builtin_sqrtf(z + 4) == 2);
 END
