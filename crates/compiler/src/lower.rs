@@ -66,7 +66,9 @@ impl Program {
             oxcl_sanitize::prepare(&mut module);
         }
         self.expand(&mut module, trace)?;
-        let instrument = || oxcl_sanitize::instrument(&mut module, root, &specialization.disjoint);
+        let variables = self.globals().map_or(&[][..], |block| &block.variables);
+        let instrument =
+            || oxcl_sanitize::instrument(&mut module, root, variables, &specialization.disjoint);
         let checks = specialization.sanitize.then(instrument);
         oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
         oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;

@@ -83,7 +83,7 @@ impl Context<'_> {
             num_groups: wide(tiling.counts),
             group_id: [0; 3],
             printf_buffer: self.printf_buffer,
-            globals: self.loaded.globals().start,
+            globals: self.loaded.globals(),
             device_queue,
             scratch_bytes: scratch_size as u64,
         };

@@ -1,6 +1,5 @@
 //! A loaded program: its variables and its kernels.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use oxcl_compiler::{GlobalBlock, Program};
@@ -28,7 +27,7 @@ pub struct Loaded {
 
 struct Globals {
     _mapping: Mapping,
-    memory: Range<u64>,
+    address: u64,
 }
 
 pub struct CpuKernel {
@@ -64,7 +63,7 @@ impl Globals {
             bytes[offset as usize..][..8]
                 .copy_from_slice(&address.wrapping_add(target).to_le_bytes());
         }
-        Ok(Self { _mapping: mapping, memory: address..address + size as u64 })
+        Ok(Self { _mapping: mapping, address })
     }
 }
 
@@ -74,8 +73,8 @@ impl Loaded {
             .get_or_init(|| Kernel::new(self.program.clone(), index, self.log.is_some()))
     }
 
-    pub fn globals(&self) -> Range<u64> {
-        self.globals.as_ref().map_or(0..0, |globals| globals.memory.clone())
+    pub fn globals(&self) -> u64 {
+        self.globals.as_ref().map_or(0, |globals| globals.address)
     }
 
     pub fn limits(&self, index: usize) -> KernelLimits {

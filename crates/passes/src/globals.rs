@@ -11,6 +11,8 @@ pub struct GlobalBlock {
     pub bytes: Vec<u8>,
     /// Each is the offset of a pointer, and the offset in the block that it points to.
     pub pointers: Vec<(u64, u64)>,
+    /// The name and the bytes of each variable. Code reaches one as `Query::Globals` plus its start.
+    pub variables: Vec<(String, std::ops::Range<u64>)>,
 }
 
 /// Moves the variables in global memory, and the constants that hold or are held by pointers, so that
@@ -32,12 +34,14 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
         extent: Extent { size: 0, align: 1 },
         bytes: Vec::new(),
         pointers: Vec::new(),
+        variables: Vec::new(),
     };
     let mut offsets = SecondaryMap::<GlobalId, u64>::new();
     for id in moved.iter() {
         let Extent { size, align } = module.globals[id].extent;
         offsets[id] = block.extent.size.next_multiple_of(align.into());
         block.extent = Extent { size: offsets[id] + size, align: block.extent.align.max(align) };
+        block.variables.push((module.globals[id].name.clone(), offsets[id]..block.extent.size));
     }
     for id in moved.iter() {
         let Some(initializer) = module.globals[id].initializer.as_mut().map(std::mem::take) else {
@@ -63,7 +67,8 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
                 let &Const::Global(id) = builder.function.as_const(value)? else { return None };
                 moved.contains(id).then(|| {
                     let start = builder.query(Query::Globals, Type::ptr(AddressSpace::Global));
-                    let address = builder.offset(layout, start, offsets[id] as i64);
+                    let offset = builder.int(layout.size_type(), offsets[id] as i64);
+                    let address = builder.ptr_add(start, offset);
                     builder.cast(Cast::Space, address, builder.ty(value))
                 })
             });

@@ -1,47 +1,28 @@
 //! Puts a check before every access, barrier and integer division of a kernel.
 
 use std::mem::offset_of;
-use std::sync::Arc;
+use std::ops::Range;
 
 use oxcl_ir::*;
 use rustc_hash::FxHashSet;
 
+use crate::emit::{call, is_call, only_if};
 use crate::origin::{Origins, WIDEST_GRAIN};
+use crate::prepare::{DIVISION_MARK, VARIABLE_MARK};
 use crate::{
     ACCESS_SYMBOL, Access, Action, Bounds, Checks, EVENT_SYMBOL, Memory, Site, Synchronizes,
 };
 
-/// Stands for a division by zero from [`prepare`] until [`instrument`].
-const DIVISION_MARK: &str = "oxcl.check.division";
-
-/// The first step, before any optimisation: a division cannot trap, so it may later be moved out of
-/// the test that guards it. All functions will be inlined, for pointers to keep their origins.
-pub fn prepare(module: &mut Module) {
-    for function in module.functions.values_mut().filter(|function| function.is_defined()) {
-        function.inlining = Inlining::Always;
-        function.rewrite(|builder, inst| {
-            let node = builder.function[inst].clone();
-            if matches!(node.op, Op::Binary(op) if op.is_division()) {
-                let mut is_zero = builder.compare_imm(Predicate::Eq, node.args[1], 0);
-                if node.ty.is_vector() {
-                    let lanes: Vec<_> =
-                        (0..node.ty.lanes).map(|lane| builder.extract(is_zero, lane)).collect();
-                    is_zero = lanes[1..]
-                        .iter()
-                        .fold(lanes[0], |any, &lane| builder.binary(BinaryOp::Or, any, lane));
-                }
-                only_if(builder, is_zero, |builder| _ = call(builder, DIVISION_MARK, &[]));
-            }
-            Rewrite::Keep
-        });
-    }
-}
-
 /// The second step, once builtins are expanded and calls inlined. `disjoint` lists the arguments whose
-/// memory no other argument reaches.
-pub fn instrument(module: &mut Module, kernel: FunctionId, disjoint: &[usize]) -> Checks {
+/// memory no other argument reaches, and `variables` where each program-scope variable lies in their block.
+pub fn instrument(
+    module: &mut Module,
+    kernel: FunctionId,
+    variables: &[(String, Range<u64>)],
+    disjoint: &[usize],
+) -> Checks {
     let function = &mut module.functions[kernel];
-    let origins = Origins::trace(function, &module.globals);
+    let origins = Origins::trace(function, &module.globals, variables);
     let pointer = Type::ptr(AddressSpace::Global);
     function.params.push(Param::new(pointer));
     let checker = function.add_param(function.entry(), pointer);
@@ -105,25 +86,12 @@ fn touches(node: &Node) -> Vec<Touch> {
     }
 }
 
-fn call(builder: &mut Builder<'_>, symbol: &str, args: &[Value]) -> Value {
-    let code = NativeCode::Symbol(symbol.into());
-    let native = Native { code, outputs: vec![Type::I32], is_pure: false, is_convergent: false };
-    builder.inst(Op::Native(Arc::new(native)), Type::I32, args)
-}
-
-fn only_if(builder: &mut Builder<'_>, condition: Value, then: impl FnOnce(&mut Builder<'_>)) {
-    let then = |builder: &mut Builder<'_>| {
-        then(builder);
-        Values::new()
-    };
-    builder.if_else(condition, then, |_| Values::new());
-}
-
 impl Pass<'_> {
     fn rewrite(&mut self, builder: &mut Builder<'_>, inst: Value) -> Rewrite {
         let node = builder.function[inst].clone();
         match node.op {
-            Op::Native(ref native) if native.code == NativeCode::Symbol(DIVISION_MARK.into()) => {
+            _ if is_call(&node, VARIABLE_MARK) => return Rewrite::Replace(node.args[0]),
+            _ if is_call(&node, DIVISION_MARK) => {
                 return Rewrite::Replace(self.event(builder, Action::DivideByZero));
             }
             Op::Fence(ordering, ..) => {
@@ -157,7 +125,7 @@ impl Pass<'_> {
 
     fn event(&mut self, builder: &mut Builder<'_>, action: Action) -> Value {
         let args = self.site(builder, action);
-        call(builder, EVENT_SYMBOL, &args)
+        call(builder, EVENT_SYMBOL, Type::I32, &args)
     }
 
     /// A group that has come apart stops, since it might otherwise never end.
@@ -196,6 +164,8 @@ impl Pass<'_> {
         }
         let Some(allowed) = allowed else { return Rewrite::Keep };
         let ty = node.ty;
+        // An access that can race now follows a call, which keeps it in its place.
+        let node = Node { flags: node.flags - Flags::VOLATILE, ..node };
         let perform = |builder: &mut Builder<'_>| builder.function.append(builder.block, node);
         if ty.is_void() {
             only_if(builder, allowed, |builder| _ = perform(builder));
@@ -240,7 +210,7 @@ impl Pass<'_> {
             let digest = self.digest(builder, node);
             let site = self.site(builder, Action::Access(access));
             let args = [&site[..], &[origin.object, origin.offset, bytes, digest]].concat();
-            let answer = call(builder, ACCESS_SYMBOL, &args);
+            let answer = call(builder, ACCESS_SYMBOL, Type::I32, &args);
             [builder.compare_imm(Predicate::Ne, answer, 0)][..].into()
         };
         builder.if_else(fits, |_| [fits][..].into(), ask)[0]
@@ -250,7 +220,8 @@ impl Pass<'_> {
         let Some(object) = candidate.map(|index| &self.checks.objects[index]) else { return false };
         let is_unwritten = !self.written.contains(&candidate) && !self.written.contains(&None);
         match (object.memory, object.size) {
-            (Memory::Local, _) => false,
+            // The library's own variables count on the order in which sub-groups run.
+            (Memory::Local, _) => object.name.starts_with("__oxcl."),
             (Memory::Private, _) => true,
             (_, crate::Size::Argument(index)) => is_unwritten && self.disjoint.contains(&index),
             _ => is_unwritten,

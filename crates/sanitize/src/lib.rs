@@ -20,12 +20,15 @@
 //!
 //! If that returns 0 after a barrier, the work-item ends.
 
+mod emit;
 mod finding;
 mod instrument;
 mod origin;
+mod prepare;
 
 pub use finding::{Finding, Kind, Party, Place, read_findings};
-pub use instrument::{instrument, prepare};
+pub use instrument::instrument;
+pub use prepare::prepare;
 use serde::{Deserialize, Serialize};
 
 pub const ACCESS_SYMBOL: &str = "oxcl.check.access";
@@ -71,13 +74,16 @@ pub enum Memory {
     Global,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Size {
     Bytes(u64),
     /// Whatever the argument of this index points to.
     Argument(usize),
-    /// The block of program-scope variables.
-    Globals,
+    /// A part of the block of program-scope variables.
+    Variable {
+        offset: u64,
+        bytes: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

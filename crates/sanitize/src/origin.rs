@@ -1,10 +1,13 @@
 //! Traces each pointer of a kernel to an object and an offset, which become values of their own.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
+use crate::emit::is_call;
+use crate::prepare::VARIABLE_MARK;
 use crate::{Memory, Object, Size};
 
 /// The widest grain that an object can have.
@@ -44,10 +47,14 @@ fn sources(node: &Node) -> Option<&[Value]> {
 
 impl Origins {
     /// Adds the object and offset of every pointer to `function`.
-    pub fn trace(function: &mut Function, globals: &PrimaryMap<GlobalId, Global>) -> Self {
+    pub fn trace(
+        function: &mut Function,
+        globals: &PrimaryMap<GlobalId, Global>,
+        variables: &[(String, Range<u64>)],
+    ) -> Self {
         let mut this = Self::default();
         let order = cfg::prune(function);
-        this.find_objects(function, globals);
+        this.find_objects(function, globals, variables);
         this.find_candidates(function, &order);
 
         let mut merges = FxHashMap::<Block, Vec<usize>>::default();
@@ -82,7 +89,12 @@ impl Origins {
         this
     }
 
-    fn find_objects(&mut self, function: &Function, globals: &PrimaryMap<GlobalId, Global>) {
+    fn find_objects(
+        &mut self,
+        function: &Function,
+        globals: &PrimaryMap<GlobalId, Global>,
+        variables: &[(String, Range<u64>)],
+    ) {
         let memory = |space| match space {
             AddressSpace::Private => Memory::Private,
             AddressSpace::Local => Memory::Local,
@@ -113,10 +125,18 @@ impl Origins {
                 (&Op::Const(Const::Global(id)), _) => {
                     (globals[id].name.clone(), Size::Bytes(globals[id].extent.size))
                 }
-                (Op::Query(Query::Globals), _) => ("program-scope variables".into(), Size::Globals),
+                _ if is_call(node, VARIABLE_MARK) => {
+                    let offset = function.as_bits(node.args[1]);
+                    let variable = variables.iter().rfind(|(_, bytes)| Some(bytes.start) == offset);
+                    let Some((name, bytes)) = variable else { continue };
+                    (
+                        name.clone(),
+                        Size::Variable { offset: bytes.start, bytes: bytes.end - bytes.start },
+                    )
+                }
                 _ => continue,
             };
-            let index = *by_node.entry((node.op.clone(), argument)).or_insert_with(|| {
+            let index = *by_node.entry((node.op.clone(), size)).or_insert_with(|| {
                 self.objects.push(Object {
                     name,
                     memory: memory(space),

@@ -8,7 +8,6 @@ mod report;
 mod shadow;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use oxcl_runtime::device::Argument;
 use oxcl_sanitize::{ACCESS_SYMBOL, Access, Action, Bounds, Checks, EVENT_SYMBOL, Kind, Memory};
@@ -73,7 +72,7 @@ impl<'a> Checker<'a> {
     pub fn new(
         checks: &'a Checks,
         arguments: &[Argument<'_>],
-        globals: Range<u64>,
+        globals: u64,
         sub_group_size: usize,
     ) -> Self {
         let objects = Objects::new(checks, arguments, globals);

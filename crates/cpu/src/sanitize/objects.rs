@@ -59,7 +59,7 @@ impl Object {
 }
 
 impl Objects {
-    pub fn new(checks: &Checks, arguments: &[Argument<'_>], globals: Range<u64>) -> Self {
+    pub fn new(checks: &Checks, arguments: &[Argument<'_>], globals: u64) -> Self {
         let place = |described: &oxcl_sanitize::Object| {
             let mut object = Object {
                 name: described.name.clone(),
@@ -72,8 +72,9 @@ impl Objects {
             };
             match described.size {
                 Size::Bytes(size) => object.extent = Some(0..size),
-                Size::Globals => {
-                    (object.address, object.extent) = (globals.start, Some(globals.clone()))
+                Size::Variable { offset, bytes } => {
+                    object.address = globals + offset;
+                    object.extent = Some(object.address..object.address + bytes);
                 }
                 Size::Argument(index) => match &arguments[index] {
                     &Argument::Local(size) => object.extent = Some(0..size as u64),

@@ -10,6 +10,7 @@ use crate::harness::*;
 /// buffer, `part` is the first 32 ints of a larger buffer, `heap` is 64 ints of SVM, `links[0]` holds
 /// another such allocation, `nothing` is null, `l` has 16 ints and `n` is 64.
 const PRELUDE: &str = "typedef struct { int x[4]; } Row; constant int primes[4] = {2, 3, 5, 7}; \
+    global int first[8], second[64]; \
     kernel void NAME(global int *a, global int *b, constant int *table, global int *frozen, \
     global int *part, global int *heap, global ulong *links, global int *nothing, local int *l, int n) { \
     int g = get_global_id(0), i = get_local_id(0), group = get_group_id(0);";
@@ -33,6 +34,9 @@ const CASES: &[(Kind, &str)] = &[
     (OutOfBounds, "global int *p = g % 2 ? a : part;\n if (g < BUG(64, 32)) p[g] = 1; //!"),
     (OutOfBounds, "int sum = 0;\n for (global int *p = b; p < b + n + BUG(1, 0); p++)\n sum += *p; //!\n a[g] = sum;"),
     (OutOfBounds, "atomic_inc(&a[n - BUG(0, 1)]); //!"),
+    (OutOfBounds, "if (g < BUG(9, 8)) first[g] = second[g]; //!"),
+    (OutOfBounds, "int unused = b[g + BUG(1, 0)]; //!"),
+    (DataRace, "global int4 *v = (global int4 *)a; if (g == 0) v->x = 1;\n if (g == 1) b[0] = v->BUG(x, y); //!"),
     (NullPointer, "if (BUG(1, nothing)) nothing[g] = 1; //!"),
     (Misaligned, "a[g] = *(global int *)((global char *)b + BUG(2, 4)); //!"),
     (Misaligned, "if (g == 0) *(global int4 *)(a + BUG(1, 4)) = n; //!"),
@@ -142,7 +146,7 @@ fn a_reduction_in_a_large_and_then_a_short_group_is_silent() {
             barrier(CLK_LOCAL_MEM_FENCE);
             if (i < step && i + step < get_local_size(0)) l[i] += l[i + step];
         }
-        int total = work_group_broadcast(i == 0 ? l[0] : 0, 0);
+        int total = work_group_broadcast(i == 0 ? l[0] : 0, 0) + work_group_reduce_min(i);
         if (i == 1) sums[get_group_id(0)] = total;
     }";
     let work = |session: &Session| {
