@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import oxcl, run, write
+from support import OXCL, ROOT, oxcl, run, write
 
 SCALE = "kernel void scale(global float *x, global const int *at) { x[get_global_id(0)] *= x[at[get_global_id(0)]]; }"
 DOUBLE = "kernel void k(global double *x) { *x = sqrt(*x); }"
@@ -102,3 +102,8 @@ def test_completions_are_valid_bash() -> None:
     script = oxcl("completions", "bash").stdout
     assert "--target" in script
     run("bash", "-n", write("completions", script))
+
+
+def test_the_targets_page_is_current() -> None:
+    page = run("sh", "-c", '"$0" targets --json | "$1"', OXCL, ROOT / "tools/targets_page.py").stdout
+    assert page == (ROOT / "docs/targets.md").read_text(), "regenerate it as tools/targets_page.py says"

@@ -13,6 +13,9 @@ from support import OXCL, ROOT, oxcl, run
 def test_oxcl_is_the_only_platform() -> None:
     listing = oxcl("exec", "--", "clinfo", "-l").stdout
     assert [line for line in listing.splitlines() if line.startswith("Platform")] == ["Platform #0: oxcl"]
+    # PyOpenCL brings a loader of its own.
+    names = "import pyopencl; print(*(platform.name for platform in pyopencl.get_platforms()))"
+    assert oxcl("exec", sys.executable, "-c", names).stdout == "oxcl\n"
 
 
 def test_exec_passes_on_the_status() -> None:

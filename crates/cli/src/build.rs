@@ -28,7 +28,7 @@ pub struct Build {
     /// The stage to write [default: code]
     #[arg(long, value_name = "STAGE")]
     emit: Option<Stage>,
-    /// Such as 1.4 [default: the oldest that the program allows]
+    /// Such as 1.2 [default: 1.4]
     #[arg(long, value_name = "VERSION")]
     spirv_version: Option<oxcl_spirv::Version>,
     /// Say, by source line, how each kernel was vectorized for a CPU

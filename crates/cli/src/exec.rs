@@ -1,12 +1,15 @@
 //! `oxcl exec`
 
 use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::io::{self, ErrorKind};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
 use crate::{files, output, profile};
@@ -35,14 +38,9 @@ pub struct Exec {
 
 impl Exec {
     pub fn run(self) -> Result<ExitCode> {
-        let driver = find_driver()?;
         let mut command = Command::new(&self.command[0]);
-        // ocl-icd takes a library in the first variable. The Khronos loader finds no folder there, and takes the
-        // library from the second.
-        command
-            .args(&self.command[1..])
-            .env("OCL_ICD_VENDORS", &driver)
-            .env("OCL_ICD_FILENAMES", &driver);
+        command.args(&self.command[1..]).env_remove("OCL_ICD_FILENAMES");
+        command.env("OCL_ICD_VENDORS", vendors_with_only(find_driver()?)?);
 
         // The driver appends to these files as it goes, so a crash loses nothing and child processes count too.
         let mut record =
@@ -96,6 +94,24 @@ impl Exec {
         }
         Ok(!findings.is_empty())
     }
+}
+
+/// What makes an ICD loader see this driver, once, and no other.
+fn vendors_with_only(driver: PathBuf) -> Result<PathBuf> {
+    // To a folder, PyOpenCL's loader would add the wheel's own registration. It also takes a library.
+    if driver.with_file_name("../pyopencl/.libs/oxcl.icd").exists() {
+        return Ok(driver);
+    }
+    // A folder is the one form that both ocl-icd and the Khronos loader take. It has to outlive this process.
+    // SAFETY: the call has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    let name = BuildHasherDefault::<DefaultHasher>::new().hash_one(&driver);
+    let folder = std::path::absolute(std::env::temp_dir())?.join(format!("oxcl-{user}-{name:x}"));
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    created.with_context(|| format!("cannot create {}", folder.display()))?;
+    ensure!(folder.symlink_metadata()?.uid() == user, "{} belongs to another user", folder.display());
+    files::write_all(&[(&folder.join("oxcl.icd"), [driver.as_os_str().as_encoded_bytes(), b"\n"].concat())])?;
+    Ok(folder)
 }
 
 /// Waits for a program. Ctrl-C ends only the program, so that its reports still come.
