@@ -201,7 +201,14 @@ impl Widener<'_, '_> {
             }
             // A later load can take its value from a whole store, but must wait for a masked one.
             Address::Contiguous { start, is_own: true } => {
-                let old = self.out.load(self.out.ty(fields[0]), start, access.align);
+                // Volatile, or LLVM would make a masked store of the three.
+                let flags = if self.is_full(self.mask) { Flags::empty() } else { Flags::VOLATILE };
+                let old = self.out.flagged(
+                    Op::Load { align: access.align },
+                    self.out.ty(fields[0]),
+                    &[start],
+                    flags,
+                );
                 let blended = self.out.select(self.mask, fields[0], old);
                 self.out.store(start, blended, access.align);
             }
@@ -354,6 +361,38 @@ impl Widener<'_, '_> {
         }
     }
 
+    /// Gathers and scatters cost by the element, so two fields of 32 bits go as one of 64.
+    fn move_pairs(
+        &mut self,
+        starts: &[Value],
+        indices: Value,
+        scale: u32,
+        access: Access,
+        stored: Option<&[Value]>,
+    ) -> Values {
+        let (fields, words, pairs) =
+            (self.wide(access.element), self.wide(Type::I32), self.wide(Type::I64));
+        let join = |pair: &[Value]| {
+            let [low, high] = [pair[0], pair[1]].map(|field| {
+                let word = self.out.cast(Cast::Bitcast, field, words);
+                self.out.cast(Cast::ZExt, word, pairs)
+            });
+            let high = self.out.binary_imm(BinaryOp::Shl, high, 32);
+            self.out.binary(BinaryOp::Or, low, high)
+        };
+        let stored: Option<Values> = stored.map(|stored| stored.chunks(2).map(join).collect());
+        let access = Access { element: Type::I64, size: 8, count: access.count / 2, ..access };
+        let loaded = self.move_indexed(starts, indices, scale, access, stored.as_deref());
+        let split = |pair: Value| {
+            [0, 32].map(|shift| {
+                let shifted = self.out.binary_imm(BinaryOp::LShr, pair, shift);
+                let word = self.out.cast(Cast::Trunc, shifted, words);
+                self.out.cast(Cast::Bitcast, word, fields)
+            })
+        };
+        loaded.into_iter().flat_map(split).collect()
+    }
+
     fn move_indexed(
         &mut self,
         starts: &[Value],
@@ -367,6 +406,9 @@ impl Widener<'_, '_> {
         } else {
             "this load is gathered"
         });
+        if access.size == 4 && access.count.is_multiple_of(2) {
+            return self.move_pairs(starts, indices, scale, access, stored);
+        }
         let lanes = self.width() / starts.len() as u16;
         let mut loaded = Values::new();
         for field in 0..access.count {
