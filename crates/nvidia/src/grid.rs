@@ -72,3 +72,24 @@ pub fn suggest(global: [usize; 3], multiprocessors: usize) -> [usize; 3] {
         size
     })
 }
+
+/// How many work-groups a block may run, with the GPU still full many times over and its shared memory no limit.
+pub fn most_groups_per_block(
+    global: [usize; 3],
+    local: [usize; 3],
+    local_bytes: usize,
+    multiprocessors: usize,
+) -> u32 {
+    const MOST: usize = 4;
+    const THREADS_PER_MULTIPROCESSOR: usize = 2048;
+    const LOCAL_BYTES_PER_THREAD: usize = 40;
+    let env = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (most, fill) = (env("XMOST", MOST), env("XFILL", 4));
+    let items = global.into_iter().fold(1, usize::saturating_mul);
+    let is_large = items / most >= fill * multiprocessors * THREADS_PER_MULTIPROCESSOR;
+    let across = global[0] / local[0];
+    let wastes_little = across.is_multiple_of(most) || across >= 8 * most || fill == 0;
+    let room = (LOCAL_BYTES_PER_THREAD + most * 4 - 16) * local.iter().product::<usize>()
+        / local_bytes.max(1);
+    if is_large && wastes_little { room.clamp(1, most) as u32 } else { 1 }
+}

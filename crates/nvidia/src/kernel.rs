@@ -45,6 +45,7 @@ struct Code {
     function: Handle,
     extras: Vec<Extra>,
     dynamic_local_bytes: u64,
+    groups_per_block: usize,
 }
 
 impl GpuProgram {
@@ -89,14 +90,20 @@ impl Shared {
         let failure = |cause: &dyn std::fmt::Display| {
             error!(CL_OUT_OF_RESOURCES, "kernel '{}' cannot be compiled: {cause}", summary.name)
         };
-        let PtxCode { text, entry, extras, dynamic_local_bytes } =
+        let PtxCode { text, entry, extras, dynamic_local_bytes, groups_per_block } =
             self.program.ptx_code(kernel, specialization).map_err(|error| failure(&error))?;
         let [text, entry] =
             [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
         let module = self.assemble(&text?).map_err(|error| failure(&error.message()))?;
         let context = self.gpu.context;
-        let mut code =
-            Code { context, module, function: Handle::default(), extras, dynamic_local_bytes };
+        let mut code = Code {
+            context,
+            module,
+            function: Handle::default(),
+            extras,
+            dynamic_local_bytes,
+            groups_per_block: groups_per_block as usize,
+        };
         let (current, entry) = (context.enter()?, entry?);
         // SAFETY: the module is live, and the outputs are valid.
         unsafe {
@@ -210,6 +217,16 @@ impl GpuKernel {
             has_small_blocks: range.local.iter().product::<usize>() <= grid::USUAL_BLOCK,
             overhangs,
         };
+        let local_bytes = arguments
+            .iter()
+            .map(|argument| if let Argument::Local(size) = argument { *size } else { 0 });
+        let local_bytes = local_bytes.sum::<usize>() + self.summary().local_bytes as usize;
+        known.most_groups_per_block = grid::most_groups_per_block(
+            covered,
+            range.local,
+            local_bytes,
+            self.shared.gpu.multiprocessors,
+        );
         let memory = |argument: &Argument| match argument {
             Argument::Pointer(pointer) if pointer.address != 0 => {
                 Some(pointer.bounds.clone().unwrap_or(0..u64::MAX))
@@ -260,6 +277,7 @@ impl GpuKernel {
             let Assumptions { has_small_blocks, overhangs, .. } = wanted.assumptions;
             wanted.assumptions =
                 Assumptions { has_small_blocks, overhangs, ..Assumptions::default() };
+            wanted.most_groups_per_block = 1;
             (wanted.shared.local_size, wanted.shared.disjoint) = (None, Vec::new());
             find(&wanted)
         });
@@ -294,8 +312,10 @@ impl GpuKernel {
                 Group { group_id: wide(grid.first_group), local_size: wide(grid.block), ..group };
             let mut pointers: SmallVec<[_; 32]> =
                 parameters.iter().map(Parameter::as_ptr).chain([from_ref(&group).cast()]).collect();
+            let blocks =
+                [grid.groups[0].div_ceil(code.groups_per_block), grid.groups[1], grid.groups[2]];
             let [[gx, gy, gz], [bx, by, bz]] =
-                [grid.groups, grid.block].map(|sizes| sizes.map(|size| size as u32));
+                [blocks, grid.block].map(|sizes| sizes.map(|size| size as u32));
             // SAFETY: there is a pointer to a value of the right size for each of the code's parameters.
             unsafe {
                 cu!(
@@ -344,21 +364,24 @@ impl GpuKernel {
                 }
             })
         });
-        let extras = code.extras.iter().map(|&extra| {
-            let (Extra::Texture { image, .. } | Extra::Field { image, .. }) = extra;
-            let Argument::Image(argument) = &arguments[image] else {
-                bail!(CL_INVALID_KERNEL_ARGS, "argument {image} is not an image")
-            };
-            Ok(match extra {
-                Extra::Texture { sampler, .. } => {
-                    Parameter::Word(image::texture(gpu, argument, sampler)?)
+        let mut parameters: SmallVec<_> = own.collect::<Result<_>>()?;
+        let stride = (local_end - code.dynamic_local_bytes).div_ceil(DYNAMIC_LOCAL_ALIGN);
+        let image_at = |index: usize| match &arguments[index] {
+            Argument::Image(image) => Ok(image),
+            _ => Err(error!(CL_INVALID_KERNEL_ARGS, "argument {index} is not an image")),
+        };
+        for &extra in &code.extras {
+            parameters.push(match extra {
+                Extra::Texture { image, sampler } => {
+                    Parameter::Word(image::texture(gpu, image_at(image)?, sampler)?)
                 }
-                Extra::Field { offset, .. } => {
-                    Parameter::Bytes(&argument.descriptor.as_bytes()[offset..])
+                Extra::Field { image, offset } => {
+                    Parameter::Bytes(&image_at(image)?.descriptor.as_bytes()[offset..])
                 }
-            })
-        });
-        let parameters = own.chain(extras).collect::<Result<_>>()?;
+                Extra::LocalStride => Parameter::Word(stride),
+            });
+        }
+        local_end += (code.groups_per_block as u64 - 1) * stride * DYNAMIC_LOCAL_ALIGN;
         Ok((parameters, local_end as u32))
     }
 }

@@ -13,13 +13,15 @@ pub struct Tuning {
     pub is_final: bool,
     /// The instructions that a loop may grow to when it is unrolled unasked.
     pub unroll_budget: usize,
+    /// Whether loops around barriers and other loops unroll too. On a CPU those are better left to the vectorizer.
+    pub unrolls_outer_loops: bool,
 }
 
 impl Tuning {
     /// For library bodies, SPIR-V output, and programs whose builtins are still to be expanded.
-    pub const QUICK: Self = Self { is_final: false, unroll_budget: 0 };
-    pub const CPU: Self = Self { is_final: true, unroll_budget: 200 };
-    pub const GPU: Self = Self { is_final: true, unroll_budget: 400 };
+    pub const QUICK: Self = Self { is_final: false, unroll_budget: 0, unrolls_outer_loops: false };
+    pub const CPU: Self = Self { is_final: true, unroll_budget: 200, unrolls_outer_loops: false };
+    pub const GPU: Self = Self { is_final: true, unroll_budget: 400, unrolls_outer_loops: true };
 }
 
 /// Inlines, promotes and simplifies every function. Internal functions that end up unused become
@@ -67,7 +69,7 @@ fn tidy(function: &mut Function, context: Context) {
 }
 
 fn finish(function: &mut Function, context: Context, tuning: &Tuning) {
-    while unroll::unroll(function, context, tuning.unroll_budget) {
+    while unroll::unroll(function, context, tuning) {
         tidy(function, context);
     }
     alias::mark_invariant_loads(function, context);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::alias::{Root, Roots};
 use crate::copy::{homes, size};
-use crate::{Context, loops};
+use crate::{Context, Tuning, loops};
 
 const MAX_TRIPS: usize = 1024;
 /// The instructions that a loop may grow to if its author asks.
@@ -18,7 +18,7 @@ const MAX_ARRAY_BYTES: u64 = 1024;
 const FUNCTION_BUDGET: usize = 200_000;
 
 /// Unrolls the innermost loops that are worth it, and says whether there were any.
-pub(crate) fn unroll(function: &mut Function, context: Context, budget: usize) -> bool {
+pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning) -> bool {
     let (cfg, nest) = loops::add_preheaders(function);
     if nest.loops.is_empty() {
         return false;
@@ -55,11 +55,15 @@ pub(crate) fn unroll(function: &mut Function, context: Context, budget: usize) -
         let allowed = match function[data.header].unroll {
             _ if counted.trips <= 1 => usize::MAX,
             Some(Unroll::Times(times)) if (times as usize) < counted.trips => 0,
-            _ if insts().any(|node| node.op.is_work_group_barrier()) => 0,
+            _ if !tuning.unrolls_outer_loops
+                && insts().any(|node| node.op.is_work_group_barrier()) =>
+            {
+                0
+            }
             Some(_) => ASKED_BUDGET,
             None if insts().any(indexes_array) => ARRAY_BUDGET,
-            None if has_inner => 0,
-            None => budget,
+            None if has_inner && !tuning.unrolls_outer_loops => 0,
+            None => tuning.unroll_budget,
         };
         let body = insts().count() + data.blocks.len() - counted.folded;
         let grown = counted.trips * body;

@@ -64,8 +64,21 @@ fn instruction(body: &mut Body, name: &str, result: Ty, operand: Val) -> Val {
 /// Puts the integer in the low bits of 2^23 and takes that away, since the conversion unit is the slowest.
 fn small_to_float(body: &mut Body, value: Val, to: Ty) -> Val {
     let bias = 8_388_608f32;
-    let word = body.resize(value, 32, false);
-    let biased = body.binary_imm("or", word, bias.to_bits().into());
+    let biased = if value.ty.bits() == 8 && to.lanes.is_multiple_of(4) {
+        // One permutation both picks a byte and adds the bias.
+        let words = body.cast("bitcast", value, Ty::I32.with_lanes(to.lanes / 4));
+        let pick = |lane: u64| {
+            let word = body.extract(words, Ty::I32.constant(lane / 4));
+            let [bias, selector] =
+                [bias.to_bits().into(), 0x7650 + lane % 4].map(|bits| Ty::I32.constant(bits));
+            body.call("llvm.nvvm.prmt", Ty::I32, &[word, bias, selector])
+        };
+        let lanes: Vec<_> = (0..to.lanes.into()).map(pick).collect();
+        body.build(&lanes)
+    } else {
+        let word = body.resize(value, 32, false);
+        body.binary_imm("or", word, bias.to_bits().into())
+    };
     let biased = body.cast("bitcast", biased, to);
     body.binary("fsub", biased, to.float(bias.into()))
 }

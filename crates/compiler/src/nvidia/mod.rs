@@ -1,7 +1,9 @@
 //! The pipeline for NVIDIA's GPUs.
 
+mod coarsen;
 mod images;
 mod local;
+mod overlap;
 
 use oxcl_codegen::nvptx::{Assumptions, Nvptx};
 use oxcl_codegen::{Format, Job};
@@ -13,12 +15,17 @@ use serde::{Deserialize, Serialize};
 use crate::trace::Trace;
 use crate::{Error, Flags, Program, Specialization};
 
+/// A rolled loop keeps its loads apart, and the instruction cache is large.
+const TUNING: Tuning = Tuning { unroll_budget: 1500, ..Tuning::GPU };
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PtxSpecialization {
     pub shared: Specialization,
     pub assumptions: Assumptions,
     /// The image arguments that the texture units can read, by index.
     pub textures: Vec<(usize, oxcl_abi::image::Format)>,
+    /// How many work-groups one block may run, if the kernel gains from that.
+    pub most_groups_per_block: u32,
 }
 
 /// A kernel's PTX.
@@ -31,15 +38,19 @@ pub struct PtxCode {
     pub extras: Vec<Extra>,
     /// The dynamic shared memory that the code itself uses. Local arguments go after it.
     pub dynamic_local_bytes: u64,
+    /// The neighbouring work-groups along x that each block runs.
+    pub groups_per_block: u32,
 }
 
-/// A parameter that the device derives from an image argument.
+/// A parameter that the device derives from the arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Extra {
     /// A texture object for the image with these sampler bits.
     Texture { image: usize, sampler: u32 },
     /// The field at this offset in the image's descriptor.
     Field { image: usize, offset: usize },
+    /// The distance between the local arguments of a block's work-groups, in units of the dynamic memory's alignment.
+    LocalStride,
 }
 
 /// The extra parameters of one kernel.
@@ -73,14 +84,13 @@ impl Program {
             let use_textures = |module: &mut Module, root| {
                 images::use_textures(module, root, specialization, &mut extras)
             };
-            let (mut module, root, _) = self.lower_kernel(
-                kernel,
-                &specialization.shared,
-                &Tuning::GPU,
-                trace,
-                use_textures,
-            )?;
+            let (mut module, root, _) =
+                self.lower_kernel(kernel, &specialization.shared, &TUNING, trace, use_textures)?;
             images::pass_fields(&mut module.functions[root], &mut extras);
+            let groups_per_block = coarsen::coarsen(&mut module, root, specialization, &mut extras);
+            trace.stage("coarsen", &module)?;
+            let mut assumptions = specialization.assumptions;
+            assumptions.overhangs &= groups_per_block == 1;
             let dynamic_local_bytes = local::place(&mut module, root);
 
             // PTX has fewer names than OpenCL C, and keeps some for itself.
@@ -90,24 +100,21 @@ impl Program {
             if let Some(attributes) = &mut function.kernel {
                 attributes.required_size = specialization.shared.local_size;
             }
-            let output = trace.run_llvm(self.translate_to_ptx(
-                &mut module,
-                sm,
-                specialization.assumptions,
-            )?)?;
+            let output = trace.run_llvm(self.translate_to_ptx(&mut module, sm, assumptions)?)?;
             let text = String::from_utf8_lossy(&output.bytes).into_owned();
             Ok(PtxCode {
                 text,
                 entry,
                 extras: extras.0.into_iter().map(|(extra, _)| extra).collect(),
                 dynamic_local_bytes,
+                groups_per_block,
             })
         })
     }
 
     /// Every kernel, for any launch that its attributes allow.
     pub(crate) fn ptx_job(&self, sm: Sm, trace: &mut Trace) -> Result<Job, Error> {
-        let mut module = self.lower_all(&Tuning::GPU, trace)?;
+        let mut module = self.lower_all(&TUNING, trace)?;
         for kernel in module.kernels().collect::<Vec<_>>() {
             local::place(&mut module, kernel);
             if let Some(attributes) =
@@ -125,7 +132,10 @@ impl Program {
         sm: Sm,
         assumptions: Assumptions,
     ) -> Result<Job, Error> {
-        module.functions.values_mut().for_each(read_constants_through_cache);
+        for function in module.functions.values_mut().filter(|function| function.is_defined()) {
+            read_constants_through_cache(function);
+            overlap::overlap_loads(function);
+        }
         let options = self.options();
         let backend = Nvptx::new(
             sm,

@@ -50,7 +50,7 @@ fn usual(buffers: usize) -> PtxSpecialization {
             has_small_blocks: true,
             overhangs: false,
         },
-        textures: Vec::new(),
+        ..PtxSpecialization::default()
     }
 }
 

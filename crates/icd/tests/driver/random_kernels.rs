@@ -11,7 +11,6 @@ mod print;
 mod shrink;
 
 use std::process::Command;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use oxcl_target::CpuLevel;
@@ -24,7 +23,6 @@ const SEEDS: &str = "OXCL_TEST_SEEDS";
 const EDITS: &str = "OXCL_TEST_EDITS";
 const KERNELS_PER_DEVICE: u64 = 40;
 const SHRINKING_TIME: Duration = Duration::from_secs(90);
-const HANG: Duration = Duration::from_secs(60);
 
 #[test]
 fn match_the_evaluator_at_every_cpu_level() {
@@ -107,15 +105,9 @@ fn spawn(level: &str, seeds: std::ops::Range<u64>, edits: &[usize]) -> Result<()
 }
 
 fn run_as_child(session: &Session, seeds: std::ops::Range<u64>, edits: &[usize]) -> ! {
-    let (progress, watched) = mpsc::channel();
-    std::thread::spawn(move || {
-        while watched.recv_timeout(HANG) != Err(RecvTimeoutError::Timeout) {}
-        eprintln!("the kernel has not finished in {HANG:?}");
-        std::process::abort();
-    });
     for seed in seeds {
         println!("seed {seed}");
-        progress.send(()).unwrap();
+        die_if_stuck();
         let mut case = generate::generate(seed);
         assert!(edits.iter().all(|&number| shrink::edit(&mut case, number)));
         if let Some(expected) = evaluate::evaluate(&case) {
@@ -123,6 +115,17 @@ fn run_as_child(session: &Session, seeds: std::ops::Range<u64>, edits: &[usize])
         }
     }
     std::process::exit(0)
+}
+
+/// Counts processor time, which a busy machine does not stretch. A deadlock has to wait for the alarm.
+fn die_if_stuck() {
+    let seconds = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
+    let limit = libc::itimerval { it_interval: seconds(0), it_value: seconds(5) };
+    // SAFETY: the limit is valid, and the old one need not be returned.
+    unsafe {
+        libc::setitimer(libc::ITIMER_PROF, &limit, std::ptr::null_mut());
+        libc::alarm(120);
+    }
 }
 
 fn compare(session: &Session, case: &Case, expected: &evaluate::Buffers) {

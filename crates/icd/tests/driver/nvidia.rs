@@ -1,0 +1,263 @@
+//! The NVIDIA device. Without a GPU, these say that they were skipped.
+
+use std::ptr::{null, null_mut};
+
+use crate::harness::*;
+
+macro_rules! gpu {
+    () => {
+        match Session::gpu() {
+            Some(session) => session,
+            None => return,
+        }
+    };
+}
+
+fn scrambled(length: usize) -> Vec<u32> {
+    let mut rng = fastrand::Rng::with_seed(length as u64);
+    (0..length).map(|_| rng.u32(..)).collect()
+}
+
+#[test]
+fn a_broken_driver_leaves_the_cpu_working() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libcuda.so.1"), "not a library").unwrap();
+    in_child(&[("LD_LIBRARY_PATH", folder.path().to_str().unwrap())], || {
+        assert!(Session::gpu().is_none());
+        assert_eq!(
+            run("kernel void k(global int *o) { *o += 2; }", "", range(&[1], &[]), &[5]),
+            [7]
+        );
+    });
+}
+
+#[test]
+fn ranges_with_offsets_short_groups_and_too_many_blocks() {
+    let session = gpu!();
+    let source = "kernel void k(global uint *o) {
+        size_t id = get_global_id(1) - get_global_offset(1);
+        o[id * get_global_size(0) + get_global_id(0)] += get_group_id(1) * 64 + get_local_size(1) * 8 + get_local_size(0);
+    }";
+    let (width, height) = (5, 200_003);
+    let buffer = session.buffer(&vec![0u32; width * height]);
+    let range = NdRange { offset: vec![0, 5 << 32], ..range(&[width, height], &[3, 2]) };
+    session.kernel(source, "-cl-std=CL3.0").run(&range, &[&buffer]).unwrap();
+    let expected =
+        |x, y: usize| y / 2 * 64 + if y + 1 == height { 8 } else { 16 } + if x < 3 { 3 } else { 2 };
+    assert!(
+        buffer
+            .read()
+            .into_iter()
+            .zip(0..)
+            .all(|(found, id)| found as usize == expected(id % width, id / width))
+    );
+}
+
+#[test]
+fn a_kernel_that_cannot_tell_its_groups_runs_each_item_once() {
+    let session = gpu!();
+    let source = "kernel void k(global uint *o) { o[get_global_id(1) * get_global_size(0) + get_global_id(0)] += get_global_id(0) + 1; }";
+    for (width, height) in [(1, 1), (251, 1), (8_000_009, 1), (3, 1009), (20_011, 401)] {
+        let buffer = session.buffer(&vec![0u32; width * height + 2000]);
+        session.kernel(source, "").run(&range(&[width, height], &[]), &[&buffer]).unwrap();
+        let expected = |id: usize| if id < width * height { id % width + 1 } else { 0 };
+        assert!(
+            buffer.read().into_iter().zip(0..).all(|(found, id)| found as usize == expected(id)),
+            "{width} x {height}"
+        );
+    }
+}
+
+/// The range is large enough for each block to run several groups, and its end splits one such block.
+#[test]
+fn groups_that_share_a_block_keep_their_own_local_memory() {
+    let session = gpu!();
+    let source =
+        "kernel void k(int n, global const uint *in, global uint *out, local uint *given) {
+        local uint own[64];
+        int i = get_global_id(0), me = get_local_id(0);
+        own[me] = i < n ? in[i] : 0;
+        given[me] = get_group_id(0);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (i < n) out[i] = own[63 - me] + given[(me + 1) % 64] + get_num_groups(0);
+    }";
+    let (groups, n) = (200_003, 200_001 * 64 + 7);
+    let values = scrambled(n);
+    let (input, output) = (session.buffer(&values), session.buffer(&vec![0u32; n]));
+    session
+        .kernel(source, "")
+        .run(&range(&[groups * 64], &[64]), &[&(n as i32), &input, &output, &Local(256)])
+        .unwrap();
+    let expected =
+        |i: usize| values.get(i ^ 63).unwrap_or(&0).wrapping_add((i / 64 + groups) as u32);
+    assert!(output.read().into_iter().zip(0..).all(|(found, i)| found == expected(i)));
+}
+
+#[test]
+fn loops_over_the_grid_end_where_they_should() {
+    let session = gpu!();
+    let source = "kernel void k(int n, global const uint *in, global uint *out) {
+        uint hash = 0;
+        for (int i = get_global_id(0); i < n; i += get_global_size(0)) hash = hash * 31 + in[i];
+        out[get_global_id(0)] = hash;
+    }";
+    let (kernel, output) = (session.kernel(source, ""), session.buffer(&[0u32; 96]));
+    for n in [1, 96, 300, 384, 385, 1000] {
+        let values = scrambled(n);
+        kernel
+            .run(&range(&[96], &[32]), &[&(n as i32), &session.buffer(&values), &output])
+            .unwrap();
+        let hash = |id| {
+            values
+                .iter()
+                .skip(id)
+                .step_by(96)
+                .fold(0u32, |hash, &value| hash.wrapping_mul(31).wrapping_add(value))
+        };
+        assert_eq!(output.read(), (0..96).map(hash).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn one_buffer_may_be_two_arguments() {
+    let session = gpu!();
+    let kernel = session
+        .kernel("kernel void k(global int *a, global const int *b) { *a = 5; a[1] = *b; }", "");
+    let (first, second) = (session.buffer(&[0, 0]), session.buffer(&[9, 9]));
+    for (source, expected) in [(&second, 9), (&first, 5), (&second, 9)] {
+        kernel.run(&range(&[1], &[1]), &[&first, source]).unwrap();
+        assert_eq!(first.read(), [5, expected]);
+    }
+    kernel.run(&range(&[1], &[1]), &[&second, &second]).unwrap();
+    assert_eq!(second.read(), [5, 5]);
+}
+
+#[test]
+fn all_of_local_memory_is_usable() {
+    let session = gpu!();
+    let bytes: Vec<usize> =
+        info!(clGetDeviceInfo(session.device, CL_DEVICE_LOCAL_MEM_SIZE)).unwrap();
+    let words = bytes[0] / 8;
+    let source = "kernel void k(global uint *o, local uint *given) {
+        local uint own[WORDS];
+        for (int i = get_local_id(0); i < WORDS; i += 1024) own[i] = i, given[i] = 2 * i;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        o[get_local_id(0)] = own[WORDS - 1 - get_local_id(0)] + given[WORDS - 1];
+    }";
+    let buffer = session.buffer(&[0u32; 1024]);
+    session
+        .kernel(source, &format!("-DWORDS={words}"))
+        .run(&range(&[1024], &[1024]), &[&buffer, &Local(4 * words)])
+        .unwrap();
+    assert!(
+        buffer
+            .read()
+            .into_iter()
+            .zip(0..)
+            .all(|(found, id)| found as usize == 3 * (words - 1) - id)
+    );
+}
+
+#[test]
+fn inline_ptx_runs_and_a_mistake_in_it_fails_the_build() {
+    let session = gpu!();
+    let source = |text| {
+        format!(
+            r#"kernel void k(global uint *o) {{ asm("{text} %0, %%laneid;" : "=r"(o[get_global_id(0)])); }}"#
+        )
+    };
+    let buffer = session.buffer(&[0u32; 64]);
+    session
+        .kernel(&source("mov.u32"), "-cl-nv-opt-level=2")
+        .run(&range(&[64], &[64]), &[&buffer])
+        .unwrap();
+    assert_eq!(buffer.read(), (0..64).map(|id| id % 32).collect::<Vec<_>>());
+    let log = session.build(source("muv.u32"), "").err().unwrap();
+    assert!(log.contains("muv"), "{log}");
+}
+
+#[test]
+fn large_pageable_boxes_cross_intact() {
+    let session = gpu!();
+    let values = scrambled(9_000_001);
+    let buffer = session.buffer(&values);
+    assert!(buffer.read() == values);
+    let (origin, region, pitches) = ([8, 3, 1], [4000, 700, 5], [4400, 4400 * 1000]);
+    let mut found = vec![0u32; 1000 * 700 * 5];
+    let start = found.as_mut_ptr().cast();
+    let (queue, zero) = (session.queue, [0; 3]);
+    checked(cl!(clEnqueueReadBufferRect(
+        queue,
+        buffer.handle,
+        CL_TRUE,
+        origin.as_ptr(),
+        zero.as_ptr(),
+        region.as_ptr(),
+        pitches[0],
+        pitches[1],
+        0,
+        0,
+        start,
+        0,
+        null(),
+        null_mut()
+    )))
+    .unwrap();
+    let expected = |i: usize| {
+        values[2 + i % 1000 + (3 + i / 1000 % 700) * 1100 + (1 + i / 700_000) * 1_100_000]
+    };
+    assert!(found.into_iter().zip(0..).all(|(found, i)| found == expected(i)));
+}
+
+#[test]
+fn buffers_migrate_between_the_gpu_and_the_cpu() {
+    let devices = [gpu!().device, Session::cpu().device];
+    let context = create!(clCreateContext(null(), 2, devices.as_ptr(), None, null_mut())).unwrap();
+    checked(cl!(clRetainContext(context))).unwrap();
+    let sessions = devices.map(|device| Session {
+        device,
+        context,
+        queue: create!(clCreateCommandQueue(context, device, 0)).unwrap(),
+    });
+    let buffer = sessions[0].buffer(&[1u32; 1000]);
+    for session in sessions.iter().cycle().take(5) {
+        session
+            .kernel("kernel void k(global uint *o) { o[get_global_id(0)] *= 3; }", "")
+            .run(&range(&[1000], &[]), &[&buffer])
+            .unwrap();
+    }
+    assert_eq!(buffer.read(), [243; 1000]);
+}
+
+#[test]
+fn running_out_of_memory_is_an_error_that_passes() {
+    let session = gpu!();
+    let size: Vec<usize> =
+        info!(clGetDeviceInfo(session.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)).unwrap();
+    let kernel = session.kernel("kernel void k(global int *o) { *o = 1; }", "");
+    let mut held = Vec::new();
+    let outcome = (0..3).try_for_each(|_| {
+        let buffer =
+            *held.push_mut(create!(clCreateBuffer(session.context, 0, size[0], null_mut()))?);
+        kernel.run(&range(&[1], &[1]), &[&Handle(buffer)])
+    });
+    assert_eq!(outcome, Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+    held.into_iter().try_for_each(|buffer| checked(cl!(clReleaseMemObject(buffer)))).unwrap();
+    let buffer = session.buffer(&[0]);
+    kernel.run(&range(&[1], &[1]), &[&buffer]).unwrap();
+    assert_eq!(buffer.read(), [1]);
+}
+
+#[test]
+fn a_faulting_kernel_is_an_error_with_a_message() {
+    let _present = gpu!();
+    let output = in_child(&[("OXCL_LOG", "1")], || {
+        let session = gpu!();
+        let kernel = session.kernel("kernel void k(global int *o) { o[1] = 1; }", "");
+        assert_eq!(
+            kernel.run(&range(&[1], &[1]), &[&Handle(null_mut())]),
+            Err(CL_OUT_OF_RESOURCES)
+        );
+    });
+    assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("illegal memory access"));
+}
