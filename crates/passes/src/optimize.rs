@@ -57,6 +57,7 @@ pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
 
 /// Promoting a pointer can free the slot that it pointed to, so this goes on until nothing is left.
 fn tidy(function: &mut Function, context: Context) {
+    promote::ignore_volatile_scalars(function);
     promote::promote(function, context.layout);
     loop {
         simplify(function, context);

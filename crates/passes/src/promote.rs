@@ -65,6 +65,19 @@ enum Cells {
     },
 }
 
+/// Nothing else can watch a private variable, and kernels mark one `volatile` only to steer a GPU's
+/// register allocator.
+pub(crate) fn ignore_volatile_scalars(function: &mut Function) {
+    let is_direct = |&inst: &Value| {
+        let node = &function[inst];
+        node.flags.contains(Flags::VOLATILE)
+            && matches!(function.as_const(node.args[0]), Some(Const::Slot(_)))
+    };
+    for inst in function.insts().filter(is_direct).collect::<Vec<_>>() {
+        function[inst].flags -= Flags::VOLATILE;
+    }
+}
+
 /// Says whether any slot was promoted.
 pub fn promote(function: &mut Function, layout: DataLayout) -> bool {
     if function.slots.is_empty() {

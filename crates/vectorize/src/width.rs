@@ -9,6 +9,8 @@ use crate::tile::Tiling;
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 const MAX_CASES: usize = 1024;
+/// The operations on whole vectors that make a kernel long.
+const LONG: usize = 150;
 
 /// The tiling, and the reason if it has one lane.
 pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) {
@@ -25,7 +27,7 @@ pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) 
     let reason = if options.local_size == [Some(1); 3] {
         Some("its groups have one work-item")
     } else {
-        obstacle(kernel)
+        obstacle(kernel, options)
     };
     let width = if reason.is_some() { 1 } else { native * vectors_at_once(kernel, options.level) };
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
@@ -37,7 +39,24 @@ pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) 
     (tiling, reason.map(String::from))
 }
 
-fn obstacle(kernel: &Function) -> Option<&'static str> {
+/// Whether a long kernel is written in vectors that fill a register. Split into scalars, it would be
+/// that many times longer and need that many times the registers.
+fn fills_vectors_itself(kernel: &Function, options: &Options) -> bool {
+    let computes = |&inst: &Value| matches!(kernel[inst].op, Op::Binary(_) | Op::Intrinsic(_));
+    let bits = || {
+        kernel
+            .insts()
+            .filter(computes)
+            .map(|inst| kernel.ty(inst).bits() * u32::from(kernel.ty(inst).lanes))
+    };
+    let full = bits().filter(|&bits| bits >= 8 * options.level.vector_bytes().max(32)).count();
+    full > LONG && 2 * full > bits().count()
+}
+
+fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {
+    if fills_vectors_itself(kernel, options) {
+        return Some("its own vectors already fill the registers");
+    }
     if kernel.blocks.values().any(|block| block.terminator.edges().len() > MAX_CASES) {
         return Some("it has a very large switch");
     }
