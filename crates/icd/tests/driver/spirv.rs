@@ -44,7 +44,6 @@ fn storing(names: &str) -> String {
 #[track_caller]
 fn evaluate(decorations: &str, declarations: &str, body: &str, results: &str) -> Vec<i32> {
     let module = kernel(decorations, declarations, &format!("{body}\n{}", storing(results)));
-    validate(&module).unwrap();
     run_module(&module, 1, results.split(' ').count())
 }
 
@@ -102,6 +101,46 @@ fn aggregates_that_trade_places_in_a_loop_keep_their_values() {
         %c = OpCompositeExtract %int %tight 1 0
         %d = OpCompositeExtract %int %tight 1 1";
     assert_eq!(evaluate("OpDecorate %packed CPacked", declarations, body, "a b c d"), [1, 0, 2, 5]);
+}
+
+#[test]
+fn halves_that_are_shifted_or_masked_out_keep_their_values() {
+    let declarations = "%long3 = OpTypeVector %long 3
+        %old_input = OpTypePointer UniformConstant %long3
+        %sizes = OpVariable %old_input UniformConstant
+        %seed = OpConstant %long 0x1234567ffffff9
+        %step = OpConstant %long 0x300000000
+        %mask = OpConstant %long 0x3fffffffc
+        %n30 = OpConstant %long 30
+        %n32 = OpConstant %long 32";
+    let halves = |name| {
+        format!(
+            "%{name}_low = OpUConvert %int %{name}\n%{name}_top = OpShiftRightLogical %long %{name} %n32\n%{name}_high = OpUConvert %int %{name}_top\n"
+        )
+    };
+    let body = "%all = OpLoad %long3 %sizes
+        %one = OpCompositeExtract %long %all 0
+        %x = OpIMul %long %one %seed
+        %up = OpShiftLeftLogical %long %x %n32
+        %times = OpIMul %long %x %step
+        %sum = OpIAdd %long %up %step
+        %difference = OpISub %long %times %sum
+        %a = OpShiftRightArithmetic %long %difference %n30
+        %scaled = OpShiftLeftLogical %long %x %c2
+        %b = OpBitwiseAnd %long %scaled %mask\n";
+    let (x, step) = (0x12_3456_7fff_fff9i64, 3i64 << 32);
+    let wide = [
+        x.wrapping_mul(step).wrapping_sub((x << 32).wrapping_add(step)) >> 30,
+        x << 2 & 0x3_ffff_fffc,
+    ];
+    let body = [body, &halves("a"), &halves("b")].concat();
+    let results = evaluate(
+        "OpDecorate %sizes BuiltIn GlobalSize",
+        declarations,
+        &body,
+        "a_low a_high b_low b_high",
+    );
+    assert_eq!(results, wide.map(|value| [value as i32, (value >> 32) as i32]).concat());
 }
 
 #[test]

@@ -6,6 +6,7 @@ use spirv::{FPRoundingMode, Op};
 use super::Inst;
 use super::body::Body;
 use super::decorations::Decorations;
+use super::idioms::as_extension;
 use crate::mapping::{
     BINARY, CASTS, COMPARISONS, CONVERSIONS, Class, LOGICAL, OPPOSITES, ROUNDINGS, number_type,
 };
@@ -29,7 +30,8 @@ impl Body<'_, '_> {
             if matches!(op, BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr) {
                 b = self.b.resize(b, self.b.ty(a), false);
             }
-            self.binary(op, [a, b], decorations.flags)
+            as_extension(&mut self.b, op, [a, b])
+                .unwrap_or_else(|| self.binary(op, [a, b], decorations.flags))
         } else if let Some(predicate) = COMPARISONS.ours(inst.op) {
             let [a, b] = self
                 .values(inst)?

@@ -11,6 +11,7 @@ mod builtins;
 mod constants;
 mod decorations;
 mod fold;
+mod idioms;
 mod imports;
 mod memory;
 mod symbols;

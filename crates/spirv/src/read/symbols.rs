@@ -34,15 +34,14 @@ impl Reader<'_> {
     pub(super) fn declare_variable(&mut self, inst: &mut Inst) -> Result {
         let [ty, id] = inst.words()?;
         let class = inst.named(StorageClass::from_u32)?;
-        if class == StorageClass::Input {
-            let Some(built_in) = self.decorations(id).built_in else {
-                bail!("an input variable must be a built-in")
-            };
+        // Early producers put built-in variables in constant memory.
+        if let Some(built_in) = self.decorations(id).built_in {
             let Some(&(input, _)) = INPUTS.iter().find(|pair| pair.1 == built_in) else {
                 bail!("built-in {built_in:?} is not part of OpenCL")
             };
             return self.define(id, Item::Input(input));
         }
+        ensure!(class != StorageClass::Input, "an input variable must be a built-in");
         let (space, pointee) = self.pointee(ty)?;
         let is_shared =
             matches!(space, AddressSpace::Global | AddressSpace::Constant | AddressSpace::Local);
