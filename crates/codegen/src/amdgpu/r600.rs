@@ -1,6 +1,8 @@
 //! The R600 family from Cedar on. LLVM writes assembly for it, with the arguments that Mesa passes.
 
-use oxcl_ir::{AddressSpace, AtomicOp, Function, Module, Node, Op, Query, Scope, Type, Value};
+use oxcl_ir::{
+    AddressSpace, AtomicOp, Function, Intrinsic, Module, Node, Op, Query, Scope, Type, Value,
+};
 use oxcl_target::R600Chip;
 
 use super::dispatch::axis_name;
@@ -82,6 +84,9 @@ impl Backend for R600 {
     fn lower(&self, body: &mut Body, node: &Node, _: &[Val]) -> Result<Option<Val>, Error> {
         Ok(Some(match node.op {
             Op::Query(asked) => query(body, asked)?,
+            Op::Intrinsic(Intrinsic::Fma) if !self.chip.has_fma => {
+                return Err(Error::Unsupported("fma".into()));
+            }
             Op::Barrier { .. } => body.call("llvm.r600.group.barrier", Ty::VOID, &[]),
             // LLVM has no instruction to give for one.
             Op::Fence(..) => Val::VOID,
