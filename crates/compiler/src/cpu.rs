@@ -94,7 +94,12 @@ fn vectorize(
             .map(|fact| fact.1 as u32);
         known.local_size.map(|size| size[usize::from(axis)]).or(told)
     });
-    let options = oxcl_vectorize::Options { level, local_size, narrow: known.narrow };
+    let options = oxcl_vectorize::Options {
+        level,
+        local_size,
+        narrow: known.narrow,
+        merges_groups: known.merges_groups,
+    };
     oxcl_vectorize::work_group_function(module, kernel, &options).map_err(Error::program)
 }
 

@@ -19,6 +19,8 @@ pub struct Specialization {
     pub local_size: Option<[u32; 3]>,
     /// Whether `oxcl_abi::NARROW_LIMIT` holds.
     pub narrow: bool,
+    /// Whether groups of one work-item run as rows of them. Only the CPU device can.
+    pub merges_groups: bool,
     /// Other known answers, such as `GlobalOffset` and `EnqueuedLocalSize`.
     pub queries: Vec<(Query, u64)>,
     /// The bits of scalar and sampler arguments, by index.

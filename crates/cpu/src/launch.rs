@@ -63,7 +63,7 @@ impl Context<'_> {
         let kernel = self.loaded.kernel(index);
         let tiling = match self.loaded.log {
             Some(_) => Tiling::of(range, range.local, true),
-            None => Tiling::new(kernel.summary(), range, self.pool.threads()),
+            None => Tiling::new(kernel.summary(), range, arguments, self.pool.threads()),
         };
         let assumptions = Assumptions::of(range, &tiling, arguments);
         let whole = kernel.code(&assumptions)?;

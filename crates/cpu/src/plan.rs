@@ -69,15 +69,32 @@ pub struct Tiling {
     pub counts: [usize; 3],
     /// Whether code should be made for this very size.
     pub is_fixed: bool,
+    /// Whether each is a row of the application's groups, which have one work-item.
+    is_merged: bool,
 }
 
 impl Tiling {
-    pub fn new(kernel: &KernelSummary, range: &NdRange, threads: usize) -> Self {
-        let (size, is_fixed) = match kernel.uses.contains(Uses::WORK_GROUP) {
-            true => (range.local, true),
-            false => free_tile(range.global, threads),
-        };
-        Self::of(range, size, is_fixed)
+    pub fn new(
+        kernel: &KernelSummary,
+        range: &NdRange,
+        arguments: &[Argument<'_>],
+        threads: usize,
+    ) -> Self {
+        let (size, is_fixed) = free_tile(range.global, threads);
+        if !kernel.uses.contains(Uses::WORK_GROUP) {
+            return Self::of(range, size, is_fixed);
+        }
+        let shares_memory = kernel.local_bytes > 0
+            || arguments.iter().any(|argument| matches!(argument, Argument::Local(_)));
+        let stands_alone = !shares_memory
+            && !kernel
+                .uses
+                .intersects(Uses::BARRIERS | Uses::SUB_GROUPS | Uses::ENQUEUE | Uses::PIPES);
+        // A few such groups are tasks, each of which wants a thread.
+        match range.local == [1; 3] && stands_alone && range.global[0] >= ROW_UNIT * threads {
+            true => Self { is_merged: true, ..Self::of(range, size, is_fixed) },
+            false => Self::of(range, range.local, true),
+        }
     }
 
     pub fn of(range: &NdRange, size: [usize; 3], is_fixed: bool) -> Self {
@@ -85,6 +102,7 @@ impl Tiling {
             size,
             counts: [0, 1, 2].map(|axis| range.global[axis].div_ceil(size[axis])),
             is_fixed,
+            is_merged: false,
         }
     }
 
@@ -126,6 +144,7 @@ pub struct Assumptions {
     pub local_size: Option<[u32; 3]>,
     /// Whether groups of any length are one row high and deep.
     is_row: bool,
+    is_merged: bool,
     is_narrow: bool,
     has_no_offset: bool,
     /// A bit for each of the first arguments that points to memory which no other reaches.
@@ -152,6 +171,7 @@ impl Assumptions {
         Self {
             local_size: tiling.is_fixed.then(|| tiling.size.map(|size| size as u32)),
             is_row: tiling.size[1..] == [1, 1],
+            is_merged: tiling.is_merged,
             is_narrow: (0..3).all(|axis| end(axis) < NARROW_LIMIT)
                 && arguments.iter().filter_map(pointed_memory).all(is_small),
             has_no_offset: range.offset == [0; 3],
@@ -166,13 +186,14 @@ impl Assumptions {
 
     /// What is left for a kernel whose launches keep changing.
     pub fn least(&self) -> Self {
-        Self { is_narrow: self.is_narrow, ..Self::default() }
+        Self { is_narrow: self.is_narrow, is_merged: self.is_merged, ..Self::default() }
     }
 
     pub fn specialization(&self) -> Specialization {
         let mut known = Specialization {
             local_size: self.local_size,
             narrow: self.is_narrow,
+            merges_groups: self.is_merged,
             disjoint: (0..64).filter(|index| self.disjoint >> index & 1 == 1).collect(),
             ..Specialization::default()
         };
@@ -258,7 +279,7 @@ mod tests {
         let is_narrow = |offset, size: u64| {
             let range =
                 NdRange { dimensions: 1, offset: [offset, 0, 0], global: [1; 3], local: [1; 3] };
-            let tiling = Tiling { size: [1; 3], counts: [1; 3], is_fixed: true };
+            let tiling = Tiling::of(&range, [1; 3], true);
             Assumptions::of(&range, &tiling, &[pointer(Some(64..64 + size))]).is_narrow
         };
         assert_eq!(

@@ -10,17 +10,32 @@ const WINDOW: u32 = 100;
 const BUDGET: usize = 6000;
 const OPERATIONS_PER_CYCLE: u32 = 2;
 
-/// One, two or four: as many as the largest innermost loop needs and has registers for.
-pub fn vectors_at_once(kernel: &Function, level: CpuLevel) -> u16 {
+/// One, two or four runs of `items` work-items: as many as the loop with the most work of its own needs,
+/// and has registers for.
+pub fn vectors_at_once(kernel: &Function, level: CpuLevel, items: u16) -> u16 {
     let (cfg, nest) = loops::analyse(kernel);
     let varying = varying_values(kernel, &cfg.order);
-    let mut has_inner = EntitySet::new();
-    has_inner.extend(nest.loops.values().filter_map(|data| data.parent));
-    let innermost = nest.loops.iter().filter(|(id, _)| !has_inner.contains(*id));
-    let bodies = innermost.map(|(_, data)| Body::new(kernel, &data.blocks, &varying));
-    let body = bodies
-        .max_by_key(|body| body.operations)
-        .unwrap_or_else(|| Body::new(kernel, &cfg.order, &varying));
+    let bits_per_item = 8 * level.vector_bytes() / u32::from(items);
+    let body_of = |blocks: &[Block]| Body::new(kernel, blocks, &varying, bits_per_item);
+    let bodies = nest.loops.iter().map(|(id, data)| {
+        let own: Vec<Block> = data
+            .blocks
+            .iter()
+            .copied()
+            .filter(|&block| nest.innermost(block) == Some(id))
+            .collect();
+        // Beside a long stretch that every trip runs, the rest is likely to be rare.
+        let in_loop = |&&from: &&Block| nest.contains(id, from);
+        let always = |&block: &Block| {
+            cfg.predecessors(data.header)
+                .iter()
+                .filter(in_loop)
+                .all(|&latch| cfg.dominates(block, latch))
+        };
+        let certain = body_of(&own.iter().copied().filter(always).collect::<Vec<_>>());
+        if certain.operations > WINDOW { certain } else { body_of(&own) }
+    });
+    let body = bodies.max_by_key(|body| body.operations).unwrap_or_else(|| body_of(&cfg.order));
 
     let registers = if matches!(level, CpuLevel::Avx512 | CpuLevel::Neon) { 32 } else { 16 };
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
@@ -71,9 +86,16 @@ struct Body {
 
 impl Body {
     /// The first of the blocks is the header.
-    fn new(kernel: &Function, blocks: &[Block], varying: &EntitySet<Value>) -> Self {
-        let vectors =
-            |value: Value| u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().div_ceil(32);
+    fn new(
+        kernel: &Function,
+        blocks: &[Block],
+        varying: &EntitySet<Value>,
+        bits_per_item: u32,
+    ) -> Self {
+        let vectors = |value: Value| {
+            (u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().max(32))
+                .div_ceil(bits_per_item)
+        };
         let mut this = Self::default();
         let mut ready = rustc_hash::FxHashMap::<Value, (u32, Option<u32>)>::default();
         for &param in kernel[blocks[0]].params.iter().filter(|&&param| varying.contains(param)) {

@@ -32,6 +32,9 @@ pub struct Options {
     pub local_size: [Option<u32>; 3],
     /// Whether every global id and every buffer's size is below [`oxcl_abi::NARROW_LIMIT`].
     pub narrow: bool,
+    /// Whether the kernel, which has no barrier or local memory, was launched in groups of one, and each
+    /// group that the code runs is really a row of those.
+    pub merges_groups: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,9 +76,14 @@ pub fn work_group_function(
     let params = item.params.clone();
 
     let (tiling, scalar_because) = width::choose(&item, options);
+    if options.merges_groups {
+        queries::see_groups_of_one(&mut item);
+    }
     queries::lower(&mut item, &tiling, options.narrow, &scratch);
     if tiling.width() > 1 {
         oxcl_passes::expand_copies_to_loops(&mut item, module.layout);
+    }
+    if tiling.splits_vectors() {
         scalarize::scalarize(&mut item);
     }
     simplify(&mut item, scratch.context(true));
@@ -127,7 +135,7 @@ fn prepare(function: &mut Function, tiling: &Tiling, layout: DataLayout) {
         block.terminator = Terminator::Jump(exit.into());
     }
     function[exit].terminator = Terminator::Return(None);
-    if tiling.width() > 1 {
+    if tiling.splits_vectors() {
         scalarize::scalarize(function);
     }
     dead::remove_dead(function);

@@ -19,7 +19,11 @@ pub fn place(item: &mut Function, tiling: &Tiling, scratch: &mut Scratch) {
     }
     let (layout, width) = (scratch.layout, i64::from(tiling.width()));
     let roots = Roots::new(item, &cfg::reverse_postorder(item), true);
-    let cells = if width > 1 { cell_sizes(item, &roots, layout) } else { FxHashMap::default() };
+    let cells = if tiling.splits_vectors() {
+        cell_sizes(item, &roots, layout)
+    } else {
+        FxHashMap::default()
+    };
     let answers = Answers::new(item, tiling, false);
     interleave(item, &roots, &cells, &answers, width, layout);
 

@@ -9,6 +9,8 @@ pub struct Tiling {
     pub dimensions: [u8; 3],
     /// Whether the grid is instead one line of linear local ids, as sub-groups need.
     pub is_linear: bool,
+    /// Whether the kernel's own vectors stay whole, rather than being split into scalars.
+    pub is_packed: bool,
     pub local_size: [Option<u32>; 3],
 }
 
@@ -23,7 +25,14 @@ impl Tiling {
         let [Some(across), Some(down), _] =
             dimensions.map(|dimension| local_size[usize::from(dimension)])
         else {
-            return Self { columns: width, rows: 1, dimensions, is_linear: false, local_size };
+            return Self {
+                columns: width,
+                rows: 1,
+                dimensions,
+                is_linear: false,
+                is_packed: false,
+                local_size,
+            };
         };
         let fit = |length: u32, most: u16, least: u16| {
             let mut lanes = length.next_power_of_two().min(most.into());
@@ -34,15 +43,26 @@ impl Tiling {
         };
         let columns = fit(across, width, native);
         let rows = fit(down, (width / columns).min(8), native / columns.min(native));
-        Self { columns, rows, dimensions, is_linear: false, local_size }
+        Self { columns, rows, dimensions, is_linear: false, is_packed: false, local_size }
     }
 
     pub fn linear(local_size: [Option<u32>; 3], width: u16) -> Self {
-        Self { columns: width, rows: 1, dimensions: [0, 1, 2], is_linear: true, local_size }
+        Self {
+            columns: width,
+            rows: 1,
+            dimensions: [0, 1, 2],
+            is_linear: true,
+            is_packed: false,
+            local_size,
+        }
     }
 
     pub fn width(&self) -> u16 {
         self.columns * self.rows
+    }
+
+    pub fn splits_vectors(&self) -> bool {
+        self.width() > 1 && !self.is_packed
     }
 
     /// How far a tile reaches along each axis.

@@ -9,8 +9,6 @@ use crate::tile::Tiling;
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 const MAX_CASES: usize = 1024;
-/// The operations on whole vectors that make a kernel long.
-const LONG: usize = 150;
 
 /// The tiling, and the reason if it has one lane.
 pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) {
@@ -24,22 +22,22 @@ pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) 
     if uses_sub_groups {
         return (Tiling::linear(options.local_size, native), None);
     }
-    let reason = if options.local_size == [Some(1); 3] {
-        Some("its groups have one work-item")
-    } else {
-        obstacle(kernel, options)
-    };
-    let width = if reason.is_some() { 1 } else { native * vectors_at_once(kernel, options.level) };
+    let is_packed = fills_vectors_itself(kernel, options);
+    let items = if is_packed { 1 } else { native };
+    let reason = obstacle(kernel, options);
+    let width =
+        if reason.is_some() { 1 } else { items * vectors_at_once(kernel, options.level, items) };
+    let reason = reason.or((width == 1).then_some("its own vectors keep the processor busy"));
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
     // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
     let tiling = match options.local_size {
         size if has_barrier && size.contains(&None) => Tiling::linear(size, width),
-        size => Tiling::new(size, width, native),
+        size => Tiling::new(size, width, items),
     };
-    (tiling, reason.map(String::from))
+    (Tiling { is_packed, ..tiling }, reason.map(String::from))
 }
 
-/// Whether a long kernel is written in vectors that fill a register. Split into scalars, it would be
+/// Whether a kernel is mostly written in vectors that fill a register. Split into scalars, it would be
 /// that many times longer and need that many times the registers.
 fn fills_vectors_itself(kernel: &Function, options: &Options) -> bool {
     let computes = |&inst: &Value| matches!(kernel[inst].op, Op::Binary(_) | Op::Intrinsic(_));
@@ -50,12 +48,12 @@ fn fills_vectors_itself(kernel: &Function, options: &Options) -> bool {
             .map(|inst| kernel.ty(inst).bits() * u32::from(kernel.ty(inst).lanes))
     };
     let full = bits().filter(|&bits| bits >= 8 * options.level.vector_bytes().max(32)).count();
-    full > LONG && 2 * full > bits().count()
+    2 * full > bits().count()
 }
 
 fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {
-    if fills_vectors_itself(kernel, options) {
-        return Some("its own vectors already fill the registers");
+    if options.local_size == [Some(1); 3] {
+        return Some("its groups have one work-item");
     }
     if kernel.blocks.values().any(|block| block.terminator.edges().len() > MAX_CASES) {
         return Some("it has a very large switch");
@@ -70,12 +68,16 @@ fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {
 /// lane beside it that has the lock. Retrying a compare-and-exchange with a fresh value is no such loop.
 fn waits_for_others(kernel: &Function) -> bool {
     let polls = |node: &Node| match node.op {
+        Op::Atomic(AtomicOp::Load, ..) => true,
         Op::Atomic(
             AtomicOp::CompareExchange | AtomicOp::Exchange | AtomicOp::Or | AtomicOp::And,
             ..,
         ) => kernel.as_const(node.args[1]).is_some(),
-        _ => false,
+        Op::Atomic(..) => kernel.as_bits(node.args[1]) == Some(0),
+        _ => node.op.is_load() && node.has_effect(),
     };
+    let retries =
+        |node: &Node| matches!(node.op, Op::Atomic(AtomicOp::CompareExchange, ..)) && !polls(node);
     if !kernel.insts().any(|inst| polls(&kernel[inst])) {
         return false;
     }
@@ -89,12 +91,10 @@ fn waits_for_others(kernel: &Function) -> bool {
         let mut seen = EntitySet::new();
         while let Some(value) = work.pop() {
             if homes[value].is_some_and(|home| nest.contains(id, home)) && seen.insert(value) {
-                if polls(&kernel[value]) {
-                    return true;
-                }
                 work.extend(kernel[value].args.iter().chain(&incoming[value]));
             }
         }
-        false
+        seen.iter().any(|value| polls(&kernel[value]))
+            && !seen.iter().any(|value| retries(&kernel[value]))
     })
 }

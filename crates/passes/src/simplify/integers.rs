@@ -30,6 +30,11 @@ impl Simplifier<'_> {
         if self.ranges.without_wrap(self.function, node).is_some() {
             node.flags |= Flags::NSW;
         }
+        if matches!(op, Or | Xor | Add)
+            && let Some(rotated) = self.as_rotation(a, b).or_else(|| self.as_rotation(b, a))
+        {
+            return Some(rotated);
+        }
         let (x, y) = (self.range(a), self.range(b));
         let non_negative = x.is_non_negative() && y.is_non_negative();
         match op {
@@ -67,6 +72,23 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A rotation that is spelt as two shifts.
+    fn as_rotation(&mut self, left: Value, right: Value) -> Option<Value> {
+        let ((value, count), (same, rest)) =
+            (self.as_binary_imm(left, Shl)?, self.as_binary_imm(right, LShr)?);
+        let ty = self.function.ty(value);
+        (value == same && ty.bits() >= 32 && count.checked_add(rest) == Some(ty.bits().into()))
+            .then(|| {
+                let count = self.bits(ty, count);
+                self.emit(
+                    Op::Intrinsic(Intrinsic::FunnelLeft),
+                    ty,
+                    &[value, value, count],
+                    Flags::empty(),
+                )
+            })
     }
 
     fn fold_with_constant(&mut self, op: BinaryOp, node: &Node, c: u64) -> Option<Value> {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 
-use super::{Lanes, Widener};
+use super::{Lanes, Widener, permute};
 use crate::schedule::Step;
 use crate::shapes::Shape;
 
@@ -261,7 +261,9 @@ impl Widener<'_, '_> {
                 }
                 None => {
                     let vector = self.vector(arg);
+                    let (fields, lanes) = (self.source.ty(param).lanes, self.out.ty(vector).lanes);
                     values.push(earlier.map_or(vector, |earlier| {
+                        let mask = permute::pick(self.out, mask, lanes, |lane| lane / fields);
                         self.out.select(mask, vector, earlier.values[values.len()])
                     }));
                 }

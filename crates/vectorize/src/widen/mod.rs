@@ -7,6 +7,7 @@ mod control;
 mod lane_loop;
 mod memory;
 mod outward;
+mod packed;
 mod permute;
 mod serial;
 mod subgroup;
@@ -75,7 +76,7 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
     let mut analyses = analyse(source);
     let walks_records =
         |pointer: Value| analyses.2[pointer].linear().is_none_or(|(stride, _)| stride > 4);
-    if crate::combine::combine(source, job.layout, walks_records) {
+    if !job.tiling.is_packed && crate::combine::combine(source, job.layout, walks_records) {
         analyses = analyse(source);
     }
     let (schedule, ranges, shapes) = &analyses;
@@ -119,9 +120,9 @@ impl Widener<'_, '_> {
         self.out.function.as_bits(mask) == Some(1)
     }
 
-    /// The vector that holds a scalar of this type for every lane.
+    /// The vector that holds a value of this type for every lane.
     fn wide(&self, ty: Type) -> Type {
-        if ty.bits() == 0 { Type::I64 } else { ty }.with_lanes(self.width())
+        if ty.bits() == 0 { Type::I64 } else { ty }.with_lanes(ty.lanes * self.width())
     }
 
     fn get(&mut self, value: Value) -> Lanes {
@@ -160,8 +161,11 @@ impl Widener<'_, '_> {
         let (firsts, stride) = match lanes {
             Lanes::Varying(vector) => return *vector,
             Lanes::Linear(firsts, stride) => (firsts, *stride),
-            Lanes::Fields(_) => panic!("a vector of '{}' was not split", self.source.name),
+            Lanes::Fields(fields) => return self.pack(fields),
         };
+        if self.out.ty(firsts[0]).is_vector() {
+            return permute::concat(self.out, &vec![firsts[0]; self.job.tiling.width().into()]);
+        }
         let ty = self.wide(self.out.ty(firsts[0]));
         if let ([_], Some(constant @ (Const::Undef | Const::Bits(_)))) =
             (&firsts[..], self.out.function.as_const(firsts[0]))
@@ -232,6 +236,16 @@ impl Widener<'_, '_> {
         match (self.get(value), self.source.ty(value).lanes) {
             (Lanes::Fields(fields), _) => fields,
             (lanes, 1) => vec![lanes],
+            (Lanes::Varying(packed), count) => {
+                let width = self.width();
+                (0..count)
+                    .map(|field| {
+                        Lanes::Varying(permute::pick(self.out, packed, width, |item| {
+                            item * count + field
+                        }))
+                    })
+                    .collect()
+            }
             (_, count) => {
                 let whole = self.first(value, 0);
                 (0..count).map(|field| Lanes::uniform(self.out.extract(whole, field))).collect()
@@ -242,6 +256,12 @@ impl Widener<'_, '_> {
     fn widen_inst(&mut self, inst: Value) {
         let node = &self.source[inst];
         self.out.location = node.location;
+        if self.job.tiling.is_packed
+            && let Some(lanes) = self.widen_packed(inst)
+        {
+            self.lanes[inst] = Some(lanes);
+            return;
+        }
         let lanes = match (&node.op, self.shapes[inst]) {
             (Op::Load { .. }, _) => self.load(inst),
             (Op::Store { .. }, _) => return self.store(node),

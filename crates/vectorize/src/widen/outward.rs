@@ -19,7 +19,7 @@ impl Widener<'_, '_> {
     /// The position of the loop's one exit, if it is better run lane by lane.
     pub(super) fn suits_single_lanes(&self, id: Loop) -> Option<usize> {
         let (source, data) = (self.source, &self.schedule.loops[id]);
-        if !self.shapes.divergent_loops.contains(id) {
+        if !self.shapes.divergent_loops.contains(id) || self.job.tiling.is_packed {
             return None;
         }
         let insts = || {

@@ -1,0 +1,187 @@
+//! One kernel for each way in which the vectorizer treats memory and control flow, at every CPU level.
+
+use oxcl_target::CpuLevel;
+
+use crate::harness::*;
+
+const ITEMS: usize = 384;
+/// The buffer holds this many results for each work-item, and then as many inputs.
+const FIELDS: usize = 16;
+const HALF: usize = ITEMS * FIELDS;
+
+fn input(index: usize) -> u32 {
+    (index as u32).wrapping_mul(2_654_435_761) >> 8
+}
+
+/// Runs `body`, which sees `o`, `in` and its global id `g`, and compares `o` with what `reference`
+/// makes of zeros. Gives the driver's log.
+#[track_caller]
+fn check(local_sizes: &[usize], body: &str, reference: impl Fn(&mut [u32], usize)) -> String {
+    let source = format!(
+        "kernel void k(global uint *o) {{ global const uint *in = o + {HALF}; uint g = get_global_id(0); {body} }}"
+    );
+    let start: Vec<u32> = std::iter::repeat_n(0, HALF).chain((0..HALF).map(input)).collect();
+    let mut expected = start.clone();
+    (0..ITEMS).for_each(|item| reference(&mut expected, item));
+    let mut log = String::new();
+    for level in CpuLevel::available() {
+        let variables =
+            [("OXCL_CPU", &*level.to_string()), ("OXCL_LOG", "1"), ("OXCL_THREADS", "2")];
+        let output = in_child(&variables, || {
+            for &size in local_sizes {
+                let results = run(&source, "", range(&[ITEMS], &[size]), &start);
+                let wrong = results.iter().zip(&expected).position(|(got, wanted)| got != wanted);
+                assert_eq!(wrong, None, "in groups of {size}");
+            }
+        });
+        log +=
+            &output.map_or(String::new(), |output| String::from_utf8_lossy(&output.stderr).into());
+    }
+    log
+}
+
+#[track_caller]
+fn check_vectorized(local_sizes: &[usize], body: &str, reference: impl Fn(&mut [u32], usize)) {
+    let log = check(local_sizes, body, reference);
+    assert!(!log.contains("stays scalar"), "{log}");
+}
+
+#[test]
+fn an_unsigned_index_may_wrap_in_lanes_that_are_off() {
+    check_vectorized(&[64], "if (g >= 3) o[g - 3] = in[g - 3] + in[400 - g];", |o, g| {
+        if g >= 3 {
+            o[g - 3] = input(g - 3) + input(400 - g);
+        }
+    });
+}
+
+#[test]
+fn clamped_and_wrapped_indices_hold_at_the_edges() {
+    let body = "o[g] = in[max((int)g - 2, 0)] + in[min(g + 5, 380u)] + in[g % 100] + in[g / 37];";
+    check_vectorized(&[64], body, |o, g| {
+        o[g] =
+            input(g.saturating_sub(2)) + input((g + 5).min(380)) + input(g % 100) + input(g / 37);
+    });
+}
+
+#[test]
+fn records_are_moved_without_touching_their_other_fields() {
+    let body = "int i = g; if (i % 5) { o[3 * i] = in[4 * i + 1]; o[3 * i + 1] = in[4 * i + 2]; }
+                vstore2(vload2(in[i] % 99, in), 1000 + (i * 7) % 384, o);";
+    check_vectorized(&[64], body, |o, g| {
+        if g % 5 != 0 {
+            (o[3 * g], o[3 * g + 1]) = (input(4 * g + 1), input(4 * g + 2));
+        }
+        let (from, to) = (2 * (input(g) % 99) as usize, 2 * (1000 + g * 7 % 384));
+        (o[to], o[to + 1]) = (input(from), input(from + 1));
+    });
+}
+
+#[test]
+fn a_private_array_is_read_in_pieces_of_other_sizes() {
+    let body = "uint w[8]; for (int i = 0; i < 8; i++) w[i] = in[g + i];
+                ((uchar *)w)[g % 32] = 7; o[g] = w[g / 4 % 8] + ((ushort *)w)[g % 16];";
+    check_vectorized(&[64], body, |o, g| {
+        let mut bytes: Vec<u8> = (0..8).flat_map(|i| input(g + i).to_le_bytes()).collect();
+        bytes[g % 32] = 7;
+        let read = |at: usize, size: usize| {
+            bytes[at * size..][..size].iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte))
+        };
+        o[g] = read(g / 4 % 8, 4) + read(g % 16, 2);
+    });
+}
+
+#[test]
+fn each_item_walks_a_row_of_its_own_length() {
+    let body = "uint sum = 0; for (uint k = in[g] % 999, end = k + in[g] % 23; k < end; k++) sum += in[k]; o[g] = sum;";
+    check_vectorized(&[64], body, |o, g| {
+        o[g] = (0..input(g) % 23).map(|k| input((input(g) % 999 + k) as usize)).sum();
+    });
+}
+
+#[test]
+fn a_uniform_counter_advances_across_barriers() {
+    let body = "local uint t[128]; uint l = get_local_id(0), v = in[g];
+                for (uint n = in[0] + 3; n > 0; n--) {
+                    t[l] = v; barrier(CLK_LOCAL_MEM_FENCE); v = t[l ^ 1] + n; barrier(CLK_LOCAL_MEM_FENCE);
+                }
+                o[g] = v;";
+    check_vectorized(&[6, 128], body, |o, g| o[g] = input(g ^ 1) + 6);
+}
+
+#[test]
+fn items_that_return_early_stay_out_of_later_regions() {
+    let body = "local uint t[64]; uint l = get_local_id(0); if (l % 4 > 1 || g > 301) return;
+                t[l] = in[g]; barrier(CLK_LOCAL_MEM_FENCE); o[g] = t[l ^ 1];";
+    check_vectorized(&[12, 64], body, |o, g| {
+        if g % 4 <= 1 && g <= 301 {
+            o[g] = input(g ^ 1);
+        }
+    });
+}
+
+#[test]
+fn atomics_on_one_counter_give_each_item_its_own_range() {
+    let body = "if (g % 3) { uint at = atomic_add(o, 2); atomic_inc(o + 1 + at); atomic_inc(o + 2 + at); }";
+    check_vectorized(&[64], body, |o, g| {
+        if g % 3 != 0 {
+            let at = o[0] as usize;
+            (o[0], o[1 + at], o[2 + at]) = (o[0] + 2, 1, 1);
+        }
+    });
+}
+
+#[test]
+fn the_high_halves_of_long_products_are_exact() {
+    let body = "ulong a = in[g] * 0x9e3779b97f4a7c15ul, b = ~(a * a);
+                ((global ulong *)o)[2 * g] = mul_hi(a, b); ((global long *)o)[2 * g + 1] = mul_hi((long)a, (long)b);";
+    check_vectorized(&[64], body, |o, g| {
+        let a = u64::from(input(g)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let b = !a.wrapping_mul(a);
+        let highs = [
+            (u128::from(a) * u128::from(b)) >> 64,
+            ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u128,
+        ];
+        (0..4).for_each(|word| o[4 * g + word] = (highs[word / 2] >> (word % 2 * 32)) as u32);
+    });
+}
+
+#[test]
+fn groups_of_one_item_run_side_by_side_and_still_see_themselves() {
+    let body = "o[g] = get_group_id(0) + 1000 * (get_local_id(0) + get_local_size(0)) + get_num_groups(0);";
+    check_vectorized(&[1], body, |o, g| o[g] = (g + 1000 + ITEMS) as u32);
+}
+
+#[test]
+fn kernels_of_wide_vectors_keep_them_through_branches_and_barriers() {
+    let body = "uint16 v = ((global const uint16 *)in)[g];
+                for (uint n = 0; n < g % 4; n++) v = (((v * v + n) * v ^ v >> 3) * v + v.sf) * (v | 5) ^ v.s123456789abcdef0;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                if (g % 7) ((global uint16 *)o)[g] = (v * 3 ^ v << 1) * v + (v & 9);";
+    check(&[3, 32], body, |o, g| {
+        let mut v: [_; 16] = std::array::from_fn(|lane| std::num::Wrapping(input(16 * g + lane)));
+        let number = std::num::Wrapping::<u32>;
+        for n in 0..g as u32 % 4 {
+            v = std::array::from_fn(|lane| {
+                let x = v[lane];
+                (((((x * x + number(n)) * x) ^ (x >> 3)) * x + v[15]) * (x | number(5)))
+                    ^ v[(lane + 1) % 16]
+            });
+        }
+        for (lane, x) in v.into_iter().enumerate().filter(|_| g % 7 != 0) {
+            o[16 * g + lane] = (((x * number(3)) ^ (x << 1)) * x + (x & number(9))).0;
+        }
+    });
+}
+
+#[test]
+fn a_spin_lock_does_not_hang_the_lanes_beside_it() {
+    let body = "volatile global uint *v = o; while (atomic_cmpxchg(o, 0, 1)); v[1] += 1; atomic_xchg(o, 0);";
+    check(&[32], body, |o, _| o[1] += 1);
+}
+
+#[test]
+fn a_ticket_lock_does_not_hang_the_lanes_beside_it() {
+    let body = "volatile global uint *v = o; uint ticket = atomic_inc(o); while (v[1] != ticket); v[2] += 2; atomic_inc(o + 1);";
+    check(&[ITEMS], body, |o, _| (o[0], o[1], o[2]) = (o[0] + 1, o[1] + 1, o[2] + 2));
+}
