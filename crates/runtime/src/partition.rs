@@ -136,10 +136,11 @@ impl DeviceId {
         let groups = match &mut partition {
             Partition::Equally(size) => {
                 ensure!(*size != 0, CL_INVALID_VALUE, "a sub-device needs a compute unit");
+                ensure!(*size <= total, CL_INVALID_DEVICE_PARTITION_COUNT, "the device has {total} compute units, not {size}");
                 ensure!(
                     *size < total,
                     CL_DEVICE_PARTITION_FAILED,
-                    "parts of {size} compute units do not divide a device of {total}"
+                    "one part would be the whole device"
                 );
                 consecutive_groups(&vec![*size; (total / *size) as usize])
             }
