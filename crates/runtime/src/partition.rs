@@ -136,7 +136,11 @@ impl DeviceId {
         let groups = match &mut partition {
             Partition::Equally(size) => {
                 ensure!(*size != 0, CL_INVALID_VALUE, "a sub-device needs a compute unit");
-                ensure!(*size <= total, CL_INVALID_DEVICE_PARTITION_COUNT, "the device has {total} compute units, not {size}");
+                ensure!(
+                    *size <= total,
+                    CL_INVALID_DEVICE_PARTITION_COUNT,
+                    "the device has {total} compute units, not {size}"
+                );
                 ensure!(
                     *size < total,
                     CL_DEVICE_PARTITION_FAILED,

@@ -1,8 +1,11 @@
 //! Tells one listener when each command and build ran, whatever the queues' properties.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+
+use crate::clock;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display,
@@ -41,4 +44,22 @@ pub fn listen(listener: Listener) {
 
 pub(crate) fn listener() -> Option<&'static Listener> {
     LISTENER.get()
+}
+
+thread_local! {
+    static CODE_TIME: Cell<u64> = const { Cell::new(0) };
+}
+
+/// A device makes a launch's machine code within this, so that the time counts as a build's and
+/// not as the kernel's.
+pub fn making_code<T>(work: impl FnOnce() -> T) -> T {
+    let start = clock::now();
+    let made = work();
+    CODE_TIME.set(CODE_TIME.get() + clock::now() - start);
+    made
+}
+
+/// The nanoseconds that this thread has spent in [`making_code`] since the last call.
+pub(crate) fn take_code_time() -> u64 {
+    CODE_TIME.take()
 }

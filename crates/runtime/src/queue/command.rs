@@ -24,8 +24,11 @@ pub(super) struct Command {
     pub timing: Option<Box<Timing>>,
 }
 
+#[derive(Default)]
 pub(super) struct Timing {
     times: Times,
+    /// Spent on machine code, between submission and start.
+    code_time: u64,
     start_fence: Option<Arc<dyn Fence>>,
 }
 
@@ -33,7 +36,7 @@ impl Timing {
     pub fn from_now() -> Box<Self> {
         Box::new(Self {
             times: Times { queued: clock::now(), ..Times::default() },
-            start_fence: None,
+            ..Self::default()
         })
     }
 }
@@ -72,10 +75,12 @@ impl Command {
         if let Some(timing) = &mut self.timing {
             timing.times.submitted = clock::now();
             timing.start_fence = stream.fence(true)?;
+            timeline::take_code_time();
         }
         without_panic(|| self.action.perform(stream, queue.place))?;
         if let Some(timing) = &mut self.timing {
             timing.times.ended = clock::now();
+            timing.code_time = timeline::take_code_time();
         }
         if let Some(event) =
             self.event.as_ref().filter(|_| self.is_visible || self.timing.is_some())
@@ -91,7 +96,8 @@ impl Command {
         let (Some(timing), Some(event)) = (&self.timing, &self.event) else { return };
         let Times { queued, submitted, ended, .. } = timing.times;
         let time_of = |fence: Option<&Arc<dyn Fence>>| fence?.time().ok();
-        let started = time_of(timing.start_fence.as_ref()).unwrap_or(0).max(submitted);
+        let code_made = submitted + timing.code_time;
+        let started = time_of(timing.start_fence.as_ref()).unwrap_or(0).max(code_made);
         let ended = time_of(self.fence()).unwrap_or(ended).max(started);
         _ = event.times.set(Times { queued, submitted, started, ended });
         let Some(listener) = timeline::listener() else { return };
@@ -104,15 +110,20 @@ impl Command {
             _ => (Activity::Transfer, transfer_name(event.command_type)),
         };
         let (device, bytes) = (&queue.device.properties().name, self.action.byte_count() as u64);
-        listener(&Span {
-            activity,
-            name,
-            device,
-            queue: queue.number,
-            bytes,
-            start: started,
-            end: ended,
-        });
+        let span =
+            Span { activity, name, device, queue: queue.number, bytes, start: started, end: ended };
+        if timing.code_time != 0 {
+            let name = &format!("code of {name}");
+            listener(&Span {
+                activity: Activity::Build,
+                name,
+                queue: 0,
+                start: submitted,
+                end: code_made,
+                ..span
+            });
+        }
+        listener(&span);
     }
 }
 
