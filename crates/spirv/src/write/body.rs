@@ -12,13 +12,13 @@ use spirv::{
 use super::legalize::legalize;
 use super::output::{Code, Output, string};
 use super::types::literal;
-use super::{Uses, Writer};
+use super::{Added, Writer};
 use crate::{Error, Id, Result, Version};
 
 pub struct Body<'b, 'm> {
     pub writer: &'b mut Writer<'m>,
     pub function: &'b Function,
-    pub uses: Uses,
+    pub added: Added,
     /// Where instructions go.
     pub code: Code,
     variables: Code,
@@ -89,13 +89,13 @@ pub fn write(writer: &mut Writer, function_id: FunctionId) -> Result {
     if function.kernel.is_none() || !function.is_defined() {
         writer.out.link(id, &function.name, function.linkage, function.is_defined())?;
     }
-    let mut uses = Uses::default();
+    let mut added = Added::default();
     if function.is_defined() {
         legalize(&mut function, writer.module.layout);
         let mut body = Body {
             writer,
             function: &function,
-            uses,
+            added,
             code: Code::default(),
             variables: Code::default(),
             prologue: Code::default(),
@@ -104,11 +104,11 @@ pub fn write(writer: &mut Writer, function_id: FunctionId) -> Result {
             incoming: SecondaryMap::new(),
         };
         body.blocks(&params, &mut code)?;
-        uses = body.uses;
+        added = body.added;
     }
     code.emit(Op::FunctionEnd, &[]);
     writer.out.append_function(code);
-    writer.uses.insert(function_id, uses);
+    writer.added.insert(function_id, added);
     Ok(())
 }
 
@@ -293,7 +293,6 @@ impl Body<'_, '_> {
             }
             Const::Global(global) => {
                 let variable = self.writer.symbols[&Symbol::Global(global)];
-                self.uses.variables.push(variable);
                 self.address(variable, ty)
             }
             _ => bail!("SPIR-V has no function pointers"),

@@ -199,7 +199,6 @@ impl Body<'_, '_> {
                 let Some(&Const::Function(invoke)) = self.function.as_const(at(index)) else {
                     bail!("SPIR-V has no function pointers")
                 };
-                self.uses.functions.push(invoke);
                 self.writer.symbols[&Symbol::Function(invoke)]
             }
             Operand::Fixed(value) => self.out().uint(value)?,

@@ -131,7 +131,6 @@ impl Body<'_, '_> {
                         *operand = self.emit_as(Op::Bitcast, ty, &[*operand]);
                     }
                 }
-                self.uses.functions.push(callee);
                 operands.insert(0, self.writer.symbols[&Symbol::Function(callee)]);
                 Op::FunctionCall
             }
@@ -153,7 +152,7 @@ impl Body<'_, '_> {
                     (&node.op, self.function.as_bits(node.args[2]))
                 {
                     let zeros = self.out().zeros(Extent { size, align })?;
-                    self.uses.variables.push(zeros);
+                    self.added.zeros.push(zeros);
                     operands[1] = self.address(zeros, Type::ptr(AddressSpace::Constant))?;
                 }
                 operands.extend(memory_operands(align, node.flags));
@@ -350,7 +349,7 @@ impl Body<'_, '_> {
             self.out().require(Capability::GroupNonUniformBallot)?;
         }
         let variable = self.out().input(built_in, ty)?;
-        self.uses.inputs.push(variable);
+        self.added.inputs.push(variable);
         self.emit(Op::Load, ty, &[variable])
     }
 }

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use oxcl_ir::{Function, FunctionId, Kernel, Qualifiers, Symbol, Type};
-use rustc_hash::FxHashSet;
 use spirv::{Capability, ExecutionMode, ExecutionModel, Op};
 
-use super::Writer;
 use super::output::{Code, Section, string};
+use super::{Writer, reachable};
 use crate::mapping::{ARGUMENT_QUALIFIERS, ARGUMENT_TYPES, HINT_ELEMENTS};
 use crate::{Id, Result, Version};
 
@@ -44,15 +43,20 @@ impl Writer<'_> {
         Ok(id)
     }
 
+    /// The variables that a kernel reaches, through calls and initializers. Before SPIR-V 1.4, only the inputs.
     fn interface(&self, kernel: FunctionId) -> Vec<Id> {
+        let lists_all = self.out.version >= Version(4);
         let mut variables = BTreeSet::new();
-        let (mut seen, mut pending) = (FxHashSet::from_iter([kernel]), vec![kernel]);
-        while let Some(uses) = pending.pop().map(|function| &self.uses[&function]) {
-            variables.extend(&uses.inputs);
-            if self.out.version >= Version(4) {
-                variables.extend(&uses.variables);
+        for symbol in reachable(self.module, vec![Symbol::Function(kernel)]) {
+            match symbol {
+                Symbol::Global(_) => variables.extend(lists_all.then(|| self.symbols[&symbol])),
+                Symbol::Function(function) => {
+                    let added = &self.added[&function];
+                    variables.extend(
+                        added.inputs.iter().chain(added.zeros.iter().filter(|_| lists_all)),
+                    );
+                }
             }
-            pending.extend(uses.functions.iter().filter(|&&callee| seen.insert(callee)));
         }
         variables.into_iter().collect()
     }

@@ -34,7 +34,7 @@ pub fn write(module: &Module, options: &WriteOptions) -> Result<Vec<u8>> {
         lines: options.lines,
         out: Output::new(options.version, module.layout),
         symbols: FxHashMap::default(),
-        uses: FxHashMap::default(),
+        added: FxHashMap::default(),
     };
     let symbols = needed_symbols(module);
     writer.variables(&symbols)?;
@@ -53,10 +53,10 @@ pub fn write(module: &Module, options: &WriteOptions) -> Result<Vec<u8>> {
     if module.kernels().next().is_none() {
         writer.out.require(Capability::Linkage)?;
     }
-    let called: FxHashSet<FunctionId> =
-        writer.uses.values().flat_map(|uses| &uses.functions).copied().collect();
+    let called: FxHashSet<Symbol> =
+        symbols.iter().flat_map(|&symbol| link::references(module, symbol)).collect();
     for id in module.kernels() {
-        writer.entry_point(id, called.contains(&id))?;
+        writer.entry_point(id, called.contains(&Symbol::Function(id)))?;
     }
     writer.out.finish()
 }
@@ -72,10 +72,14 @@ fn needed_symbols(module: &Module) -> FxHashSet<Symbol> {
         .globals
         .iter()
         .filter(|(_, global)| global.linkage == Linkage::External && global.initializer.is_some());
-    let mut pending: Vec<Symbol> = functions
+    let roots = functions
         .map(|(id, _)| Symbol::Function(id))
         .chain(globals.map(|(id, _)| Symbol::Global(id)))
         .collect();
+    reachable(module, roots)
+}
+
+fn reachable(module: &Module, mut pending: Vec<Symbol>) -> FxHashSet<Symbol> {
     let mut needed = FxHashSet::default();
     while let Some(symbol) = pending.pop() {
         if needed.insert(symbol) {
@@ -85,12 +89,11 @@ fn needed_symbols(module: &Module) -> FxHashSet<Symbol> {
     needed
 }
 
-/// What a function's body refers to.
+/// The variables that a function uses here and not in the IR.
 #[derive(Default)]
-struct Uses {
-    functions: Vec<FunctionId>,
+struct Added {
     inputs: Vec<Id>,
-    variables: Vec<Id>,
+    zeros: Vec<Id>,
 }
 
 struct Writer<'m> {
@@ -98,7 +101,7 @@ struct Writer<'m> {
     lines: bool,
     out: Output,
     symbols: FxHashMap<Symbol, Id>,
-    uses: FxHashMap<FunctionId, Uses>,
+    added: FxHashMap<FunctionId, Added>,
 }
 
 impl Output {

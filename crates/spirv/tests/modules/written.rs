@@ -47,6 +47,10 @@ done:
 kernel @outer(out: global*) {
   call(@k) out, i32 1
   return
+}
+kernel @indirect() {
+  store(8) @links, i64 0
+  return
 }"#;
 
 #[test]
