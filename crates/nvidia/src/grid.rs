@@ -93,3 +93,39 @@ pub fn most_groups_per_block(
         / local_bytes.max(1);
     if is_large && wastes_little { room.clamp(1, most) as u32 } else { 1 }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn grids_hold_every_group_once_within_the_limits() {
+        for (global, local) in [
+            ([10, 1, 1], [4, 1, 1]),
+            ([7, 200_003, 9], [3, 2, 4]),
+            ([5 << 31, 2, 70_000], [2, 2, 1]),
+        ] {
+            let grids: Vec<_> = cover(global, local).collect();
+            let items = |grid: &Grid| grid.groups.iter().chain(&grid.block).product::<usize>();
+            assert_eq!(grids.iter().map(items).sum::<usize>(), global.iter().product::<usize>());
+            for (index, grid) in grids.iter().enumerate() {
+                let end = |axis: usize| grid.first_group[axis] + grid.groups[axis];
+                assert!((0..3).all(|axis| grid.groups[axis] <= LARGEST_GRID[axis]
+                    && (end(axis) - 1) * local[axis] + grid.block[axis] <= global[axis]));
+                assert!(
+                    grids[index + 1..]
+                        .iter()
+                        .all(|later| (0..3).any(|axis| later.first_group[axis] >= end(axis)))
+                );
+            }
+            assert!(!is_one_grid(global, local));
+        }
+    }
+
+    #[test]
+    fn suggestions_divide_the_range_and_prefer_whole_warps() {
+        assert_eq!(suggest([8000, 6000, 1], 132), [160, 1, 1]);
+        assert_eq!(suggest([4096, 1, 1], 132), [64, 1, 1]);
+        assert_eq!(suggest([10_007, 1, 3000], 132), [1, 1, 60]);
+    }
+}

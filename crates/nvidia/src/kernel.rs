@@ -7,7 +7,7 @@ use std::sync::Arc;
 use oxcl_abi::{Group, NARROW_LIMIT};
 use oxcl_compiler::nvptx::{Assumptions, DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_compiler::{
-    Access, Extra, Flags, ImageKind, KernelSummary, ParameterKind, Program, PtxCode,
+    Access, AddressSpace, Extra, Flags, ImageKind, KernelSummary, ParameterKind, Program, PtxCode,
     PtxSpecialization, Uses,
 };
 use oxcl_runtime::device::{
@@ -21,8 +21,9 @@ use crate::cuda::{self, Context, Handle, Status, cu};
 use crate::memory::DeviceMemory;
 use crate::{Gpu, grid, image, stream};
 
-/// After so many versions of a kernel, new ones assume only what its images need.
+/// After so many versions of a kernel, or so much code, new ones serve any work-group size.
 const SPECIALIZED_VERSIONS: usize = 4;
+const SPECIALIZED_PTX_BYTES: usize = 100 << 10;
 
 pub struct GpuProgram(Arc<Shared>);
 
@@ -46,6 +47,7 @@ struct Code {
     extras: Vec<Extra>,
     dynamic_local_bytes: u64,
     groups_per_block: usize,
+    ptx_bytes: usize,
 }
 
 impl GpuProgram {
@@ -92,6 +94,7 @@ impl Shared {
         };
         let PtxCode { text, entry, extras, dynamic_local_bytes, groups_per_block } =
             self.program.ptx_code(kernel, specialization).map_err(|error| failure(&error))?;
+        let ptx_bytes = text.len();
         let [text, entry] =
             [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
         let module = self.assemble(&text?).map_err(|error| failure(&error.message()))?;
@@ -103,6 +106,7 @@ impl Shared {
             extras,
             dynamic_local_bytes,
             groups_per_block: groups_per_block as usize,
+            ptx_bytes,
         };
         let (current, entry) = (context.enter()?, entry?);
         // SAFETY: the module is live, and the outputs are valid.
@@ -273,12 +277,13 @@ impl GpuKernel {
             versions.iter().find(|version| version.0 == *wanted).map(|version| version.1.clone())
         };
         let found = find(&wanted).or_else(|| {
-            (versions.len() >= SPECIALIZED_VERSIONS).then_some(())?;
-            let Assumptions { has_small_blocks, overhangs, .. } = wanted.assumptions;
-            wanted.assumptions =
-                Assumptions { has_small_blocks, overhangs, ..Assumptions::default() };
-            wanted.most_groups_per_block = 1;
-            (wanted.shared.local_size, wanted.shared.disjoint) = (None, Vec::new());
+            let cost: usize = versions.iter().map(|version| version.1.ptx_bytes).sum();
+            (versions.len() >= SPECIALIZED_VERSIONS || cost >= SPECIALIZED_PTX_BYTES).then_some(())?;
+            let is_buffer = |parameter: &&oxcl_compiler::Parameter| matches!(parameter.kind, ParameterKind::Pointer(space) if space != AddressSpace::Local);
+            if wanted.shared.disjoint.len() < self.summary().parameters.iter().filter(is_buffer).count() {
+                wanted.shared.disjoint.clear();
+            }
+            (wanted.shared.local_size, wanted.most_groups_per_block) = (None, 1);
             find(&wanted)
         });
         found.map(Ok).unwrap_or_else(|| {

@@ -135,3 +135,30 @@ impl Lane<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_fit_a_chunk_and_cover_the_box_in_order() {
+        for extent in
+            [[1, 1, 1], [3 * CHUNK + 5, 2, 1], [4000, 700, 3], [100, 30, 1000], [CHUNK, 2, 2]]
+        {
+            let rows = Rows {
+                side: Side::Host,
+                address: 0,
+                row_pitch: extent[0],
+                slice_pitch: extent[0] * extent[1],
+            };
+            let end = pieces(Transfer { from: rows, to: rows, extent }).fold(0, |start, piece| {
+                let bytes: usize = piece.extent.iter().product();
+                assert!(
+                    bytes <= CHUNK && piece.from.address == start as u64 && piece.to == piece.from
+                );
+                start + bytes
+            });
+            assert_eq!(end, extent.iter().product::<usize>());
+        }
+    }
+}

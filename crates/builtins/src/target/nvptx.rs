@@ -1,12 +1,13 @@
 //! What NVIDIA's GPUs have instructions for.
 
 use oxcl_ir::*;
+use oxcl_target::Arch;
 
 use crate::call::{Call, Lowered};
 
 pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
     gather_warp(call);
-    convert(call)
+    convert(call).or_else(|| relaxed_math(call)).or_else(|| dot_of_bytes(call))
 }
 
 /// The lanes of a warp may stay apart after a branch. A function that the whole sub-group must reach waits for them.
@@ -77,9 +78,7 @@ fn convert(call: &mut Call) -> Option<Lowered> {
         template: format!("cvt.{mode}{suffix}.{target}.{source} $0, $1;"),
         constraints: format!("={},{}", class(result), class(from)),
     };
-    let op = Op::Native(
-        Native { code, outputs: vec![result], is_pure: true, is_convergent: false }.into(),
-    );
+    let op = pure(code, result);
     let lanes: Vec<_> = call
         .lanes_of(value)
         .into_iter()
@@ -87,4 +86,34 @@ fn convert(call: &mut Call) -> Option<Lowered> {
         .collect();
     let converted = call.build(&lanes);
     Some(call.cast(Cast::Trunc, converted, to))
+}
+
+/// The special function unit is as exact as the `half_` functions and relaxed math need to be.
+fn relaxed_math(call: &mut Call) -> Option<Lowered> {
+    const HALF: [&str; 9] =
+        ["exp", "exp2", "log", "log2", "log10", "recip", "rsqrt", "sqrt", "exp10"];
+    const RELAXED: [&str; 7] = ["sin", "cos", "tan", "log", "log2", "exp10", "powr"];
+    let relaxed = Some(call.name())
+        .filter(|name| call.flags.contains(Flags::REASSOCIATE) && RELAXED.contains(name));
+    let name = relaxed.or(call.name().strip_prefix("half_").filter(|name| HALF.contains(name)))?;
+    (call.result_type() == Type::F32)
+        .then(|| call.builtin(&format!("native_{name}"), &call.typed_args(), call.signature.result))
+}
+
+/// The other integer dot products are written in terms of this one.
+fn dot_of_bytes(call: &mut Call) -> Option<Lowered> {
+    let has_instruction = matches!(call.target.arch, Arch::Nvidia(sm) if sm.number >= 61);
+    let operands = call.operands::<2>().filter(|_| has_instruction && call.name() == "dot")?;
+    (call.result_type() == Type::I32).then_some(())?;
+    let [a, b] = operands.map(|bytes| call.cast(Cast::Bitcast, bytes, Type::I32));
+    let sign = |index: usize| {
+        Some(if call.signature.params[index].element()?.is_signed() { 's' } else { 'u' })
+    };
+    let code = NativeCode::Symbol(format!("llvm.nvvm.idp4a.{}.{}", sign(0)?, sign(1)?));
+    let zero = call.zero(Type::I32);
+    Some(call.inst(pure(code, Type::I32), Type::I32, &[a, b, zero]))
+}
+
+fn pure(code: NativeCode, result: Type) -> Op {
+    Op::Native(Native { code, outputs: vec![result], is_pure: true, is_convergent: false }.into())
 }
