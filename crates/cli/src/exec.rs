@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
@@ -109,8 +109,15 @@ fn vendors_with_only(driver: PathBuf) -> Result<PathBuf> {
     let folder = std::path::absolute(std::env::temp_dir())?.join(format!("oxcl-{user}-{name:x}"));
     let created = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
     created.with_context(|| format!("cannot create {}", folder.display()))?;
-    ensure!(folder.symlink_metadata()?.uid() == user, "{} belongs to another user", folder.display());
-    files::write_all(&[(&folder.join("oxcl.icd"), [driver.as_os_str().as_encoded_bytes(), b"\n"].concat())])?;
+    ensure!(
+        folder.symlink_metadata()?.uid() == user,
+        "{} belongs to another user",
+        folder.display()
+    );
+    files::write_all(&[(
+        &folder.join("oxcl.icd"),
+        [driver.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+    )])?;
     Ok(folder)
 }
 

@@ -24,7 +24,7 @@ pub fn table(spans: &[Record]) -> String {
         devices
             .entry(&span.device)
             .or_default()
-            .entry((format!("{:?}", span.activity).to_lowercase(), &span.name))
+            .entry((span.activity, &span.name))
             .or_default()
             .push(span);
     }

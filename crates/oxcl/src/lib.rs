@@ -34,6 +34,6 @@ pub use memory::{Buffer, Filter, Image, Sampler};
 
 /// The queries of [`Device::info`]. Each is a type, named after its OpenCL constant.
 pub mod info {
-    pub use oxcl_runtime::info::*;
+    pub use oxcl_runtime::info::device::*;
     pub use oxcl_runtime::info::{NameVersion, Query, Version};
 }

@@ -11,8 +11,16 @@ static gentype pow_extended(gentype x, gentype y, gentype y_lo) {
     return scale_by(unscaled, rounded);
 }
 
-gentype powr(genreal x, gentype y) {
+static gentype power_of_positive(gentype x, gentype y) {
+#if IS_RELAXED
+    return exp2(y * log2(x));
+#else
     return pow_extended(x, y, GEN(0));
+#endif
+}
+
+gentype powr(genreal x, gentype y) {
+    return power_of_positive(x, y);
 }
 
 gentype pow(genreal x, gentype y) {
@@ -20,7 +28,7 @@ gentype pow(genreal x, gentype y) {
     if (y == GEN(2))
         return x * x;
     gentype a = fabs(x);
-    gentype result = a == GEN(1) || y == GEN(0) ? GEN(1) : pow_extended(a, y, GEN(0));
+    gentype result = a == GEN(1) || y == GEN(0) ? GEN(1) : power_of_positive(a, y);
     bool whole = rint(y) == y;
     bool odd = whole && rint(y * GEN(0.5)) != y * GEN(0.5);
     result = odd ? copysign(result, x) : result;

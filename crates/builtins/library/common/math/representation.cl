@@ -6,6 +6,9 @@
 
 #define BY_PRECISION(for_float, for_double) GEN(GEN_BITS == 32 ? (for_float) : (for_double))
 
+// Relaxed math loosens the limits for float alone.
+#define IS_RELAXED (FAST_MATH && GEN_BITS == 32)
+
 #define FRACTION_BITS (GEN_MANT_DIG - 1)
 #define BIAS (GEN_BITS == 32 ? 127 : 1023)
 #define FRACTION_MASK (((ugentype)1 << FRACTION_BITS) - 1)

@@ -47,6 +47,10 @@ __attribute__((noinline)) static gentype sin_huge(gentype a, uint quarters) {
     return sin_in_quadrant(flip_sign(r, back), quadrant) + a * GEN(0);
 }
 
+static bool needs_long_reduction(gentype a) {
+    return !IS_RELAXED && a > TRIG_LIMIT;
+}
+
 // sin(r + n pi), for |r| <= pi/2, where n is in the low bits of `rounded`. One polynomial over half
 // a period is cheaper than two over a quarter.
 static gentype sin_in_half(gentype r, gentype rounded) {
@@ -67,14 +71,14 @@ static gentype cos_moderate(gentype x) {
 
 gentype sin(genreal x) {
     gentype result = clamp_magnitude(sin_moderate(x), GEN(1));
-    if (fabs(x) > TRIG_LIMIT)
+    if (needs_long_reduction(fabs(x)))
         result = flip_sign(sin_huge(fabs(x), 0), as_ugentype(x));
     return result;
 }
 
 gentype cos(genreal x) {
     gentype result = clamp_magnitude(cos_moderate(fabs(x)), GEN(1));
-    if (fabs(x) > TRIG_LIMIT)
+    if (needs_long_reduction(fabs(x)))
         result = sin_huge(fabs(x), 1);
     return result;
 }
@@ -85,7 +89,7 @@ gentype sincos(genreal x, private gentype *cosine) {
     gentype r = minus_n_pi(a, rounded - HALF_ROUNDER);
     gentype sine = sin_in_quadrant(r, as_ugentype(rounded));
     *cosine = sin_in_quadrant(r, as_ugentype(rounded) + 1);
-    if (a > TRIG_LIMIT) {
+    if (needs_long_reduction(a)) {
         sine = sin_huge(a, 0);
         *cosine = sin_huge(a, 1);
     }
