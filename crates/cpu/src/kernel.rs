@@ -118,7 +118,7 @@ impl Kernel {
         (each > 0.0).then(|| Duration::from_nanos((each * items as f32) as u64))
     }
 
-    /// Notes that `items` work-items took `time`, summed over threads.
+    /// Notes that `items` work-items would take one thread `time`.
     pub fn record_time(&self, items: usize, time: Duration, was_general: bool) {
         let nanoseconds = time.as_nanos() as u64;
         // The estimate rises at once and falls slowly: a long launch on one thread is the worse error.

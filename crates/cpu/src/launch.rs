@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use oxcl_abi::{ArgumentLayout, Entry, Group, SCRATCH_ALIGN};
 use oxcl_compiler::{Flags, Uses};
@@ -115,7 +115,9 @@ impl Context<'_> {
             let batching = Batching::new(groups.count, kernel.expected_time(items));
             // SAFETY: as above.
             let outcome = unsafe { groups.run_on(self.pool, batching) };
-            outcome.map(|time| kernel.record_time(items, time, whole.is_general))
+            outcome.map(|time| {
+                _ = time.inspect(|&time| kernel.record_time(items, time, whole.is_general))
+            })
         };
         outcome.map_err(|cause| {
             error!(CL_OUT_OF_RESOURCES, "`{name}` needs {scratch_size} bytes a thread: {cause}")
@@ -181,12 +183,12 @@ struct Groups {
 }
 
 impl Groups {
-    /// Gives the time that it took, summed over threads.
+    /// Gives the time that it would have taken one thread, if that is known.
     unsafe fn run_on(
         &self,
         pool: &Pool,
         Batching { grain, is_short }: Batching,
-    ) -> io::Result<Duration> {
+    ) -> io::Result<Option<Duration>> {
         let failure = OnceLock::new();
         let work = |batches: &mut Batches<'_>| {
             // SAFETY: the caller vouches for the launch, and nothing here unwinds.
@@ -199,9 +201,8 @@ impl Groups {
                 failure.get_or_init(|| cause);
             }
         };
-        let start = Instant::now();
-        let threads = pool.run(&Job { count: self.count, grain, is_short, work: &work });
-        failure.into_inner().map_or_else(|| Ok(start.elapsed() * threads as u32), Err)
+        let time = pool.run(&Job { count: self.count, grain, is_short, work: &work });
+        failure.into_inner().map_or(Ok(time), Err)
     }
 
     /// Runs the groups in order on this thread, with the checker as the argument at `offset`.

@@ -72,11 +72,22 @@ pub struct Batches<'a> {
     shared: &'a Arc<Shared>,
     job: &'a Job<'a>,
     source: Source,
+    /// Only the submitter has one.
+    sample: Option<Sample>,
+}
+
+/// How long some of a job's indices took.
+#[derive(Clone, Copy)]
+struct Sample {
+    since: Instant,
+    indices: usize,
+    /// Set when the sample is complete.
+    time: Option<Duration>,
 }
 
 enum Source {
     /// The submitter has told nobody yet.
-    Alone { next: usize, since: Option<Instant> },
+    Alone { next: usize },
     /// The shares that may have work left, modulo their number.
     Shares(Range<usize>),
 }
@@ -101,18 +112,21 @@ impl Pool {
         self.shared.shares.len()
     }
 
-    /// Returns when every thread has left the job, with the number of threads it was offered to.
-    pub fn run(&self, job: &Job<'_>) -> usize {
-        let source = Source::Alone { next: 0, since: None };
-        let mut batches = Batches { shared: &self.shared, job, source };
+    /// Returns when every thread has left the job, with the time that it would have taken one thread.
+    /// That is judged by the submitter's own share, so the cost of sharing is no part of it.
+    pub fn run(&self, job: &Job<'_>) -> Option<Duration> {
+        let source = Source::Alone { next: 0 };
+        let mut batches =
+            Batches { shared: &self.shared, job, source, sample: Some(Sample::start()) };
         (job.work)(&mut batches);
-        match batches.source {
-            Source::Alone { .. } => 1,
-            Source::Shares(_) => {
-                self.shared.close();
-                self.threads().min(job.count)
-            }
+        let time = batches
+            .sample
+            .map(|sample| (sample.time.unwrap_or_else(|| sample.since.elapsed()), sample.indices));
+        if let Source::Shares(_) = batches.source {
+            self.shared.close();
         }
+        let (time, indices) = time.filter(|&(_, indices)| indices > 0)?;
+        Some(time.mul_f32(job.count as f32 / indices as f32))
     }
 }
 
@@ -127,31 +141,51 @@ impl Iterator for Batches<'_> {
     type Item = Range<usize>;
 
     fn next(&mut self) -> Option<Range<usize>> {
+        let batch = self.claim()?;
+        if let Some(sample) = self.sample.as_mut().filter(|sample| sample.time.is_none()) {
+            sample.indices += batch.len();
+        }
+        Some(batch)
+    }
+}
+
+impl Batches<'_> {
+    fn claim(&mut self) -> Option<Range<usize>> {
         let Job { count, grain, is_short, .. } = *self.job;
         match &mut self.source {
-            Source::Alone { next, since } => {
+            Source::Alone { next } => {
                 let left = count - *next;
                 if left <= grain || self.shared.shares.len() == 1 {
                     return (left > 0).then(|| std::mem::replace(next, count)..count);
                 }
-                let wants_help = !is_short || since.is_some_and(|since| since.elapsed() > PATIENCE);
+                let is_late = |sample: Sample| *next > 0 && sample.since.elapsed() > PATIENCE;
+                let wants_help = !is_short || self.sample.is_some_and(is_late);
                 if wants_help && self.shared.open(self.job, *next..count) {
                     self.source = Source::Shares(0..self.shared.shares.len());
-                    return self.next();
+                    self.sample = Some(Sample::start());
+                    return self.claim();
                 }
-                since.get_or_insert_with(Instant::now);
                 // Doubling keeps the clock out of short jobs and still notices a long one early.
                 let size = (*next).min(count / 4).max(grain).min(left);
                 Some(std::mem::replace(next, *next + size)..*next)
             }
             Source::Shares(untried) => loop {
                 let share = &self.shared.shares[untried.clone().next()? % self.shared.shares.len()];
-                match share.claim(grain) {
-                    Some(batch) => return Some(batch),
-                    None => untried.start += 1,
+                if let Some(batch) = share.claim(grain) {
+                    return Some(batch);
                 }
+                if let Some(sample) = self.sample.as_mut().filter(|sample| sample.indices > 0) {
+                    sample.time.get_or_insert_with(|| sample.since.elapsed());
+                }
+                untried.start += 1;
             },
         }
+    }
+}
+
+impl Sample {
+    fn start() -> Self {
+        Self { since: Instant::now(), indices: 0, time: None }
     }
 }
 
@@ -217,7 +251,7 @@ impl Shared {
             // SAFETY: the submitter keeps the job alive while this worker is counted.
             let job = unsafe { &*self.job.load(Relaxed) };
             let source = Source::Shares(index..index + self.shares.len());
-            (job.work)(&mut Batches { shared: self, job, source });
+            (job.work)(&mut Batches { shared: self, job, source, sample: None });
             served = Some(joined / GENERATION);
             if self.state.fetch_sub(1, SeqCst) & (WORKERS | OPEN) == 1 {
                 self.wake(&self.sleeping_submitters);
@@ -301,11 +335,14 @@ mod tests {
     fn sleeping_workers_wake_for_a_job() {
         let pool = Pool::new(3, host::allowed_cpus());
         let all_inside = Barrier::new(3);
-        let work = |batches: &mut Batches<'_>| batches.for_each(|_| _ = all_inside.wait());
+        let leaders = AtomicU32::new(0);
+        let meet = |_| _ = leaders.fetch_add(all_inside.wait().is_leader().into(), Relaxed);
+        let work = |batches: &mut Batches<'_>| batches.for_each(meet);
         for _ in 0..3 {
-            assert_eq!(pool.run(&Job { count: 3, grain: 1, is_short: false, work: &work }), 3);
+            pool.run(&Job { count: 3, grain: 1, is_short: false, work: &work });
             std::thread::sleep(SPIN * 20);
         }
+        assert_eq!(leaders.into_inner(), 3);
     }
 
     #[test]
