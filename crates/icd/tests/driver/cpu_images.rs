@@ -6,7 +6,8 @@ use oxcl_abi::image::{Channel, Format, Order};
 
 use crate::harness::*;
 
-fn image(session: &Session, format: Format, kind: cl_mem_object_type, [width, height, depth]: [usize; 3], texels: &[u8]) -> Handle {
+/// A mipmapped image takes no `texels`.
+fn image(session: &Session, format: Format, kind: cl_mem_object_type, [width, height, depth, levels]: [usize; 4], texels: &[u8]) -> Handle {
     let format = cl_image_format { image_channel_order: format.order as u32, image_channel_data_type: format.channel as u32 };
     let description = cl_image_desc {
         image_type: kind,
@@ -16,12 +17,12 @@ fn image(session: &Session, format: Format, kind: cl_mem_object_type, [width, he
         image_array_size: depth,
         image_row_pitch: 0,
         image_slice_pitch: 0,
-        num_mip_levels: 0,
+        num_mip_levels: levels as u32,
         num_samples: 0,
         buffer: null_mut(),
     };
-    let texels = texels.as_ptr().cast_mut().cast();
-    Handle(create!(clCreateImage(session.context, CL_MEM_COPY_HOST_PTR, &format, &description, texels)).unwrap())
+    let (flags, texels) = if texels.is_empty() { (0, null_mut()) } else { (CL_MEM_COPY_HOST_PTR, texels.as_ptr().cast_mut().cast()) };
+    Handle(create!(clCreateImage(session.context, flags, &format, &description, texels)).unwrap())
 }
 
 /// The texels along one axis that a normalized coordinate reads, with their weights. `None` is the border.
@@ -53,7 +54,7 @@ fn every_sampler_reads_a_volume_as_specified() {
     let kernel = session.kernel(source, "");
     let texels: Vec<_> = (0..5 * 3 * 2).map(|index| (index * 37 % 256) as u8).collect();
     let format = Format { order: Order::R, channel: Channel::UnormInt8 };
-    let image = image(&session, format, CL_MEM_OBJECT_IMAGE3D, [5, 3, 2], &texels);
+    let image = image(&session, format, CL_MEM_OBJECT_IMAGE3D, [5, 3, 2, 0], &texels);
     let points: Vec<_> = (0..200).map(|n| [7, 11, 13, 0].map(|step| (n * step % 101) as f32 / 32.0 - 1.25)).collect();
     for addressing in [CL_ADDRESS_CLAMP, CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_REPEAT, CL_ADDRESS_MIRRORED_REPEAT] {
         for filter in [CL_FILTER_NEAREST, CL_FILTER_LINEAR] {
@@ -97,7 +98,7 @@ fn every_format_is_written_as_the_host_fills_it_and_survives_a_copy() {
             false => [0.3, -0.6, 1.5, 0.002].map(f32::to_bits),
         };
         let mut texels = vec![0_u8; 2 * format.texel_size()];
-        let image = image(&session, format, CL_MEM_OBJECT_IMAGE1D, [2, 0, 0], &texels);
+        let image = image(&session, format, CL_MEM_OBJECT_IMAGE1D, [2, 0, 0, 0], &texels);
         kernel.run(&range(&[1], &[]), &[&image, &color]).unwrap();
         let (origin, region, target) = ([0; 3], [2, 1, 1], texels.as_mut_ptr().cast());
         let (queue, origin, region) = (session.queue, origin.as_ptr(), region.as_ptr());
@@ -120,8 +121,37 @@ fn layers_are_clamped_and_the_border_follows_the_order() {
     let session = Session::cpu();
     let format = Format { order: Order::Rg, channel: Channel::UnsignedInt8 };
     let texels: Vec<_> = (1..=12).collect();
-    let image = image(&session, format, CL_MEM_OBJECT_IMAGE1D_ARRAY, [2, 0, 3], &texels);
+    let image = image(&session, format, CL_MEM_OBJECT_IMAGE1D_ARRAY, [2, 0, 3, 0], &texels);
     let out = session.buffer(&[[0_u32; 4]; 5]);
     session.kernel(source, "").run(&range(&[1], &[]), &[&image, &out]).unwrap();
     assert_eq!(out.read(), [[11, 12, 0, 1], [0, 0, 0, 1], [9, 10, 0, 1], [0, 0, 0, 1], [2, 3, 0, 0]]);
+}
+
+#[test]
+fn mip_levels_are_chosen_bounded_and_blended() {
+    let source = "kernel void paint(write_only image2d_t image) {
+        write_imagef(image, (int2)(get_global_id(0), get_global_id(1)), get_global_id(2), (float4)(10 * get_global_id(2)));
+    }
+    kernel void look(read_only image2d_t image, sampler_t sampler, global float *o) {
+        const float2 centre = 0.5f;
+        o[0] = read_imagef(image, sampler, centre, 1.25f).x;
+        o[1] = read_imagef(image, sampler, centre, -3.0f).x;
+        o[2] = read_imagef(image, sampler, centre, 99.0f).x;
+        o[3] = read_imagef(image, sampler, centre, (float2)(0.5f, 0), (float2)(0, 0.25f)).x;
+    }";
+    let session = Session::cpu();
+    let program = session.build(source, "-cl-std=CL3.0").unwrap();
+    let format = Format { order: Order::R, channel: Channel::Float };
+    let image = image(&session, format, CL_MEM_OBJECT_IMAGE2D, [8, 8, 0, 4], &[]);
+    program.kernel("paint").run(&range(&[8, 8, 4], &[]), &[&image]).unwrap();
+    let out = session.buffer(&[0.0_f32; 4]);
+    for (filter, greatest, wanted) in [
+        (CL_FILTER_NEAREST, f32::MAX, [10.0, 0.0, 30.0, 20.0]),
+        (CL_FILTER_LINEAR, 2.5, [12.5, 0.0, 25.0, 20.0]),
+    ] {
+        let properties = [CL_SAMPLER_MIP_FILTER_MODE, filter, CL_SAMPLER_LOD_MAX, greatest.to_bits(), 0].map(u64::from);
+        let sampler = create!(clCreateSamplerWithProperties(session.context, properties.as_ptr())).unwrap();
+        program.kernel("look").run(&range(&[1], &[]), &[&image, &Handle(sampler), &out]).unwrap();
+        assert_eq!(out.read(), wanted);
+    }
 }

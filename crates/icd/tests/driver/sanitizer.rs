@@ -5,6 +5,7 @@ use std::ptr::null_mut;
 use oxcl_sanitize::{Finding, Kind, Kind::*, Memory, Place, read_findings};
 
 use crate::harness::*;
+use crate::spirv::{by_us, from_il};
 
 /// Each kernel runs as 4 groups of 16. `a`, `b` and `table` have 64 ints, `frozen` is a read-only
 /// buffer, `part` is the first 32 ints of a larger buffer, `heap` is 64 ints of SVM, `links[0]` holds
@@ -156,4 +157,16 @@ fn a_reduction_in_a_large_and_then_a_short_group_is_silent() {
     };
     let Some(findings) = findings_of("reduction", work) else { return };
     assert_eq!(findings, []);
+}
+
+#[test]
+fn spirv_is_checked_too() {
+    let work = |session: &Session| {
+        let program = from_il(session, &by_us("kernel void k(global int *o) { o[get_global_id(0)] = 1; }"));
+        program.build("").unwrap();
+        program.kernel("k").run(&range(&[5], &[]), &[&session.buffer(&[0_i32; 4])]).unwrap();
+    };
+    let Some(findings) = findings_of("spirv", work) else { return };
+    let [Finding { kind: OutOfBounds, place: Some(place), count: 1, .. }] = &findings[..] else { panic!("{findings:#?}") };
+    assert_eq!((place.offset, place.object_size), (16, 16));
 }

@@ -11,7 +11,7 @@ use tools::{filter, kernel, validate};
 
 use crate::harness::*;
 
-fn from_il<'a>(session: &'a Session, module: &[u8]) -> Program<'a> {
+pub fn from_il<'a>(session: &'a Session, module: &[u8]) -> Program<'a> {
     session.program(
         create!(clCreateProgramWithIL(session.context, module.as_ptr().cast(), module.len()))
             .unwrap(),
@@ -180,7 +180,7 @@ fn by_clang(source: &str, language: &str, level: &str) -> Vec<u8> {
     filter("clang-22", &args, source.as_bytes()).unwrap()
 }
 
-fn by_us(source: &str) -> Vec<u8> {
+pub fn by_us(source: &str) -> Vec<u8> {
     let input = Input::Source { name: "k.cl", text: source.as_bytes(), headers: &[] };
     let outcome = oxcl_compiler::compile(
         input,
