@@ -87,7 +87,13 @@ impl<'a> Checker<'_, 'a> {
             }
             _ => return Err(self.invalid_operands((a, b), loc, "")),
         };
-        Ok((self.cast(a, common), self.cast(b, common)))
+        Ok((self.widen(a, common), self.widen(b, common)))
+    }
+
+    /// Unlike a cast, an operator takes `true` for 1 in every lane.
+    fn widen(&self, operand: ExprRef<'a>, to: Type<'a>) -> ExprRef<'a> {
+        let is_bool = operand.ty.as_scalar() == Some(Arith::Bool);
+        self.cast(if is_bool { self.promote(operand) } else { operand }, to)
     }
 
     pub fn binary(
@@ -293,7 +299,7 @@ impl<'a> Checker<'_, 'a> {
         let (yes, no) = match yes.ty.as_scalar().zip(no.ty.as_scalar()) {
             Some((x, y)) => {
                 let ty = Type::number(x.max(y), mask.1);
-                (self.cast(yes, ty), self.cast(no, ty))
+                (self.widen(yes, ty), self.widen(no, ty))
             }
             None => self.balance((yes, no), loc)?,
         };

@@ -10,7 +10,7 @@ KERNEL
     CHECK(all((v > 4) == (int4)(-1, 0, -1, -1)) && all(!(v - 1) == (int4)(0, -1, 0, 0)));
     CHECK(all((v - 5 && v - 1) == (int4)(0, 0, -1, -1)));
     CHECK(all((v - 5 ? 1 : 2) == (int4)(2, 1, 2, 2)));
-    CHECK(all((int4)(bool)(z + 2) == -1));
+    CHECK(all((int4)(bool)(z + 2) == -1) && all((int4)((bool)(z + 2)) == 1) && (v + (bool)(z + 2)).x == 6);
 
     uchar4 bytes = (uchar4)(200 + z);
     CHECK(all(bytes + bytes == (uchar)144) && all(bytes << 9 == (uchar)144) && sizeof(bytes < bytes) == 4);
