@@ -92,7 +92,9 @@ impl Kernel {
             error!(CL_OUT_OF_RESOURCES, "cannot make code for kernel `{name}`: {cause}")
         };
         let known = Specialization { sanitize: self.is_checked, ..assumptions.specialization() };
-        let made = self.program.cpu_code(self.index, &known).map_err(|cause| failed(&cause))?;
+        let made =
+            oxcl_runtime::timeline::making_code(|| self.program.cpu_code(self.index, &known));
+        let made = made.map_err(|cause| failed(&cause))?;
         match &made.scalar_because {
             Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),
             None => tracing::info!("kernel `{name}` runs {} work-items wide", made.width),

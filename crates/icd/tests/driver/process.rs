@@ -110,7 +110,7 @@ fn the_profile_has_a_line_for_each_build_kernel_and_transfer() {
             format!("{} {} {}", record["activity"], record["name"], record["bytes"]).replace('"', "")
         };
         let lines: Vec<_> = std::fs::read_to_string(file.path()).unwrap().lines().map(summary).collect();
-        assert_eq!(lines, ["build k 0", "kernel k 0", "transfer read 16384"]);
+        assert_eq!(lines, ["build k 0", "build code of k 0", "kernel k 0", "transfer read 16384"]);
     }
 }
 
