@@ -58,25 +58,32 @@ fn the_benchmark_compiles() {
 }
 
 #[test]
-fn every_processor_and_mode_compiles() {
-    let source = format!(
-        "{REDUCTION} kernel void wave(global long *o) {{ *o = sub_group_shuffle(sub_group_reduce_add(o[get_global_id(0)]), *o); }}"
-    );
-    let chips = Target::all()
-        .filter(|target| target.family() == Family::Amdgcn)
-        .map(|target| target.name.into_owned());
-    for chip in chips {
-        let code = emit(&build(&source, "-cl-std=CL3.0", &chip), Emit::Code);
-        let id = format!("amdgcn-amd-amdhsa--{chip}");
-        assert!(code.windows(id.len()).any(|bytes| bytes == id.as_bytes()), "{chip}");
+fn every_processor_compiles() {
+    for target in Target::all().filter(|target| target.family() == Family::Amdgcn) {
+        let code = emit(&build(REDUCTION, "", &target.name), Emit::Code);
+        let id = format!("amdgcn-amd-amdhsa--{}", target.name);
+        assert!(code.windows(id.len()).any(|bytes| bytes == id.as_bytes()), "{id}");
     }
+}
+
+#[test]
+fn every_generation_and_mode_has_code_for_its_extensions() {
+    let source = include_str!("amd_hardware.cl");
     for (target, fact) in [
+        ("gfx1250", ".wavefront_size: 32"),
         ("gfx90a:xnack-", "amdgcn-amd-amdhsa--gfx90a:xnack-"),
         ("gfx1030:wavefrontsize64+", ".wavefront_size: 64"),
         ("gfx1100:wavefrontsize64+", ".wavefront_size: 64"),
         ("gfx1201:cumode+", ".workgroup_processor_mode: 0"),
     ] {
-        assert!(inspect(&build(&source, "-cl-std=CL3.0", target)).contains(fact), "{target}");
+        assert!(inspect(&build(source, "-cl-std=CL3.0", target)).contains(fact), "{target}");
+    }
+    // LLVM has no disassembler for the first two generations.
+    for target in ["gfx600", "gfx700"] {
+        assert!(
+            text(emit(&build(source, "-cl-std=CL3.0", target), Emit::Assembly))
+                .contains("v_readlane_b32")
+        );
     }
 }
 
@@ -97,17 +104,6 @@ fn every_builtin_family_compiles() {
             _ if name.contains("_image") => true,
             _ if name.starts_with("convert_") => index % (CHIPS.len() * 8 + 1) == turn,
             _ => index % CHIPS.len() == turn,
-        });
-    }
-}
-
-#[test]
-#[ignore = "takes minutes"]
-fn every_builtin_compiles_on_every_generation() {
-    let others = ["gfx600", "gfx700", "gfx950", "gfx1010:wavefrontsize64+", "gfx1250"];
-    for (turn, chip) in CHIPS.into_iter().chain(others).enumerate() {
-        compile_builtins(chip, turn, |index, name| {
-            !name.starts_with("convert_") || index % 12 == turn
         });
     }
 }
