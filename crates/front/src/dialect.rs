@@ -84,7 +84,7 @@ impl<'a> Dialect<'a> {
         *self.builtins.get_or_init(|| {
             let size_bits = self.target.address_bits().into();
             if self.options.library {
-                return Environment::everything(size_bits).for_library();
+                return Environment::everything(size_bits);
             }
             let has = |name: &str| name.parse().is_ok_and(|capability| self.has(capability));
             Environment::new(self.version as u16, size_bits, has)

@@ -53,6 +53,6 @@ pub struct Options {
     /// The module will be linked with no other, so functions that no kernel reaches are left out.
     pub is_whole_program: bool,
     /// For the bodies of builtins: every extension and feature is on whatever the target has,
-    /// library-only builtins are visible, and `FP_CONTRACT` starts off.
+    /// and `FP_CONTRACT` starts off.
     pub library: bool,
 }
