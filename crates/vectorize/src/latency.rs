@@ -48,30 +48,49 @@ pub fn vectors_at_once(kernel: &Function, level: CpuLevel, items: u16) -> u16 {
     [4, 2].into_iter().find(pays).unwrap_or(1) as u16
 }
 
-/// The values that are computed from a work-item's id.
+/// The values that need vectors: those that come from a work-item's id, but for the indices and
+/// addresses that are linear in it.
 fn varying_values(kernel: &Function, order: &[Block]) -> EntitySet<Value> {
-    let mut varying = EntitySet::new();
+    let is_id = |node: &Node| matches!(node.op, Op::Query(Query::GlobalId(_) | Query::LocalId(_)));
+    let is_slot = |&arg: &Value| matches!(kernel.as_const(arg), Some(Const::Slot(_)));
+    let own =
+        spread(kernel, order, |inst| is_id(&kernel[inst]) || kernel[inst].args.iter().any(is_slot));
+    spread(kernel, order, |inst| {
+        use BinaryOp::{Add, Mul, Shl, Sub};
+        let is_linear = matches!(
+            kernel[inst].op,
+            Op::Query(_)
+                | Op::PtrAdd
+                | Op::Binary(Add | Sub | Mul | Shl)
+                | Op::Cast(Cast::Trunc | Cast::SExt | Cast::ZExt)
+        );
+        own.contains(inst) && !is_linear
+    })
+}
+
+/// The instructions that are sources, and every value that is computed from one.
+fn spread(
+    kernel: &Function,
+    order: &[Block],
+    is_source: impl Fn(Value) -> bool,
+) -> EntitySet<Value> {
+    let mut reached = EntitySet::new();
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in order {
             for &inst in &kernel[block].insts {
-                let node = &kernel[inst];
-                let is_id = matches!(node.op, Op::Query(Query::GlobalId(_) | Query::LocalId(_)));
-                let is_own = |&arg: &Value| {
-                    varying.contains(arg) || matches!(kernel.as_const(arg), Some(Const::Slot(_)))
-                };
-                if is_id || node.args.iter().any(is_own) {
-                    varying.insert(inst);
+                if is_source(inst) || kernel[inst].args.iter().any(|&arg| reached.contains(arg)) {
+                    reached.insert(inst);
                 }
             }
             for edge in kernel[block].terminator.edges() {
                 for (&param, &arg) in kernel[edge.to].params.iter().zip(&edge.args) {
-                    changed |= varying.contains(arg) && varying.insert(param);
+                    changed |= reached.contains(arg) && reached.insert(param);
                 }
             }
         }
     }
-    varying
+    reached
 }
 
 /// The vector work in one trip of a loop, in machine vectors and cycles.
@@ -136,7 +155,7 @@ fn cost(node: &Node) -> (u32, u32) {
         Op::Intrinsic(Intrinsic::Sqrt) => (16, 16),
         Op::Intrinsic(Intrinsic::UMulHigh | Intrinsic::SMulHigh) => (8, 10),
         Op::Binary(BinaryOp::Mul) => (1, 5),
-        Op::Load { .. } | Op::Store { .. } => (2, 6),
+        Op::Load { .. } | Op::Store { .. } => (1, 6),
         Op::Binary(_) | Op::Intrinsic(_) if node.ty.is_float() => (1, 4),
         Op::PtrAdd
         | Op::Extract

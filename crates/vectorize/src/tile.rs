@@ -41,7 +41,7 @@ impl Tiling {
             }
             lanes as u16
         };
-        let columns = fit(across, width, native);
+        let columns = fit(across, width, native.max(2));
         let rows = fit(down, (width / columns).min(8), native / columns.min(native));
         Self { columns, rows, dimensions, is_linear: false, is_packed: false, local_size }
     }
