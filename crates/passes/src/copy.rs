@@ -69,6 +69,33 @@ impl Copier {
     }
 }
 
+/// Copies blocks within their function, and gives the copy of the first. In the copies, edges to
+/// `redirected.0` lead to `redirected.1`.
+pub fn duplicate(function: &mut Function, blocks: &[Block], redirected: (Block, Block)) -> Block {
+    let copies: FxHashMap<Block, Block> =
+        blocks.iter().map(|&block| (block, function.add_block())).collect();
+    let mut values = FxHashMap::<Value, Value>::default();
+    for &block in blocks {
+        let mut data = function[block].clone();
+        for value in data.params.iter_mut().chain(&mut data.insts) {
+            let mut node = function[*value].clone();
+            node.args.iter_mut().for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
+            let copy = function.nodes.push(node);
+            values.insert(std::mem::replace(value, copy), copy);
+        }
+        data.terminator.map_uses(|value| values.get(&value).copied().unwrap_or(value));
+        for edge in data.terminator.edges_mut() {
+            edge.to = if edge.to == redirected.0 {
+                redirected.1
+            } else {
+                copies.get(&edge.to).copied().unwrap_or(edge.to)
+            };
+        }
+        function[copies[&block]] = data;
+    }
+    copies[&blocks[0]]
+}
+
 /// Drops the nodes, blocks and slots that are no longer in use, and puts the blocks in order.
 pub fn compact(function: &mut Function) {
     let mut copy = function.declaration();

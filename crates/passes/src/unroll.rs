@@ -5,7 +5,7 @@ use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
 use crate::alias::{Root, Roots};
-use crate::copy::{homes, size};
+use crate::copy::{duplicate, homes, size};
 use crate::{Context, Tuning, loops};
 
 const MAX_TRIPS: usize = 1024;
@@ -173,30 +173,7 @@ fn repeat(function: &mut Function, blocks: &[Block], trips: usize) {
     let mut next = loops::forwarder(function, header);
     function[next].terminator = Terminator::Unreachable;
     for _ in 0..trips {
-        let copies: FxHashMap<Block, Block> =
-            blocks.iter().map(|&block| (block, function.add_block())).collect();
-        let mut values = FxHashMap::<Value, Value>::default();
-        for &block in blocks {
-            let mut data = function[block].clone();
-            for value in data.params.iter_mut().chain(&mut data.insts) {
-                let mut node = function[*value].clone();
-                node.args
-                    .iter_mut()
-                    .for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
-                let copy = function.nodes.push(node);
-                values.insert(std::mem::replace(value, copy), copy);
-            }
-            data.terminator.map_uses(|value| values.get(&value).copied().unwrap_or(value));
-            for edge in data.terminator.edges_mut() {
-                edge.to = if edge.to == header {
-                    next
-                } else {
-                    copies.get(&edge.to).copied().unwrap_or(edge.to)
-                };
-            }
-            function[copies[&block]] = data;
-        }
-        next = copies[&header];
+        next = duplicate(function, blocks, (header, next));
     }
     for &block in blocks {
         function[block]

@@ -9,7 +9,7 @@ use crate::queries::{self, Answers, POSITIONS};
 use crate::regions::{Region, Regions};
 use crate::scratch::Scratch;
 use crate::tile::Tiling;
-use crate::{Note, Options, widen};
+use crate::{Note, Options, registers, widen};
 
 /// The function takes the kernel's parameters and the group's record.
 pub fn assemble(
@@ -70,6 +70,10 @@ pub fn assemble(
     drop_synchronization(&mut function);
     scratch.offer_for_promotion(&mut function);
     promote::promote(&mut function, scratch.layout);
+    let native = options.level.lanes() as u16;
+    if tiling.splits_vectors() && tiling.width() > native {
+        registers::split(&mut function, native, scratch.layout);
+    }
     simplify(&mut function, scratch.context(true));
     hoist::hoist(&mut function, scratch.context(true));
     (function, notes)

@@ -10,6 +10,10 @@ const WINDOW: u32 = 100;
 const BUDGET: usize = 6000;
 const OPERATIONS_PER_CYCLE: u32 = 2;
 
+pub fn registers(level: CpuLevel) -> u32 {
+    if matches!(level, CpuLevel::Avx512 | CpuLevel::Neon) { 32 } else { 16 }
+}
+
 /// One, two or four runs of `items` work-items: as many as the loop with the most work of its own needs,
 /// and has registers for.
 pub fn vectors_at_once(kernel: &Function, level: CpuLevel, items: u16) -> u16 {
@@ -37,12 +41,11 @@ pub fn vectors_at_once(kernel: &Function, level: CpuLevel, items: u16) -> u16 {
     });
     let body = bodies.max_by_key(|body| body.operations).unwrap_or_else(|| body_of(&cfg.order));
 
-    let registers = if matches!(level, CpuLevel::Avx512 | CpuLevel::Neon) { 32 } else { 16 };
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
     let pays = |&vectors: &u32| {
         let is_waiting = 5 * OPERATIONS_PER_CYCLE * cycles > 3 * vectors * body.operations;
         is_waiting
-            && (body.carried + 3) * vectors <= registers
+            && (body.carried + 3) * vectors <= registers(level)
             && copy::size(kernel) * vectors as usize <= BUDGET
     };
     [4, 2].into_iter().find(pays).unwrap_or(1) as u16

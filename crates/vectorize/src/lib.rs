@@ -5,11 +5,13 @@
 //! [shapes] of its values, and the [group] function loops every region over the tiles.
 
 mod combine;
+mod fission;
 mod group;
 mod latency;
 mod private;
 mod queries;
 mod regions;
+mod registers;
 mod schedule;
 mod scratch;
 mod shapes;

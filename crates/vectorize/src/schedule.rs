@@ -19,6 +19,8 @@ pub struct Schedule {
     pub steps: Vec<Step>,
     pub positions: SecondaryMap<Block, usize>,
     pub latches: SecondaryMap<Loop, usize>,
+    /// For each position, the end of the run of steps that it dominates.
+    pub ends: Vec<usize>,
     /// Where all the lanes of an earlier block, or all that entered a loop, are together again.
     pub reunions: SecondaryMap<Block, Option<Step>>,
 }
@@ -49,6 +51,7 @@ impl Schedule {
             steps: Vec::new(),
             positions: SecondaryMap::new(),
             latches: SecondaryMap::new(),
+            ends: Vec::new(),
             reunions: SecondaryMap::new(),
         };
         let mut work = vec![Step::Block(function.entry())];
@@ -63,7 +66,10 @@ impl Schedule {
 
         // A child reunites its parent's lanes if no edge between the two leads past it.
         let mut reach = vec![0; this.steps.len()];
+        this.ends = vec![0; this.steps.len()];
         for (position, &step) in this.steps.iter().enumerate().rev() {
+            this.ends[position] =
+                children(step).last().map_or(position + 1, |&last| this.ends[this.position(last)]);
             let mut farthest = this.successors(function, step).max().unwrap_or(0);
             let mut family = children(step)
                 .iter()
@@ -87,6 +93,13 @@ impl Schedule {
             reach[position] = farthest;
         }
         this
+    }
+
+    fn position(&self, step: Step) -> usize {
+        match step {
+            Step::Block(block) => self.positions[block],
+            Step::Latch(id) => self.latches[id],
+        }
     }
 
     /// The position of the step that an edge leads to.

@@ -100,6 +100,13 @@ impl Backend for Cpu {
             {
                 Some(arithmetic::multiply_high(body, a, b, high == Intrinsic::SMulHigh))
             }
+            // As a comparison, so that LLVM keeps the logic around it in lanes of 32 bits.
+            (Op::Splat, &[truth]) if node.ty.is_bool() && self.mask_lane().is_some() => {
+                let word = body.cast("sext", truth, Ty::I32);
+                let words = body.splat(word, ty.lanes);
+                let words = body.freeze(words);
+                Some(body.compare_imm("icmp slt", words, 0))
+            }
             (&Op::MaskedLoad { align }, &[pointer, mask]) => {
                 Some(self.masked_load(body, ty, pointer, mask, align))
             }

@@ -6,9 +6,11 @@
 //! memory is touched at least one lane is on.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
+use oxcl_target::CpuLevel;
 
 use super::{Lanes, Widener, permute};
 use crate::schedule::Step;
@@ -16,6 +18,9 @@ use crate::shapes::Shape;
 
 /// A block with no more instructions than this is cheaper to run than to skip.
 const UNGUARDED: usize = 8;
+/// The instructions that are built a second time without masks, at most and for each access that gains.
+const MAX_COPIED: usize = 120;
+const COPIED_PER_ACCESS: usize = 20;
 
 /// The lanes that wait at one step.
 #[derive(Clone)]
@@ -40,70 +45,121 @@ struct OpenLoop {
     exits: Vec<usize>,
 }
 
+/// What the steps so far have left for those to come.
+struct Progress {
+    arrivals: Arrivals,
+    masks: SecondaryMap<Block, Option<Value>>,
+    loops: SecondaryMap<Loop, Option<OpenLoop>>,
+    end: Block,
+}
+
 impl Widener<'_, '_> {
     pub(super) fn run(&mut self) {
-        let schedule = self.schedule;
-        let mut arrivals: Arrivals = vec![Vec::new(); schedule.steps.len()];
-        let mut masks = SecondaryMap::<Block, Option<Value>>::new();
-        let mut loops = SecondaryMap::<Loop, Option<OpenLoop>>::new();
-        let end = self.out.function.add_block();
-        arrivals[0].push((
-            self.out.block,
-            Path::from([(0, Waiting { values: vec![self.job.mask], is_certain: true })]),
-        ));
-        for (position, &step) in schedule.steps.iter().enumerate() {
-            let mut path = self.merge(std::mem::take(&mut arrivals[position]));
+        let count = self.schedule.steps.len();
+        let (arrivals, end) = (vec![Vec::new(); count], self.out.function.add_block());
+        let mut progress =
+            Progress { arrivals, masks: SecondaryMap::new(), loops: SecondaryMap::new(), end };
+        let start = Waiting { values: vec![self.job.mask], is_certain: true };
+        progress.arrivals[0].push((self.out.block, Path::from([(0, start)])));
+        self.steps_in(0..count, true, &mut progress);
+        self.out.block = end;
+    }
+
+    fn steps_in(&mut self, positions: Range<usize>, may_copy: bool, progress: &mut Progress) {
+        for position in positions {
+            let mut path = self.merge(std::mem::take(&mut progress.arrivals[position]));
             let Some(mut here) = path.remove(&position) else { continue };
             here.is_certain |= path.is_empty();
-            let block = match step {
+            let block = match self.schedule.steps[position] {
                 Step::Block(block) => block,
                 Step::Latch(id) => {
-                    let open = loops[id].as_ref().expect("a latch comes after its header");
-                    self.go_round(id, open, here, &path, &mut arrivals);
+                    let open = progress.loops[id].as_ref().expect("a latch comes after its header");
+                    self.go_round(id, open, here, &path, &mut progress.arrivals);
                     continue;
                 }
             };
-            let reunited = schedule.reunions[block].and_then(|parent| match parent {
-                Step::Block(parent) => masks[parent],
-                Step::Latch(id) => loops[id].as_ref().map(|open| open.entry_mask),
+            let reunited = self.schedule.reunions[block].and_then(|parent| match parent {
+                Step::Block(parent) => progress.masks[parent],
+                Step::Latch(id) => progress.loops[id].as_ref().map(|open| open.entry_mask),
             });
             if let Some(mask) = reunited {
                 (here.values[0], here.is_certain) = (mask, true);
             }
-            if !here.is_certain && self.needs_guard(block) {
-                self.guard(here.values[0], &path, &mut arrivals);
-                here.is_certain = true;
-            }
-            if let Some(id) = schedule.loops.headed_by(block)
-                && let Some(exit) = self.suits_single_lanes(id)
+            if !(may_copy && !self.is_full(here.values[0]) && self.deserves_unmasked_copy(position))
             {
-                self.mask = here.values[0];
-                self.bind_params(block, &here.values[1..]);
-                loops[id] =
-                    Some(OpenLoop { header: end, entry_mask: self.mask, exits: Vec::new() });
-                let values = [self.mask]
-                    .into_iter()
-                    .chain(self.loop_by_lane(id, schedule.block_at(exit)))
-                    .collect();
-                path.insert(exit, Waiting { values, is_certain: true });
-                self.go_on(path, &mut arrivals);
+                self.step(block, here, path, progress);
                 continue;
             }
-            if let Some(id) = schedule.loops.headed_by(block) {
-                loops[id] = Some(self.enter_loop(id, &mut here, &mut path));
-            }
-            self.mask = here.values[0];
-            masks[block] = Some(self.mask);
-            if position > 0 {
-                self.bind_params(block, &here.values[1..]);
-            }
-            self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));
-            match self.source[block].terminator {
-                Terminator::Return(_) if path.is_empty() => self.out.jump(end, &[]),
-                _ => self.leave(block, here.is_certain, path, &mut arrivals),
+            let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[here.values[0]]);
+            let [unmasked, masked] = [(); 2].map(|()| self.out.function.add_block());
+            self.out.branch(all, unmasked, masked);
+            let mut everyone = Waiting { is_certain: true, ..here.clone() };
+            everyone.values[0] = self.out.int(self.wide(Type::BOOL), 1);
+            for (start, lanes) in [(unmasked, everyone), (masked, here)] {
+                self.out.block = start;
+                self.step(block, lanes, path.clone(), progress);
+                self.steps_in(position + 1..self.schedule.ends[position], false, progress);
             }
         }
-        self.out.block = end;
+    }
+
+    /// Without mask registers, masked loads and stores slow down a short block that does little else.
+    fn deserves_unmasked_copy(&self, position: usize) -> bool {
+        let steps =
+            self.schedule.steps[position..self.schedule.ends[position]].iter().take(MAX_COPIED);
+        let size = |step: &Step| {
+            if let &Step::Block(block) = step {
+                self.source[block].insts.len() + 1
+            } else {
+                MAX_COPIED
+            }
+        };
+        let is_contiguous = |&&inst: &&Value| {
+            let node = &self.source[inst];
+            matches!(node.op, Op::Load { .. } | Op::Store { .. })
+                && !self.shapes[node.args[0]].is_uniform()
+                && self.likely_stride(node.args[0]).is_some()
+        };
+        let accesses = || {
+            self.source[self.schedule.block_at(position)].insts.iter().filter(is_contiguous).count()
+        };
+        self.job.options.level != CpuLevel::Avx512
+            && steps.map(size).sum::<usize>() < MAX_COPIED.min(COPIED_PER_ACCESS * accesses())
+    }
+
+    fn step(&mut self, block: Block, mut here: Waiting, mut path: Path, progress: &mut Progress) {
+        if !here.is_certain && self.needs_guard(block) {
+            self.guard(here.values[0], &path, &mut progress.arrivals);
+            here.is_certain = true;
+        }
+        let header_of = self.schedule.loops.headed_by(block);
+        let by_lane = header_of.and_then(|id| Some((id, self.suits_single_lanes(id)?)));
+        if let Some(id) = header_of {
+            progress.loops[id] = Some(match by_lane {
+                Some(_) => {
+                    OpenLoop { header: progress.end, entry_mask: here.values[0], exits: Vec::new() }
+                }
+                None => self.enter_loop(id, &mut here, &mut path),
+            });
+        }
+        self.mask = here.values[0];
+        progress.masks[block] = Some(self.mask);
+        if block != self.source.entry() {
+            self.bind_params(block, &here.values[1..]);
+        }
+        if let Some((id, exit)) = by_lane {
+            let values = [self.mask]
+                .into_iter()
+                .chain(self.loop_by_lane(id, self.schedule.block_at(exit)))
+                .collect();
+            path.insert(exit, Waiting { values, is_certain: true });
+            return self.go_on(path, &mut progress.arrivals);
+        }
+        self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));
+        match self.source[block].terminator {
+            Terminator::Return(_) => self.out.jump(progress.end, &[]),
+            _ => self.leave(block, here.is_certain, path, &mut progress.arrivals),
+        }
     }
 
     /// Goes on in a block that all the paths lead to.

@@ -30,7 +30,7 @@ pub fn part(out: &mut Builder, vector: Value, index: u16, count: u16) -> Value {
 }
 
 /// One vector of the lanes of `inputs`, counted through, that `source` names.
-fn draw(out: &mut Builder, inputs: &[Value], source: impl Fn(u16) -> u16) -> Value {
+pub fn draw(out: &mut Builder, inputs: &[Value], source: impl Fn(u16) -> u16) -> Value {
     let lanes = out.ty(inputs[0]).lanes;
     let sources: Vec<u16> = (0..lanes).map(source).collect();
     let mut used: Vec<u16> = sources.iter().map(|source| source / lanes).collect();
