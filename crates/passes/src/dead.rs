@@ -49,7 +49,7 @@ fn retain_params(function: &mut Function, blocks: &[Block], keep: impl Fn(Value)
 }
 
 /// Replaces each parameter that only ever holds one value, cycles of them included.
-pub fn remove_redundant_params(function: &mut Function) -> bool {
+pub(crate) fn remove_redundant_params(function: &mut Function) -> bool {
     let order = cfg::prune(function);
     let incoming = incoming(function, &order);
     // Starts from the hope that every parameter is redundant, and gives up on one for good.

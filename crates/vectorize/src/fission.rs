@@ -3,19 +3,31 @@
 
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
+use oxcl_passes::Context;
 use oxcl_passes::copy::duplicate;
 use oxcl_passes::dead::incoming;
+use oxcl_passes::ranges::Ranges;
+use oxcl_passes::simplify::simplify;
+use oxcl_target::CpuLevel;
 
 use crate::schedule::Schedule;
-use crate::shapes::{Shape, Shapes};
+use crate::shapes::{Shape, Shapes, View};
+use crate::tile::Tiling;
 
-/// Says whether it split any loop of a prepared function. `room` is the most vectors that a loop should carry.
-pub fn split_loops(
-    function: &mut Function,
-    schedule: &Schedule,
-    shapes: &Shapes,
-    room: usize,
-) -> bool {
+/// The registers that go to a loop's operands.
+const OPERANDS: u32 = 4;
+
+pub fn split_loops(function: &mut Function, tiling: &Tiling, level: CpuLevel, context: Context) {
+    let room = ((crate::latency::registers(level) - OPERANDS)
+        / u32::from(tiling.width()).div_ceil(level.lanes())) as usize;
+    if !tiling.splits_vectors()
+        || function.blocks.values().skip(1).all(|block| 2 * block.params.len() <= room)
+    {
+        return;
+    }
+    crate::prepare(function, tiling, context.layout);
+    let schedule = &Schedule::new(function);
+    let shapes = &Shapes::new(function, schedule, &Ranges::new(function), View::Tile);
     let incoming = incoming(function, &schedule.cfg.order);
     let planner = Planner { function, schedule, shapes, incoming, room };
     let plans: Vec<_> =
@@ -23,7 +35,7 @@ pub fn split_loops(
     for (id, (exit, share)) in &plans {
         repeat(function, schedule, *id, *exit, *share);
     }
-    !plans.is_empty()
+    simplify(function, context);
 }
 
 struct Planner<'a> {

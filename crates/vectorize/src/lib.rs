@@ -92,6 +92,8 @@ pub fn work_group_function(
     private::place(&mut item, &tiling, &mut scratch);
     order_addresses(&mut item, &tiling, scratch.context(true));
 
+    fission::split_loops(&mut item, &tiling, options.level, scratch.context(true));
+
     let regions = regions::cut(item, &tiling, &mut scratch);
     let (mut function, mut notes) = group::assemble(regions, &tiling, options, &mut scratch);
     let scratch_bytes = scratch.allocate(&mut function, &params)?;

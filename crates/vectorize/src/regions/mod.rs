@@ -7,11 +7,12 @@
 
 mod cuts;
 mod live;
+mod motion;
 mod state;
 
 use oxcl_ir::*;
-use oxcl_passes::copy::{Copier, homes};
-use oxcl_passes::loops::{Variables, analyse};
+use oxcl_passes::copy::Copier;
+use oxcl_passes::loops::Variables;
 use oxcl_passes::ranges::Ranges;
 use oxcl_passes::simplify::simplify;
 
@@ -176,7 +177,7 @@ impl Cutter<'_> {
             builder.ret(None);
         }
         simplify(&mut function, self.scratch.context(true));
-        self.sink_restores(&mut function, index);
+        motion::shorten_lives(&mut function, self.state);
         Region { function, next: exits, may_finish, sets }
     }
 
@@ -233,38 +234,6 @@ impl Cutter<'_> {
         if let Some(alive) = self.alive {
             let flag = builder.bool(is_alive);
             self.state.save(builder, answers, alive, flag);
-        }
-    }
-
-    /// Moves each restoring load down to where its value is used, but into no loop.
-    fn sink_restores(&self, function: &mut Function, index: usize) {
-        if index == 0 {
-            return;
-        }
-        let (cfg, nest) = analyse(function);
-        let homes = homes(function);
-        let mut needed = SecondaryMap::<Value, Option<Block>>::new();
-        for &block in &cfg.order {
-            let operands =
-                function[block].insts.iter().flat_map(|&inst| function[inst].args.iter().copied());
-            for value in operands.chain(function[block].terminator.uses()) {
-                needed[value] =
-                    Some(needed[value].map_or(block, |other| cfg.common_dominator(other, block)));
-            }
-        }
-        let is_restore = |&inst: &Value| {
-            function[inst].op.is_load() && self.state.holds(function, function[inst].args[0])
-        };
-        for load in function.insts().filter(is_restore).collect::<Vec<_>>() {
-            let outside_loops = std::iter::successors(needed[load], |&block| cfg.dominator(block))
-                .find(|&block| nest.innermost(block).is_none());
-            if let (Some(home), Some(target)) = (homes[load], outside_loops)
-                && home != target
-                && cfg.dominates(home, target)
-            {
-                function[home].insts.retain(|&inst| inst != load);
-                function[target].insts.insert(0, load);
-            }
         }
     }
 }

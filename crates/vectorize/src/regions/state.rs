@@ -138,9 +138,12 @@ impl<'t> State<'t> {
         self.homes[&value]
     }
 
-    /// Whether a pointer is into the record of a value.
-    pub fn holds(&self, function: &Function, pointer: Value) -> bool {
-        matches!(function.as_const(Sum::of(function, pointer, Exact).base), Some(Const::Global(id)) if self.records.contains(id))
+    /// The record of a value that a pointer leads into, if it does.
+    pub fn record_at(&self, function: &Function, pointer: Value) -> Option<GlobalId> {
+        let &Const::Global(id) = function.as_const(Sum::of(function, pointer, Exact).base)? else {
+            return None;
+        };
+        self.records.contains(&id).then_some(id)
     }
 
     pub fn restore(&self, builder: &mut Builder, answers: &Answers, home: Home) -> Value {

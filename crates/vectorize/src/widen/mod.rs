@@ -74,14 +74,6 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
         (schedule, ranges, shapes)
     };
     let mut analyses = analyse(source);
-    // A few registers go to operands.
-    let room = (crate::latency::registers(job.options.level) as usize - 4)
-        / usize::from(job.tiling.width()).div_ceil(job.options.level.lanes() as usize);
-    if !job.tiling.is_packed && crate::fission::split_loops(source, &analyses.0, &analyses.2, room)
-    {
-        oxcl_passes::dead::remove_redundant_params(source);
-        analyses = analyse(source);
-    }
     let walks_records =
         |pointer: Value| analyses.2[pointer].linear().is_none_or(|(stride, _)| stride > 4);
     if !job.tiling.is_packed && crate::combine::combine(source, job.layout, walks_records) {
