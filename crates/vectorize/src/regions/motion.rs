@@ -3,16 +3,14 @@
 use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
 use oxcl_passes::copy::homes;
-use oxcl_passes::loops::analyse;
+use oxcl_passes::dead::remove_dead;
+use oxcl_passes::loops::add_preheaders;
 
 use super::state::State;
 
 /// Nothing moves into a loop.
 pub fn shorten_lives(region: &mut Function, state: &State) {
-    let (cfg, nest) = analyse(region);
-    if cfg.order.len() == 1 {
-        return;
-    }
+    let (cfg, nest) = add_preheaders(region);
     let with_record = |inst: Value| {
         let node = &region[inst];
         matches!(node.op, Op::Load { .. } | Op::Store { .. })
@@ -39,6 +37,11 @@ pub fn shorten_lives(region: &mut Function, state: &State) {
     for &(store, record) in &saves {
         let (pointer, value) = (region[store].args[0], region[store].args[1]);
         let (Some(home), Some(made)) = (homes[store], homes[value]) else { continue };
+        // A value that only passes through is already where it belongs.
+        if region[value].op.is_load() && region[value].args[0] == pointer {
+            region[home].insts.retain(|&inst| inst != store);
+            continue;
+        }
         let above = std::iter::successors(Some(home), |&block| cfg.dominator(block));
         let on_the_way = above
             .take_while(|&block| cfg.dominates(made, block) && destinations[block] == Some(home));
@@ -55,6 +58,7 @@ pub fn shorten_lives(region: &mut Function, state: &State) {
             region[target].insts.push(store);
         }
     }
+    remove_dead(region);
 }
 
 /// For each value, the last block that comes before all of its uses.
