@@ -2,7 +2,7 @@
 
 use oxcl_front::{Options, Source};
 use oxcl_ir::{Module, Op, verify};
-use oxcl_ops::{Builtin, Environment, Form, Opaque, Signature, Type, lookup, names};
+use oxcl_ops::{Builtin, Effects, Environment, Form, Opaque, Signature, Type, lookup, names};
 use oxcl_target::Target;
 
 /// A function that passes its parameters to the overload.
@@ -27,14 +27,23 @@ fn caller(index: usize, signature: &Signature, form: Form) -> String {
     format!("void f{index}({}) {{ {}({}); }}\n", params.join(", "), signature.name, args.join(", "))
 }
 
+fn ops(module: &Module) -> impl Iterator<Item = &Op> {
+    module.functions.values().flat_map(|function| function.insts().map(|inst| &function[inst].op))
+}
+
 fn builtin_calls(module: &Module) -> Vec<&Signature> {
-    let nodes =
-        module.functions.values().flat_map(|function| function.insts().map(|inst| &function[inst]));
-    nodes
-        .filter_map(
-            |node| if let Op::Builtin(signature) = &node.op { Some(&**signature) } else { None },
-        )
+    ops(module)
+        .filter_map(|op| if let Op::Builtin(signature) = op { Some(&**signature) } else { None })
         .collect()
+}
+
+/// Whether the table owns up to what `op` does.
+fn is_within(op: &Op, effects: Effects) -> bool {
+    match op {
+        Op::Barrier { .. } | Op::SubGroup(_) => effects.convergent,
+        Op::Atomic(..) | Op::Fence(..) => effects.reads && effects.writes,
+        _ => true,
+    }
 }
 
 /// Compiles a call of each of `signatures`, and checks that each resolves to itself.
@@ -87,16 +96,28 @@ fn environment(target: &Target) -> Environment {
 fn expand_all(target: &str, is_wanted: impl Fn(&Signature) -> bool) {
     let target = Target::named(target).unwrap();
     for_each_builtin(&target, is_wanted, |module| {
+        let effects = builtin_calls(module)[0].effects();
         oxcl_builtins::outline_enqueued_blocks(module);
         oxcl_builtins::expand(module, &target).map_err(|error| error.to_string())?;
         assert_eq!(builtin_calls(module), [] as [&Signature; 0]);
+        if let Some(op) = ops(module).find(|op| !is_within(op, effects)) {
+            return Err(format!("{op:?} goes beyond {effects:?}"));
+        }
         verify::module(module).map_err(|error| error.to_string())
     });
 }
 
-/// Lowerings treat all widths of vector alike, so two widths will do on the further targets.
+/// Lowerings treat all widths of vector alike, so the further targets take one, and no vector conversion.
 fn is_narrow(signature: &Signature) -> bool {
-    signature.params.iter().chain([&signature.result]).all(|ty| matches!(ty.lanes(), 1 | 4))
+    let widths: &[u8] = if signature.name.starts_with("convert_") { &[1] } else { &[1, 4] };
+    signature.params.iter().chain([&signature.result]).all(|ty| widths.contains(&ty.lanes()))
+}
+
+fn is_for_enqueue(signature: &Signature) -> bool {
+    let mut types = signature.params.iter().chain([&signature.result]);
+    types.any(|ty| {
+        matches!(ty, Type::Opaque(Opaque::Queue | Opaque::ClkEvent) | Type::NdRange | Type::Block)
+    })
 }
 
 #[test]
@@ -106,9 +127,10 @@ fn every_overload_expands_for_the_cpu() {
 
 #[test]
 fn every_family_expands_for_gpus() {
-    for target in ["sm_90", "gfx1100"] {
-        expand_all(target, is_narrow);
-    }
+    expand_all("sm_90", is_narrow);
+    // AMD's targets accept device-side enqueue and R600's `printf`, as clang does, but have no code for them.
+    expand_all("gfx1100", |signature| is_narrow(signature) && !is_for_enqueue(signature));
+    expand_all("cayman", |signature| is_narrow(signature) && &*signature.name != "printf");
 }
 
 #[test]

@@ -106,7 +106,6 @@ needs! {
     ARM_DOT_ACC_SAT = Has("cl_arm_integer_dot_product_accumulate_saturate_int8");
     AMD_MEDIA_OPS = Has("cl_amd_media_ops");
     AMD_MEDIA_OPS2 = Has("cl_amd_media_ops2");
-    LIBRARY = Never("oxcl's own library");
 }
 
 impl Gate {
@@ -125,14 +124,6 @@ impl Gate {
     /// The gate itself if `condition` holds, and the open gate otherwise.
     pub(crate) fn when(self, condition: bool) -> Gate {
         if condition { self } else { Self::OPEN }
-    }
-
-    /// The extensions and features that the gate mentions, whether as a need or as one way to meet one.
-    pub fn mentions(self) -> impl Iterator<Item = &'static str> {
-        self.needs().flatten().filter_map(|way| match *way {
-            Way::Has(name) | Way::Feature(name) => Some(name),
-            _ => None,
-        })
     }
 
     fn needs(self) -> impl Iterator<Item = &'static [Way]> {
@@ -196,7 +187,7 @@ impl Environment {
 
     /// The environment that allows all that any OpenCL C program may call.
     pub fn everything(size_bits: u32) -> Self {
-        Self { met: !(LIBRARY | CPP).0, size_bits }
+        Self { met: !CPP.0, size_bits }
     }
 
     /// The environment of the library's own bodies, in which every gate is open.

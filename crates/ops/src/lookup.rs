@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::gate::{Environment, Gate, LIBRARY};
+use crate::gate::{Environment, Gate};
 use crate::pattern::{Bindings, Known, Shape};
 use crate::row::{Effects, Form, Row};
 use crate::table;
@@ -137,10 +137,9 @@ pub fn lookup(name: &str) -> Option<Builtin> {
     INDEX.get_key_value(name).map(|(name, entries)| Builtin { name, entries })
 }
 
-/// Every builtin that a program may call, in alphabetical order.
+/// Every builtin, in alphabetical order.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    let public = INDEX.iter().filter(|(_, entries)| entries[0].row.gate != LIBRARY);
-    let mut names: Vec<&str> = public.map(|(name, _)| &**name).collect();
+    let mut names: Vec<&str> = INDEX.keys().map(|name| &**name).collect();
     names.sort_unstable();
     names.into_iter()
 }

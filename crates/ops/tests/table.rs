@@ -6,14 +6,15 @@ use oxcl_ops::{Environment, Signature, lookup, names};
 
 #[test]
 fn every_overload_is_distinct_found_exactly_and_survives_text() {
-    let env = Environment::everything(64).for_library();
+    let env = Environment::everything(64);
     for builtin in names().filter_map(lookup) {
         let mut seen = HashSet::new();
         for overload in builtin.overloads(&env) {
             let signature = &overload.signature;
             assert!(seen.insert(signature.params.clone()), "{signature} is ambiguous");
             assert_eq!(signature.to_string().parse().as_ref(), Ok(signature));
-            assert_eq!(builtin.exact(&signature.params, &env).as_ref(), Some(&overload));
+            let expected = Some(&overload).filter(|overload| env.allows(overload.gate));
+            assert_eq!(builtin.exact(&signature.params, &env).as_ref(), expected);
         }
         assert!(!seen.is_empty(), "{} has no overload", builtin.name());
     }

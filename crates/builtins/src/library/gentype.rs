@@ -1,6 +1,6 @@
 //! Matches a body's parameter types against a signature, and defines the words that stood for the signature's types.
 
-use oxcl_ops::{Access, AddressSpace, Element, ImageKind, Opaque, Pointee, Signature, Type};
+use oxcl_ops::{Element, Pointee, Signature, Type};
 use oxcl_target::Target;
 
 use crate::adapt::is_lanewise;
@@ -8,20 +8,16 @@ use crate::adapt::is_lanewise;
 type ElementTest = fn(Element) -> bool;
 
 /// The words for the gentype, each with the elements that it admits.
-const GENTYPES: [(&str, ElementTest); 6] = [
+const GENTYPES: [(&str, ElementTest); 4] = [
     ("gentype", |_| true),
     ("genfloat", Element::is_float),
     ("genreal", |element| matches!(element, Element::Float | Element::Double)),
     ("genint", |element| !element.is_float()),
-    ("gensigned", Element::is_signed),
-    ("genunsigned", |element| element == element.unsigned()),
 ];
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Bindings {
     pub gentype: Option<(Element, u8)>,
-    space: Option<AddressSpace>,
-    image: Option<(ImageKind, Access)>,
     /// How many words stood for more than one type. The least loose body is the one to call.
     pub looseness: u32,
 }
@@ -33,11 +29,6 @@ fn derived((element, lanes): (Element, u8)) -> [(&'static str, Pointee); 3] {
         ("igentype", Pointee::Number(element.signed(), lanes)),
         ("ugentype", Pointee::Number(element.unsigned(), lanes)),
     ]
-}
-
-/// Binds `variable`, or checks it if it is already bound.
-fn unify<T: PartialEq + Copy>(variable: &mut Option<T>, value: T) -> bool {
-    *variable.get_or_insert(value) == value
 }
 
 struct Matcher {
@@ -53,27 +44,14 @@ impl Matcher {
         let words: Vec<&str> = words.iter().copied().filter(|&word| !is_qualifier(word)).collect();
         match (ty, &words[..]) {
             (Type::Pointer(pointer), [space @ .., to]) if is_pointer => {
-                self.matches_space(space.first().unwrap_or(&"generic"), pointer.space)
+                space.first().unwrap_or(&"generic").parse() == Ok(pointer.space)
                     && self.matches_word(to, pointer.to)
             }
             _ if is_pointer => false,
-            (Type::Opaque(Opaque::Image(kind, access)), ["anyimage"]) => {
-                self.bindings.looseness += 1;
-                unify(&mut self.bindings.image, (kind, access))
-            }
             (Type::Number(element, lanes), [word]) => {
                 self.matches_word(word, Pointee::Number(element, lanes))
             }
             _ => words.join(" ").parse() == Ok(ty),
-        }
-    }
-
-    fn matches_space(&mut self, word: &str, space: AddressSpace) -> bool {
-        self.bindings.looseness += u32::from(word == "anyspace");
-        if word == "anyspace" {
-            unify(&mut self.bindings.space, space)
-        } else {
-            word.parse() == Ok(space)
         }
     }
 
@@ -83,7 +61,7 @@ impl Matcher {
             self.bindings.looseness += 1 + u32::from(word == "gentype");
             return admits(element)
                 && (lanes == 1 || self.takes_vectors)
-                && unify(&mut self.bindings.gentype, (element, lanes));
+                && *self.bindings.gentype.get_or_insert((element, lanes)) == (element, lanes);
         }
         let size = ("size_t", Pointee::Number(self.size, 1));
         let mut known = self.bindings.gentype.into_iter().flat_map(derived).chain([size]);
@@ -104,44 +82,29 @@ pub(super) fn bind(types: &[&[&str]], signature: &Signature, target: &Target) ->
     fits.then_some(matcher.bindings)
 }
 
-/// The least and greatest values, and the bits of precision. A float's least is its least normal value.
-fn limits(element: Element) -> [String; 3] {
-    let stem = match element {
-        Element::Half => "HALF".into(),
-        Element::Float => "FLT".into(),
-        Element::Double => "DBL".into(),
-        _ => element.to_string().to_uppercase().replace("SHORT", "SHRT"),
-    };
-    let least = if stem.starts_with('U') { "0".into() } else { format!("{stem}_MIN") };
-    let digits =
-        if element.is_float() { format!("{stem}_MANT_DIG") } else { element.bits().to_string() };
-    [least, format!("{stem}_MAX"), digits]
-}
-
 impl Bindings {
-    /// The macros for what is bound, as `NAME=body`.
+    /// The macros for the gentype, as `NAME=body`.
     pub fn macros(&self) -> Vec<String> {
-        let mut macros = Vec::new();
-        macros.extend(self.space.map(|space| format!("anyspace={space}")));
-        macros.extend(self.image.map(|(kind, access)| format!("anyimage={access} {kind}")));
-        if let Some((element, lanes)) = self.gentype {
-            let gentype = Pointee::Number(element, lanes);
-            macros.extend(GENTYPES[1..].iter().map(|(word, _)| format!("{word}={gentype}")));
-            for (word, ty) in derived((element, lanes)).into_iter().chain([("gentype", gentype)]) {
-                macros.extend(
-                    ["", "as_", "convert_"].map(|prefix| format!("{prefix}{word}={prefix}{ty}")),
-                );
-            }
-            let [least, greatest, digits] = limits(element);
-            macros.extend([
-                format!("GEN(x)=(({element})(x))"),
-                format!("GEN_BITS={}", element.bits()),
-                format!("GEN_LANES={lanes}"),
-                format!("GEN_MIN={least}"),
-                format!("GEN_MAX={greatest}"),
-                format!("GEN_MANT_DIG={digits}"),
-            ]);
+        let Some((element, lanes)) = self.gentype else { return Vec::new() };
+        let gentype = Pointee::Number(element, lanes);
+        let mut macros = vec![
+            format!("GEN(x)=(({element})(x))"),
+            format!("GEN_BITS={}", element.bits()),
+            format!("GEN_LANES={lanes}"),
+        ];
+        for (word, ty) in
+            GENTYPES.map(|(word, _)| (word, gentype)).into_iter().chain(derived((element, lanes)))
+        {
+            macros.extend([format!("{word}={ty}"), format!("as_{word}=as_{ty}")]);
         }
+        let stem = match element {
+            Element::Half => "HALF",
+            Element::Float => "FLT",
+            Element::Double => "DBL",
+            _ => return macros,
+        };
+        macros
+            .extend(["MIN", "MAX", "MANT_DIG"].map(|limit| format!("GEN_{limit}={stem}_{limit}")));
         macros
     }
 }

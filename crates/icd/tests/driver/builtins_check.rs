@@ -2,6 +2,11 @@
 
 use crate::harness::*;
 
+/// The CPU, and the GPU if there is one.
+pub fn sessions() -> impl Iterator<Item = Session> {
+    [Session::cpu()].into_iter().chain(Session::gpu())
+}
+
 /// The values of `A`, `B` and `C` in one work-item.
 pub type Input = [u64; 3];
 
@@ -31,10 +36,10 @@ impl<'a> Checks<'a> {
     }
 
     pub fn run(&self) {
-        self.run_in_groups(self.inputs.len());
+        sessions().for_each(|session| self.run_on(&session, &[]));
     }
 
-    pub fn run_in_groups(&self, local_size: usize) {
+    pub fn run_on(&self, session: &Session, local_size: &[usize]) {
         let count = self.inputs.len();
         let statements = self.statements.iter().enumerate().map(|(row, (statement, _))| {
             format!("{{ ulong R = 0; {statement} out[{row} * {count} + i] = R; }}\n")
@@ -48,21 +53,20 @@ impl<'a> Checks<'a> {
              }}",
             statements.collect::<String>()
         );
-        let session = Session::cpu();
         let buffers = [self.inputs.as_flattened(), &vec![0; count * self.statements.len()]]
             .map(|data| session.buffer(data));
         session
             .kernel(&source, "-cl-std=CL3.0")
-            .run(&range(&[count], &[local_size]), &[&buffers[0], &buffers[1]])
+            .run(&range(&[count], local_size), &[&buffers[0], &buffers[1]])
             .unwrap();
         let results = buffers[1].read();
-        let failures = self.statements.iter().zip(results.chunks(count)).filter_map(|((statement, reference), results)| {
-            let wrong = |(index, &result): (usize, &u64)| {
-                let expected = reference(index).filter(|&expected| expected != result)?;
-                let input = self.inputs[index];
-                Some(format!("{statement} gives {result:#x}, not {expected:#x}, for item {index} with {input:x?}\n"))
-            };
-            results.iter().enumerate().find_map(wrong)
+        let rows = self.statements.iter().zip(results.chunks(count));
+        let failures = rows.filter_map(|((statement, reference), results)| {
+            results.iter().enumerate().find_map(|(item, &result)| {
+                let expected = reference(item).filter(|&expected| expected != result)?;
+                let place = format!("item {item} with {:x?}", self.inputs[item]);
+                Some(format!("{statement} gives {result:#x}, not {expected:#x}, for {place}\n"))
+            })
         });
         let failures: String = failures.collect();
         assert!(failures.is_empty(), "{failures}");
