@@ -190,11 +190,6 @@ impl Environment {
         Self { met: !CPP.0, size_bits }
     }
 
-    /// The environment of the library's own bodies, in which every gate is open.
-    pub fn for_library(self) -> Self {
-        Self { met: !0, ..self }
-    }
-
     pub fn allows(&self, gate: Gate) -> bool {
         self.missing(gate).is_open()
     }
