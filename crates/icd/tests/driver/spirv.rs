@@ -104,6 +104,22 @@ fn aggregates_that_trade_places_in_a_loop_keep_their_values() {
 }
 
 #[test]
+fn an_insertion_leaves_its_source_alone() {
+    let body = "%one = OpCompositeInsert %row %c1 %blank 0
+        %two = OpCompositeInsert %row %c2 %one 1
+        %three = OpCompositeInsert %row %c3 %two 0
+        %four = OpCompositeInsert %row %c4 %three 1
+        %a = OpCompositeExtract %int %two 0
+        %b = OpCompositeExtract %int %two 1
+        %c = OpCompositeExtract %int %four 0
+        %d = OpCompositeExtract %int %four 1";
+    assert_eq!(
+        evaluate("", "%row = OpTypeArray %int %c2\n%blank = OpUndef %row", body, "a b c d"),
+        [1, 2, 3, 4]
+    );
+}
+
+#[test]
 fn halves_that_are_shifted_or_masked_out_keep_their_values() {
     let declarations = "%long3 = OpTypeVector %long 3
         %old_input = OpTypePointer UniformConstant %long3

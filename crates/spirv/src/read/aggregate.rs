@@ -20,7 +20,7 @@ impl Body<'_, '_> {
             Op::Undef => self.b.undef(self.reader.value_type(ty)?),
             Op::CompositeConstruct => self.construct(ty, inst.remaining())?,
             Op::CompositeExtract => self.extract(inst.word()?, inst.remaining())?,
-            Op::CompositeInsert => self.insert(inst.words()?, inst.remaining())?,
+            Op::CompositeInsert => self.insert(id, inst.words()?, inst.remaining())?,
             Op::CopyLogical => self.copy_logical(ty, inst.word()?)?,
             Op::VectorExtractDynamic => {
                 let args: [_; 2] = self.values(inst)?;
@@ -136,14 +136,20 @@ impl Body<'_, '_> {
         self.load(place.ty, pointer, Access::aligned(place.align))
     }
 
-    fn insert(&mut self, [object, whole]: [Id; 2], indices: &[u32]) -> Result<Value> {
+    fn insert(&mut self, id: Id, [object, whole]: [Id; 2], indices: &[u32]) -> Result<Value> {
         let ty = self.type_of(whole)?;
         if let Some(lane) = self.lane(ty, indices)? {
             let (vector, scalar) = (self.value(whole)?, self.value(object)?);
             return Ok(self.b.insert(vector, scalar, lane));
         }
-        let slot = self.temporary(ty)?;
-        self.store_part(slot, ty, whole)?;
+        // A chain of insertions shares one slot, or filling an array would cost the square of its size.
+        let slot = if self.inserted.remove(&whole) && self.is_used_once(whole) {
+            self.value(whole)?
+        } else {
+            let slot = self.temporary(ty)?;
+            self.store_part(slot, ty, whole).map(|()| slot)?
+        };
+        self.inserted.insert(id);
         self.store_at(slot, self.place(ty, indices)?, object).map(|()| slot)
     }
 

@@ -4,7 +4,7 @@ use oxcl_ir::{
     self as ir, AddressSpace, Block, Builder, Cast, Const, Edge, FunctionId, Location, Qualifiers,
     Terminator, Unroll, Value,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{LoopControl, Op};
 
 use super::constants::Constant;
@@ -41,6 +41,10 @@ pub struct Body<'b, 'a> {
     pub reader: &'b mut Reader<'a>,
     pub b: Builder<'b>,
     locals: FxHashMap<Id, Local>,
+    /// How often each result of `OpCompositeInsert` is among the function's words.
+    mentions: FxHashMap<u32, u32>,
+    /// The aggregates that `OpCompositeInsert` has made in this block.
+    pub inserted: FxHashSet<Id>,
     /// Each label's instructions.
     code: FxHashMap<Id, &'b [Inst<'b>]>,
     reached: FxHashMap<Id, Reached>,
@@ -64,6 +68,8 @@ pub fn translate(reader: &mut Reader, id: FunctionId, insts: &[Inst]) -> Result 
         reader,
         b: Builder::new(&mut function, entry),
         locals: FxHashMap::default(),
+        mentions: count_mentions(insts),
+        inserted: FxHashSet::default(),
         code: blocks.iter().copied().collect(),
         reached: FxHashMap::from_iter([(first, Reached { block: entry, phis: Vec::new() })]),
         incoming: FxHashMap::default(),
@@ -79,7 +85,24 @@ pub fn translate(reader: &mut Reader, id: FunctionId, insts: &[Inst]) -> Result 
     Ok(())
 }
 
+fn count_mentions(insts: &[Inst]) -> FxHashMap<Id, u32> {
+    let insertions = insts.iter().filter(|inst| inst.op == Op::CompositeInsert);
+    let mut mentions: FxHashMap<Id, u32> =
+        insertions.filter_map(|inst| Some((*inst.rest.get(1)?, 0))).collect();
+    for word in insts.iter().flat_map(|inst| inst.rest) {
+        if let Some(count) = mentions.get_mut(word) {
+            *count += 1;
+        }
+    }
+    mentions
+}
+
 impl Body<'_, '_> {
+    /// Whether a result of `OpCompositeInsert` has one mention besides its definition.
+    pub fn is_used_once(&self, id: Id) -> bool {
+        self.mentions.get(&id) == Some(&2)
+    }
+
     fn parameters(&mut self, header: &[Inst]) -> Result {
         let declared: Vec<_> =
             header.iter().filter(|inst| inst.op == Op::FunctionParameter).collect();
@@ -94,6 +117,7 @@ impl Body<'_, '_> {
     }
 
     fn block(&mut self, label: Id) -> Result {
+        self.inserted = FxHashSet::default();
         (self.label, self.b.block, self.b.location) =
             (label, self.reached[&label].block, Location::default());
         for index in 0..self.reached[&label].phis.len() {

@@ -133,6 +133,16 @@ fn depth_is_harmless_and_growth_is_bounded() {
 }
 
 #[test]
+fn a_chain_of_insertions_needs_little_memory() {
+    let body: String = (0..200)
+        .map(|index| format!("%r{} = OpCompositeInsert %row %c1 %r{index} 0\n", index + 1))
+        .collect();
+    let text =
+        outcome(&kernel("", "%row = OpTypeArray %int %c9\n%r0 = OpUndef %row", &body)).unwrap();
+    assert_eq!(text.matches("slot $").count(), 1);
+}
+
+#[test]
 fn no_truncation_or_changed_word_panics() {
     let intact = sample();
     for length in 0..intact.len() {
