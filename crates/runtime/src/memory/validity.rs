@@ -28,13 +28,11 @@ impl Validity {
             span.places = change(span.bytes.clone(), span.places)?;
             Ok(())
         });
-        self.0.dedup_by(|next, span| {
-            let is_same = next.places == span.places;
-            if is_same {
-                span.bytes.end = next.bytes.end;
+        for index in (first.max(1)..self.0.len().min(end + 1)).rev() {
+            if self.0[index - 1].places == self.0[index].places {
+                self.0[index - 1].bytes.end = self.0.remove(index).bytes.end;
             }
-            is_same
-        });
+        }
         outcome
     }
 
