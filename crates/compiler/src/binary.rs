@@ -30,11 +30,6 @@ impl Program {
         bytes
     }
 
-    /// Whether `bytes` start as a program binary does.
-    pub fn is_binary(bytes: &[u8]) -> bool {
-        bytes.starts_with(MAGIC)
-    }
-
     /// Loads a binary of any target in the same family. Every failure is an [`Error::Binary`].
     pub fn from_binary(bytes: &[u8], target: &Target) -> Result<Self, Error> {
         guarded(|| read(bytes, target)).map_err(|error| match error {

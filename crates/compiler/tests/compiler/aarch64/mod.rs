@@ -9,7 +9,7 @@ use crate::build;
 use crate::support::emit;
 
 #[test]
-#[ignore = "needs qemu-user"]
+
 fn kernels_give_right_answers_under_qemu() {
     let folder = tempfile::tempdir().unwrap();
     let object = emit(&build(include_str!("kernels.cl"), "", "aarch64"), Emit::Code);
