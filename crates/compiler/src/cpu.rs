@@ -98,6 +98,7 @@ fn vectorize(
         level,
         local_size,
         narrow: known.narrow,
+        streams: known.streams,
         merges_groups: known.merges_groups,
     };
     oxcl_vectorize::work_group_function(module, kernel, &options).map_err(Error::program)

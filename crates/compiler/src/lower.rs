@@ -19,6 +19,8 @@ pub struct Specialization {
     pub local_size: Option<[u32; 3]>,
     /// Whether `oxcl_abi::NARROW_LIMIT` holds.
     pub narrow: bool,
+    /// Whether the buffers are too large for a CPU's caches.
+    pub streams: bool,
     /// Whether groups of one work-item run as rows of them. Only the CPU device can.
     pub merges_groups: bool,
     /// Other known answers, such as `GlobalOffset` and `EnqueuedLocalSize`.

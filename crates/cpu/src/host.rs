@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::sync::LazyLock;
 
 use oxcl_runtime::cl::*;
 
@@ -90,7 +91,7 @@ impl Processor {
             .collect::<BTreeMap<String, String>>();
         let top_khz = cpu_file(cpu, "cpufreq/cpuinfo_max_freq").and_then(|khz| khz.parse().ok());
         let current_mhz = || info.get("cpu MHz")?.split('.').next()?.parse().ok();
-        let kib = |index| cache_file(cpu, index, "size")?.strip_suffix('K')?.parse::<u64>().ok();
+
         let line_size = cache_file(cpu, 0, "coherency_line_size").and_then(|n| n.parse().ok());
         Self {
             name: info.get("model name").map_or(std::env::consts::ARCH, String::as_str).to_owned(),
@@ -101,10 +102,19 @@ impl Processor {
                 _ => 0,
             },
             clock_mhz: top_khz.map(|khz: u32| khz / 1000).or_else(current_mhz).unwrap_or(1000),
-            cache_size: (0..).map_while(kib).max().unwrap_or(1024) << 10,
+            cache_size: last_cache_bytes(),
             cache_line_size: line_size.unwrap_or(64),
         }
     }
+}
+
+/// The size of the first processor's largest cache.
+pub fn last_cache_bytes() -> u64 {
+    static BYTES: LazyLock<u64> = LazyLock::new(|| {
+        let kib = |index| cache_file(0, index, "size")?.strip_suffix('K')?.parse::<u64>().ok();
+        (0..).map_while(kib).max().unwrap_or(32 << 10) << 10
+    });
+    *BYTES
 }
 
 fn cache_file(cpu: usize, index: usize, name: &str) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::time::Duration;
 
 use oxcl_abi::{ArgumentLayout, Entry, Group, SCRATCH_ALIGN};
@@ -197,6 +198,8 @@ impl Groups {
                     batches.for_each(|batch| self.each(batch, |group| self.call(group, scratch)));
                 })
             };
+            // Stores that bypass the caches are ordered by nothing weaker.
+            fence(SeqCst);
             if let Err(cause) = entered {
                 failure.get_or_init(|| cause);
             }

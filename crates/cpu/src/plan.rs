@@ -10,6 +10,8 @@ use oxcl_runtime::device::{Argument, NdRange};
 use oxcl_target::Limits;
 use smallvec::SmallVec;
 
+use crate::host::last_cache_bytes;
+
 /// The most private memory that one group may keep across a barrier.
 const GROUP_PRIVATE_BYTES: u64 = 256 << 20;
 
@@ -145,6 +147,7 @@ pub struct Assumptions {
     /// Whether groups of any length are one row high and deep.
     is_row: bool,
     is_merged: bool,
+    exceeds_caches: bool,
     is_narrow: bool,
     has_no_offset: bool,
     /// A bit for each of the first arguments that points to memory which no other reaches.
@@ -172,6 +175,7 @@ impl Assumptions {
             local_size: tiling.is_fixed.then(|| tiling.size.map(|size| size as u32)),
             is_row: tiling.size[1..] == [1, 1],
             is_merged: tiling.is_merged,
+            exceeds_caches: exceeds_caches(range, arguments),
             is_narrow: (0..3).all(|axis| end(axis) < NARROW_LIMIT)
                 && arguments.iter().filter_map(pointed_memory).all(is_small),
             has_no_offset: range.offset == [0; 3],
@@ -194,6 +198,7 @@ impl Assumptions {
             local_size: self.local_size,
             narrow: self.is_narrow,
             merges_groups: self.is_merged,
+            streams: self.exceeds_caches,
             disjoint: (0..64).filter(|index| self.disjoint >> index & 1 == 1).collect(),
             ..Specialization::default()
         };
@@ -223,6 +228,18 @@ fn pointed_memory(argument: &Argument<'_>) -> Option<Range<u64>> {
         Argument::Pointer(pointer) => Some(pointer.bounds.clone().unwrap_or(0..u64::MAX)),
         _ => None,
     }
+}
+
+/// Whether a launch is likely to sweep through more memory than the last cache holds.
+fn exceeds_caches(range: &NdRange, arguments: &[Argument<'_>]) -> bool {
+    /// A short launch touches little of even a large buffer.
+    const BYTES_PER_ITEM: u64 = 16;
+    let most = (items(range.global) as u64).saturating_mul(BYTES_PER_ITEM);
+    let sizes = arguments
+        .iter()
+        .filter_map(pointed_memory)
+        .map(|memory| (memory.end - memory.start).min(most));
+    sizes.fold(0, u64::saturating_add) > last_cache_bytes()
 }
 
 fn disjoint_pointers(arguments: &[Argument<'_>]) -> u64 {

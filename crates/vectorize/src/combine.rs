@@ -78,7 +78,7 @@ pub fn combine(
             done.sort();
             let fields: Values = done.iter().map(|stored| stored.1).collect();
             let (pointer, vector) = (start(builder), builder.build(&fields));
-            builder.store(pointer, vector, align);
+            builder.flagged(Op::Store { align }, Type::VOID, &[pointer, vector], node.flags);
         }
         Rewrite::Remove
     });

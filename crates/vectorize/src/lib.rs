@@ -21,7 +21,7 @@ mod width;
 
 use oxcl_ir::*;
 use oxcl_passes::simplify::simplify;
-use oxcl_passes::{Context, addresses, copy, dead, loops, reducible, scalarize};
+use oxcl_passes::{Context, addresses, alias, copy, dead, loops, reducible, scalarize};
 use oxcl_target::CpuLevel;
 
 use crate::scratch::Scratch;
@@ -34,6 +34,8 @@ pub struct Options {
     pub local_size: [Option<u32>; 3],
     /// Whether every global id and every buffer's size is below [`oxcl_abi::NARROW_LIMIT`].
     pub narrow: bool,
+    /// Whether the buffers are too large for the caches, so that results may as well bypass them.
+    pub streams: bool,
     /// Whether the kernel, which has no barrier or local memory, was launched in groups of one, and each
     /// group that the code runs is really a row of those.
     pub merges_groups: bool,
@@ -78,6 +80,9 @@ pub fn work_group_function(
     let params = item.params.clone();
 
     let (tiling, scalar_because) = width::choose(&item, options);
+    if options.streams && tiling.has_long_rows() {
+        mark_streaming_stores(&mut item);
+    }
     if options.merges_groups {
         queries::see_groups_of_one(&mut item);
     }
@@ -103,6 +108,27 @@ pub fn work_group_function(
     notes.sort();
     notes.dedup();
     Ok(Report { width: tiling.width().into(), scratch_bytes, scalar_because, notes })
+}
+
+/// Flags the stores outside loops to buffers that the kernel never reads.
+fn mark_streaming_stores(item: &mut Function) {
+    let (cfg, nest) = loops::analyse(item);
+    let roots = alias::Roots::new(item, &cfg.order, true);
+    let reads =
+        item.insts().filter(|&inst| matches!(item[inst].op, Op::Load { .. } | Op::Atomic(..)));
+    let read: rustc_hash::FxHashSet<_> =
+        reads.map(|inst| roots.place(item, item[inst].args[0])).collect();
+    for block in cfg.order.into_iter().filter(|&block| nest.innermost(block).is_none()) {
+        for inst in item[block].insts.clone() {
+            let Node { op: Op::Store { .. }, args, .. } = &item[inst] else { continue };
+            let place = roots.place(item, args[0]);
+            if place.space == AddressSpace::Global
+                && !read.iter().any(|&other| roots.may_meet(item, place, other))
+            {
+                item[inst].flags |= Flags::STREAMING;
+            }
+        }
+    }
 }
 
 /// Sums every address with its uniform and loop-invariant terms first.

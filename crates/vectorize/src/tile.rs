@@ -65,6 +65,11 @@ impl Tiling {
         self.width() > 1 && !self.is_packed
     }
 
+    /// Whether tiles that run one after another fill whole cache lines between them.
+    pub fn has_long_rows(&self) -> bool {
+        self.splits_vectors() && self.lengths()[0].is_none_or(|length| length >= 64)
+    }
+
     /// How far a tile reaches along each axis.
     pub fn steps(&self) -> [u32; 3] {
         [self.columns.into(), self.rows.into(), 1]

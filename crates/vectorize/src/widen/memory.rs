@@ -19,6 +19,8 @@ struct Access {
     count: u16,
     align: u32,
     flags: Flags,
+    /// Whether a store should bypass the caches where it writes whole, aligned vectors.
+    streams: bool,
 }
 
 impl Widener<'_, '_> {
@@ -32,7 +34,8 @@ impl Widener<'_, '_> {
             size: size as i64,
             count: ty.lanes,
             align: align.min(size as u32),
-            flags: node.flags,
+            flags: node.flags - Flags::STREAMING,
+            streams: node.flags.contains(Flags::STREAMING),
         }
     }
 
@@ -350,15 +353,33 @@ impl Widener<'_, '_> {
             out.flagged(Op::MaskedStore { align }, Type::VOID, &[pointer, vector, mask], flags);
             Values::new()
         };
-        if self.is_full(mask) {
-            whole(self.out);
-        } else if self.job.options.level == CpuLevel::Avx512 {
-            masked(self.out);
-        } else {
+        let (is_full, level) = (self.is_full(mask), self.job.options.level);
+        let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[mask]);
+        let cached = |out: &mut Builder| match level {
+            _ if is_full => whole(out),
+            CpuLevel::Avx512 => masked(out),
             // Without mask registers, a masked store is slow enough to be worth a test.
-            let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[mask]);
-            self.out.if_else(all, whole, masked);
+            _ => out.if_else(all, whole, masked),
+        };
+        let register = level.vector_bytes();
+        if !access.streams || self.job.layout.size_of(self.out.ty(vector)) < register.into() {
+            cached(self.out);
+            return;
         }
+        let address = self.out.cast(Cast::PtrToInt, pointer, Type::I64);
+        let excess = self.out.binary_imm(BinaryOp::And, address, i64::from(register) - 1);
+        let is_aligned = self.out.compare_imm(Predicate::Eq, excess, 0);
+        let may_stream = self.out.binary(BinaryOp::And, all, is_aligned);
+        let streamed = |out: &mut Builder| {
+            out.flagged(
+                Op::Store { align: register },
+                Type::VOID,
+                &[pointer, vector],
+                flags | Flags::STREAMING,
+            );
+            Values::new()
+        };
+        self.out.if_else(may_stream, streamed, cached);
     }
 
     /// Gathers and scatters cost by the element, so two fields of 32 bits go as one of 64.
