@@ -65,9 +65,9 @@ impl Tiling {
         self.width() > 1 && !self.is_packed
     }
 
-    /// Whether tiles that run one after another fill whole cache lines between them.
+    /// Whether groups are rows of any length, which the device makes long.
     pub fn has_long_rows(&self) -> bool {
-        self.splits_vectors() && self.lengths()[0].is_none_or(|length| length >= 64)
+        self.splits_vectors() && !self.is_linear && self.lengths()[0].is_none()
     }
 
     /// How far a tile reaches along each axis.
