@@ -30,7 +30,7 @@ def first_result_ms(queue: cl.CommandQueue, body: str) -> float:
         }}"""
     buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(4096, np.uint32))
     start = time.perf_counter()
-    program = cl.Program(queue.context, source).build(cache_dir=False)
+    program = cl.Program(queue.context, source).build(cache_dir=False)  # type: ignore[arg-type]  # False turns it off.
     program.k(queue, (64,), (64,), buffer, np.int32(0)).wait()
     return (time.perf_counter() - start) * 1e3
 

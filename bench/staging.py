@@ -40,7 +40,7 @@ class Staged:
         for launch, arguments in zip(self.case.launches, self.arguments, strict=True):
             kernel = kernels[launch.kernel]
             for index, value in enumerate(arguments):
-                kernel.set_arg(index, value)
+                kernel.set_arg(index, value)  # type: ignore[arg-type]  # The stubs leave out LocalMemory.
             cl.enqueue_nd_range_kernel(self.queue, kernel, launch.global_size, launch.local_size)
         self.queue.finish()
         return (time.perf_counter() - start) * 1e3

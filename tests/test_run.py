@@ -55,7 +55,7 @@ def test_pictures(source: str) -> None:
     pixels = np.random.default_rng(1).integers(0, 256, (5, 9, 3), np.uint8)
     Image.fromarray(pixels).save("in.png")
     oxcl("run", write("k.cl", source), "in.png", "out:out.png")
-    assert np.array_equal(Image.open("out.png"), np.dstack([pixels[..., ::-1], np.full((5, 9), 255)]))
+    assert np.array_equal(np.asarray(Image.open("out.png")), np.dstack([pixels[..., ::-1], np.full((5, 9), 255)]))
 
 
 @pytest.mark.parametrize(
