@@ -229,7 +229,7 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// The arguments are rvalues.
-    pub fn call_builtin(
+    pub(super) fn call_builtin(
         &mut self,
         name: Symbol,
         args: &[ExprRef<'a>],
@@ -283,6 +283,28 @@ impl<'a> Checker<'_, 'a> {
                 .intern_signature(Signature { params: params.collect(), ..(*signature).clone() });
         }
         Ok(self.call_node(Callee::Builtin(index), &converted, result, loc))
+    }
+
+    /// A call of the overload whose operands and result are all `arith`, in any language version.
+    pub fn call_uniform_builtin(
+        &mut self,
+        name: &str,
+        arith: Arith,
+        args: &mut [ExprRef<'a>],
+        loc: Loc,
+    ) -> Result<ExprRef<'a>> {
+        if arith == Arith::Double {
+            self.require_capability(oxcl_target::Capability::Fp64, loc, "'double'")?;
+        }
+        for arg in args.iter_mut() {
+            *arg = self.convert(arg, Type::scalar(arith), "an argument")?;
+        }
+        let types: Vec<_> = args.iter().filter_map(|arg| self.to_table(arg.ty)).collect();
+        let everything = ops::Environment::everything(self.size_arith(false).bits());
+        let overload = ops::lookup(name).and_then(|builtin| builtin.exact(&types, &everything));
+        let overload = overload.ok_or_else(|| self.error(loc, "wrong number of arguments"))?;
+        let callee = Callee::Builtin(self.intern_signature(overload.signature));
+        Ok(self.call_node(callee, args, Type::scalar(arith), loc))
     }
 
     fn printf_argument(&mut self, arg: ExprRef<'a>) -> Result<ExprRef<'a>> {

@@ -83,11 +83,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn call_typed(&mut self, builtin: &'a str, arith: Arith, loc: Loc) -> Result<ExprRef<'a>> {
         let mut args = self.arguments()?;
-        for arg in &mut args {
-            *arg = self.check.convert(arg, Type::scalar(arith), "an argument")?;
-        }
-        let name = self.check.session.symbols.intern(builtin.as_bytes());
-        let result = self.check.call_builtin(name, &args, loc)?;
+        let result = self.check.call_uniform_builtin(builtin, arith, &mut args, loc)?;
         Ok(if arith.is_float() { result } else { self.check.cast(result, Type::INT) })
     }
 
