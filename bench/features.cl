@@ -2,7 +2,6 @@
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
 #define GROUP 256
-#define STEPS 256
 
 // Each group sums its part of every row of a matrix.
 __kernel void sum_portable(int rows, __global const float *in, __global float *out)
@@ -42,19 +41,19 @@ __kernel void sum_sub_groups(int rows, __global const float *in, __global float 
     }
 }
 
-// Iterates y = a y + x over data that is stored as half.
-__kernel void decay_portable(float a, __global const half *in, __global half *out)
+// Iterates y = x y + x over data that is stored as half.
+__kernel void decay_portable(int steps, __global const half *in, __global half *out)
 {
     float2 x = vloada_half2(get_global_id(0), in), y = x;
-    for (int step = 0; step < STEPS; step++)
-        y = fma(y, (float2)a, x);
+    for (int step = 0; step < steps; step++)
+        y = fma(y, x, x);
     vstorea_half2(y, get_global_id(0), out);
 }
 
-__kernel void decay_half2(float a, __global const half2 *in, __global half2 *out)
+__kernel void decay_half2(int steps, __global const half2 *in, __global half2 *out)
 {
     half2 x = in[get_global_id(0)], y = x;
-    for (int step = 0; step < STEPS; step++)
-        y = fma(y, (half2)(half)a, x);
+    for (int step = 0; step < steps; step++)
+        y = fma(y, x, x);
     out[get_global_id(0)] = y;
 }

@@ -34,11 +34,11 @@ def main() -> None:
         return statistics.median(times)
 
     values = np.random.default_rng(1).random(ROWS * COLUMNS, np.float32) + np.float32(0.5)
-    halves = values.astype(np.float16)
+    halves = (values / 3).astype(np.float16)
     sums = values.reshape(-1, GROUP).sum(axis=1)
     jobs = [
         ("sum", "sub_groups", (COLUMNS, np.int32(ROWS), values, sums)),
-        ("decay", "half2", (halves.size // 2, np.float32(0.5), halves, halves * np.float16(2))),
+        ("decay", "half2", (halves.size // 2, np.int32(256), halves, halves / (1 - halves))),
     ]
     print(context.devices[0].name)
     for job, feature, arguments in jobs:

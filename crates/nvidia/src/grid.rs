@@ -81,17 +81,15 @@ pub fn most_groups_per_block(
     multiprocessors: usize,
 ) -> u32 {
     const MOST: usize = 4;
-    const THREADS_PER_MULTIPROCESSOR: usize = 2048;
+    /// Four times what a multiprocessor holds at once.
+    const ENOUGH_THREADS: usize = 4 * 2048;
     const LOCAL_BYTES_PER_THREAD: usize = 40;
-    let env = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (most, fill) = (env("XMOST", MOST), env("XFILL", 4));
     let items = global.into_iter().fold(1, usize::saturating_mul);
-    let is_large = items / most >= fill * multiprocessors * THREADS_PER_MULTIPROCESSOR;
+    let is_large = items / MOST >= multiprocessors * ENOUGH_THREADS;
     let across = global[0] / local[0];
-    let wastes_little = across.is_multiple_of(most) || across >= 8 * most || fill == 0;
-    let room = (LOCAL_BYTES_PER_THREAD + most * 4 - 16) * local.iter().product::<usize>()
-        / local_bytes.max(1);
-    if is_large && wastes_little { room.clamp(1, most) as u32 } else { 1 }
+    let wastes_little = across.is_multiple_of(MOST) || across >= 8 * MOST;
+    let room = LOCAL_BYTES_PER_THREAD * local.iter().product::<usize>() / local_bytes.max(1);
+    if is_large && wastes_little { room.clamp(1, MOST) as u32 } else { 1 }
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use oxcl_compiler::{
 use oxcl_runtime::device::{
     Allocation, Argument, DeviceKernel, DeviceProgram, KernelLimits, Launch, NdRange,
 };
-use oxcl_runtime::{Result, bail, error};
+use oxcl_runtime::{Result, bail, error, timeline};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -287,7 +287,8 @@ impl GpuKernel {
             find(&wanted)
         });
         found.map(Ok).unwrap_or_else(|| {
-            let code = Arc::new(self.shared.compile(self.index, &wanted)?);
+            let code =
+                Arc::new(timeline::making_code(|| self.shared.compile(self.index, &wanted))?);
             versions.push((wanted, code.clone()));
             Ok(code)
         })

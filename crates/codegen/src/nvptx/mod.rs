@@ -115,9 +115,6 @@ impl Backend for Nvptx {
     /// The IR arrives inlined and simplified. What is left is to fold the ids and to shape the loops.
     fn passes(&self) -> String {
         const COMBINE: &str = "instcombine<no-verify-fixpoint>";
-        if let Ok(passes) = std::env::var("XPASSES") {
-            return passes;
-        }
         format!(
             "function(early-cse,{COMBINE},simplifycfg,loop-mssa(loop-rotate,licm),loop(indvars),\
              loop-unroll<O3>,sroa,infer-alignment,{COMBINE},simplifycfg)"

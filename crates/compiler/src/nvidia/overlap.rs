@@ -35,8 +35,24 @@ pub fn overlap_loads(function: &mut Function) {
             && let Some(chain) = Chain::find(function, &data.blocks, is_inside)
         {
             chain.run_ahead(function, before);
+        } else if is_left_rolled(function, &data.blocks) {
+            function[data.header].unroll.get_or_insert(Unroll::Times(ITERATIONS as u32));
         }
     }
+}
+
+/// LLVM unrolls only the shortest loops by itself, and the driver only those that store nothing.
+fn is_left_rolled(function: &Function, blocks: &[Block]) -> bool {
+    let ops: Vec<_> = blocks
+        .iter()
+        .flat_map(|&block| &function[block].insts)
+        .map(|&inst| &function[inst].op)
+        .collect();
+    let is_access = |op: &Op| matches!(op, Op::Load { .. } | Op::Store { .. });
+    blocks.len() <= 2
+        && (16..=LONGEST_BODY).contains(&ops.len())
+        && ops.iter().all(|op| op.is_pure() || is_access(op))
+        && ops.iter().any(|op| matches!(op, Op::Store { .. }))
 }
 
 impl Chain {
