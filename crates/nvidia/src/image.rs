@@ -25,8 +25,12 @@ impl TextureLimits {
         let pitch = image.levels[0].row_pitch;
         let is_aligned =
             image.data.is_multiple_of(self.alignment) && pitch.is_multiple_of(self.pitch_alignment);
-        // The units decode sRGB less exactly than OpenCL asks.
-        is_aligned && pitch <= self.pitch && !image.encoding.format.order.is_srgb()
+        // sRGB keeps the exact portable decoding, and the units filter a byte of -128 as less than -1.
+        let format = image.encoding.format;
+        is_aligned
+            && pitch <= self.pitch
+            && !format.order.is_srgb()
+            && format.channel != Channel::SnormInt8
     }
 }
 

@@ -27,13 +27,6 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val], flushes: bool) -> Optio
         (Op::Intrinsic(Intrinsic::Sqrt), _) if is_relaxed => {
             intrinsic(body, format!("llvm.nvvm.sqrt.approx{ftz}.f"), args)
         }
-        // Division never traps here, so only a constant divisor, which LLVM reasons about, needs the shared guard.
-        (&Op::Binary(op), &[a, b])
-            if op.is_division() && b.as_bits().is_none() && !ty.is_vector() =>
-        {
-            let b = body.freeze(b);
-            body.binary(op, a, b)
-        }
         (&Op::Cast(cast @ (Cast::FpToSiSat | Cast::FpToUiSat)), &[value])
             if value.ty.kind == Kind::Float && ty.bits() <= 32 =>
         {

@@ -38,7 +38,7 @@ pub fn place(module: &mut Module, kernel: FunctionId) -> u64 {
         for id in offsets.into_keys() {
             // This lets neighbouring words be read at once, if there is room for the padding.
             let extent = &mut module.globals[id].extent;
-            if extent.size % POINTER_ALIGN == 0 {
+            if extent.size.is_multiple_of(POINTER_ALIGN) {
                 extent.align = extent.align.max(POINTER_ALIGN as u32);
             }
         }

@@ -261,3 +261,19 @@ fn a_faulting_kernel_is_an_error_with_a_message() {
     });
     assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("illegal memory access"));
 }
+
+/// The passes move the division out of its branch, and LLVM must not conclude that `id` is never 0.
+#[test]
+fn a_division_that_never_runs_implies_nothing() {
+    let session = gpu!();
+    let source = "kernel void k(global int *o, int rounds) {
+        int id = get_global_id(0), sum = 0;
+        for (int i = 0; i < rounds; i++) {
+            if (o[2] == 0) { if (id) sum += o[3]; } else sum += 1 % id;
+            o[id] = sum;
+        }
+    }";
+    let buffer = session.buffer(&[9, 9, 0, 5]);
+    session.kernel(source, "").run(&range(&[2], &[2]), &[&buffer, &3]).unwrap();
+    assert_eq!(buffer.read(), [0, 15, 0, 5]);
+}
