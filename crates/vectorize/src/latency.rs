@@ -132,6 +132,12 @@ impl Body {
                 ready.insert(inst, (chain + cycles, carried.map(|carried| carried + cycles)));
                 this.operations += slots * vectors(inst).max(1);
                 this.longest_chain = this.longest_chain.max(chain + cycles);
+                if matches!(kernel[inst].op, Op::Store { .. })
+                    && kernel.ty(kernel[inst].args[0]).space() == Some(AddressSpace::Private)
+                {
+                    // The next trip is likely to read it back.
+                    this.recurrence = this.recurrence.max(chain + cycles);
+                }
             }
             for edge in kernel[block].terminator.edges() {
                 for (&param, arg) in kernel[edge.to].params.iter().zip(&edge.args) {
