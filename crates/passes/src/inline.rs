@@ -7,7 +7,7 @@ use crate::calls::{CallGraph, callees, symbols};
 use crate::copy::{Copier, size};
 
 /// No function grows past this many instructions.
-pub const LIMIT: usize = 4_000_000;
+pub const LIMIT: usize = 1_000_000;
 /// A function's largest callees stay calls if it would otherwise grow past this.
 const BUDGET: usize = 100_000;
 /// A callee this small costs no more than its call.
