@@ -92,7 +92,9 @@ impl Analysis {
                         has_barriers = true;
                         false
                     }
-                    Op::Barrier { .. } | Op::SubGroup(_) | Op::Fence(..) => return None,
+                    Op::Barrier { .. } | Op::SubGroup(_) | Op::Fence(..) | Op::Call(_) => {
+                        return None;
+                    }
                     // Assembly may read a special register.
                     Op::Native(native)
                         if !node.op.is_pure()
