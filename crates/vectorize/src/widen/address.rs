@@ -36,7 +36,10 @@ impl Widener<'_, '_> {
     pub(super) fn address(&mut self, pointer: Value, size: Option<i64>) -> Address {
         if let Lanes::Linear(starts, stride) = self.get(pointer) {
             if Some(stride) == size && self.follows_lanes(pointer, stride) {
-                let is_own = self.source.ty(pointer).space() == Some(AddressSpace::Private);
+                // A struct argument is private too, but has no room for every lane.
+                let is_variable = matches!(self.roots.get(self.source, pointer), Root::Object(root) if self.source.as_const(root).is_some());
+                let is_own =
+                    is_variable && self.source.ty(pointer).space() == Some(AddressSpace::Private);
                 return Address::Contiguous { start: starts[0], is_own };
             }
             return Address::Linear { starts, stride };
