@@ -143,8 +143,10 @@ fn generate(random: &mut Random) -> Module {
     for &block in &blocks {
         (this.builder.block, this.values) = (block, arguments.clone());
         (0..this.random.next() % 12).for_each(|_| this.step());
-        if let Some(&later) =
-            blocks.iter().find(|&&other| other > block).filter(|_| this.random.next() % 2 == 0)
+        if let Some(&later) = blocks
+            .iter()
+            .find(|&&other| other > block)
+            .filter(|_| this.random.next().is_multiple_of(2))
         {
             let (condition, other) =
                 (this.condition(), this.random.pick(&[&blocks[..], &[exit]].concat()));
