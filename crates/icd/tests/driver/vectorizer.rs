@@ -132,6 +132,27 @@ fn atomics_on_one_counter_give_each_item_its_own_range() {
 }
 
 #[test]
+fn loops_that_retry_a_compare_and_exchange_lose_no_update() {
+    let body = "volatile global uint *p = o + g % 3; uint old;
+                do old = *p; while (atomic_cmpxchg(p, old, old + (in[g] & 255)) != old);";
+    check_vectorized(&[64], body, |o, g| o[g % 3] += input(g) & 255);
+}
+
+#[test]
+fn a_loop_with_more_sums_than_registers_gives_them_all() {
+    let body = "uint sums[6][6] = {0};
+                for (uint k = 0; k < in[0] + 5; k++)
+                    for (int i = 0; i < 6; i++) for (int j = 0; j < 6; j++) sums[i][j] += in[g + k + i] * in[k * j];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                for (int i = 0; i < 36; i++) o[g] = o[g] * 3 + sums[i / 6][i % 6];";
+    check_vectorized(&[64], body, |o, g| {
+        let product = |cell: usize, k: usize| input(g + k + cell / 6).wrapping_mul(input(k * (cell % 6)));
+        let sum = |cell| (0..5).fold(0u32, |sum, k| sum.wrapping_add(product(cell, k)));
+        o[g] = (0..36).fold(0u32, |mixed, cell| mixed.wrapping_mul(3).wrapping_add(sum(cell)));
+    });
+}
+
+#[test]
 fn the_high_halves_of_long_products_are_exact() {
     let body = "ulong a = in[g] * 0x9e3779b97f4a7c15ul, b = ~(a * a);
                 ((global ulong *)o)[2 * g] = mul_hi(a, b); ((global long *)o)[2 * g + 1] = mul_hi((long)a, (long)b);";

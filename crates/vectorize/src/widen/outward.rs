@@ -1,6 +1,7 @@
 //! Runs a loop with the work-items outside it, one after another, where each walks its own stretch of memory.
 //!
-//! Side by side, such lanes would gather every element, and all would wait for the longest.
+//! Side by side, such lanes would gather every element, and all would wait for the longest. The same
+//! goes for retrying a compare-and-exchange, where they would also spoil each other's attempts.
 
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
@@ -14,6 +15,8 @@ use crate::shapes::Shape;
 const GATHER_COST: usize = 10;
 /// The most bytes from one trip to the next that still make a walk.
 const MAX_STEP: u64 = 64;
+/// The most instructions in a loop that only retries a compare-and-exchange.
+const MAX_RETRY: usize = 32;
 
 impl Widener<'_, '_> {
     /// The position of the loop's one exit, if it is better run lane by lane.
@@ -33,9 +36,12 @@ impl Widener<'_, '_> {
         let needs_tile =
             |node: &Node| matches!(node.op, Op::SubGroup(_) | Op::Barrier { .. } | Op::Query(_));
         let gathers: Vec<&Node> = insts().filter(is_indexed).collect();
-        let suits = gathers.iter().any(|node| self.walks(id, node.args[0]))
-            && insts().count() <= GATHER_COST * gathers.len()
-            && !insts().any(needs_tile);
+        let is_walk = gathers.iter().any(|node| self.walks(id, node.args[0]))
+            && insts().count() <= GATHER_COST * gathers.len();
+        let retries = insts()
+            .any(|node| matches!(node.op, Op::Atomic(AtomicOp::CompareExchange, ..)))
+            && insts().count() <= MAX_RETRY;
+        let suits = (is_walk || retries) && !insts().any(needs_tile);
         let &[exit] = &self.schedule.exits(source, id)[..] else { return None };
         let is_own_exit =
             self.schedule.loops.innermost(self.schedule.block_at(exit)) == data.parent;
@@ -77,9 +83,7 @@ impl Widener<'_, '_> {
         let header = &source[blocks[0]];
         self.out.location =
             header.insts.first().map_or(self.out.location, |&inst| source[inst].location);
-        self.note(
-            "this loop runs for one work-item at a time, since each walks its own part of memory",
-        );
+        self.note("this loop is faster for one work-item at a time, and runs so");
         let mut known = EntitySet::new();
         known.extend(
             blocks.iter().flat_map(|&block| {
