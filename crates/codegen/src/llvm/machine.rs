@@ -88,6 +88,7 @@ fn initialize(triple: &str) {
         }};
     }
     static REGISTRY: Mutex<()> = Mutex::new(());
+    once!(set_options);
     match triple.split('-').next() {
         Some("x86_64") => once!(
             LLVMInitializeX86TargetInfo,
@@ -118,4 +119,13 @@ fn initialize(triple: &str) {
         ),
         _ => {}
     }
+}
+
+/// # Safety
+/// No other thread is in LLVM.
+unsafe fn set_options() {
+    // The scheduler's time is quadratic in the memory accesses that it tracks at once, 1,000 by default.
+    let options = [c"oxcl".as_ptr(), c"-dag-maps-huge-region=128".as_ptr()];
+    // SAFETY: the strings are static, and the caller promises the rest.
+    unsafe { llvm_sys::support::LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()) };
 }

@@ -149,15 +149,6 @@ impl Drop for Session<'_> {
     }
 }
 
-/// # Safety
-/// No other thread is in LLVM.
-unsafe fn set_options() {
-    // The scheduler's time is quadratic in the memory accesses that it tracks at once, 1,000 by default.
-    let options = [c"oxcl".as_ptr(), c"-dag-maps-huge-region=128".as_ptr()];
-    // SAFETY: the strings are static, and the caller promises the rest.
-    unsafe { llvm_sys::support::LLVMParseCommandLineOptions(2, options.as_ptr(), c"".as_ptr()) };
-}
-
 /// Without a handler, LLVM prints warnings and exits on an error.
 extern "C" fn collect_error(info: LLVMDiagnosticInfoRef, errors: *mut c_void) {
     // SAFETY: `errors` is the session's list, which outlives its context, and `info` lives for the call.
