@@ -90,8 +90,8 @@ fn convert(call: &mut Call) -> Option<Lowered> {
 
 /// The special function unit is as exact as the `half_` functions and relaxed math need to be.
 fn relaxed_math(call: &mut Call) -> Option<Lowered> {
-    const HALF: [&str; 9] =
-        ["exp", "exp2", "log", "log2", "log10", "recip", "rsqrt", "sqrt", "exp10"];
+    // Near 1 its logarithm has a small absolute error, but a large relative one.
+    const HALF: [&str; 6] = ["exp", "exp2", "exp10", "recip", "rsqrt", "sqrt"];
     const RELAXED: [&str; 7] = ["sin", "cos", "tan", "log", "log2", "exp10", "powr"];
     let relaxed = Some(call.name())
         .filter(|name| call.flags.contains(Flags::REASSOCIATE) && RELAXED.contains(name));
