@@ -41,18 +41,19 @@ __kernel void sum_sub_groups(int rows, __global const float *in, __global float 
     }
 }
 
-// Iterates y = x y + x over data that is stored as half.
+// Iterates y = x y + x over data that is stored as half. Each work-item has four pairs, since the
+// packed instruction gains little on one dependent chain.
 __kernel void decay_portable(int steps, __global const half *in, __global half *out)
 {
-    float2 x = vloada_half2(get_global_id(0), in), y = x;
+    float8 x = vloada_half8(get_global_id(0), in), y = x;
     for (int step = 0; step < steps; step++)
         y = fma(y, x, x);
-    vstorea_half2(y, get_global_id(0), out);
+    vstorea_half8(y, get_global_id(0), out);
 }
 
-__kernel void decay_half2(int steps, __global const half2 *in, __global half2 *out)
+__kernel void decay_half2(int steps, __global const half8 *in, __global half8 *out)
 {
-    half2 x = in[get_global_id(0)], y = x;
+    half8 x = in[get_global_id(0)], y = x;
     for (int step = 0; step < steps; step++)
         y = fma(y, x, x);
     out[get_global_id(0)] = y;

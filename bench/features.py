@@ -38,7 +38,7 @@ def main() -> None:
     sums = values.reshape(-1, GROUP).sum(axis=1)
     jobs = [
         ("sum", "sub_groups", (COLUMNS, np.int32(ROWS), values, sums)),
-        ("decay", "half2", (halves.size // 2, np.int32(256), halves, halves / (1 - halves))),
+        ("decay", "half2", (halves.size // 8, np.int32(256), halves, halves / (1 - halves))),
     ]
     print(context.devices[0].name)
     for job, feature, arguments in jobs:
