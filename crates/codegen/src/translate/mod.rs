@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use oxcl_ir::{EntityRef, Function, FunctionId, Module, Symbol};
 use rustc_hash::FxHashSet;
 
-pub(crate) use arithmetic::{binary, divide};
+pub(crate) use arithmetic::{binary, divide, intrinsic};
 pub(crate) use memory::{atomic, fence, gather, masked_load, masked_store};
 
 use crate::text::{Quoted, Unit};

@@ -192,3 +192,11 @@ fn every_kind_of_parameter_and_pointer_assembles() {
         &PtxSpecialization { assumptions: overhanging, ..PtxSpecialization::default() },
     );
 }
+
+/// Random kernel 124 goes wrong on Hopper with the packed instructions.
+#[test]
+fn short_vectors_are_not_packed() {
+    let source = "kernel void k(global ushort3 *o) { *o = max(o[1].s201 + o[2], o[1]); }";
+    let ptx = whole(source, "", "sm_90");
+    assert!(ptx.contains("max.u16") && !ptx.contains("16x2"), "{ptx}");
+}
