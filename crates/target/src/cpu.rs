@@ -120,7 +120,7 @@ impl Target {
                 work_group_size: 4096,
                 work_item_sizes: [4096; 3],
                 sub_group_size: level.lanes(),
-                local_memory: 4 << 20,
+                local_memory: 1 << 20,
                 private_memory: 16 << 20,
                 parameter_size: 4096,
             },
