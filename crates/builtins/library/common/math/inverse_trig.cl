@@ -25,7 +25,9 @@ static gentype acos_in(gentype x, gentype radian, gentype half_turn) {
 // The angle of a slope in [0, 1], or its complement if the slope was inverted to get there.
 static gentype atan_reduced(gentype slope, bool inverted, gentype radian, gentype half_turn) {
     gentype z = slope * slope;
-    gentype angle = mad(slope * z, atan_poly(z), slope) * radian;
+    // What rounding took from pi / 2 is put back with the small terms.
+    gentype rest = inverted && half_turn == PI ? PI_REST * GEN(-0.5) : GEN(0);
+    gentype angle = (mad(slope * z, atan_poly(z), rest) + slope) * radian;
     return inverted ? half_turn * GEN(0.5) - angle : angle;
 }
 
