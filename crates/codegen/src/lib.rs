@@ -70,7 +70,7 @@ pub trait Backend {
     }
 
     /// Lowers an instruction, or gives `None` to leave it to the shared lowering, which lacks `Query`, `Barrier`,
-    /// `SubGroup` and the rounding flags. The result of a `void` instruction is [`Val::VOID`].
+    /// `InSpace` and `SubGroup`. The result of a `void` instruction is [`Val::VOID`].
     fn lower(&self, body: &mut Body, node: &Node, args: &[Val]) -> Result<Option<Val>, Error>;
 
     /// Text for the end of the module, such as named metadata, whose nodes count from [`FIRST_TRAILER_NODE`].

@@ -5,8 +5,7 @@ use crate::*;
 /// One lane of a lane-wise operation, whose first operand has the type `from`.
 pub fn evaluate(node: &Node, from: Type, args: &[u64]) -> Option<u64> {
     let ty = node.ty;
-    if !(1..=64).contains(&ty.bits()) || from.bits() > 64 || node.flags.intersects(Flags::ROUNDING)
-    {
+    if !(1..=64).contains(&ty.bits()) || from.bits() > 64 {
         return None;
     }
     let bits = match node.op {

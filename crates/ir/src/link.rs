@@ -1,4 +1,4 @@
-//! Joins modules, and copies functions from one module into another.
+//! Joins modules.
 
 use std::collections::HashMap;
 
@@ -17,7 +17,7 @@ pub enum Error {
 }
 
 /// Joins modules by the names and [`Linkage`] of their symbols. What none of them defines stays a
-/// declaration: see [`undefined`].
+/// declaration.
 pub fn link(modules: impl IntoIterator<Item = Module>) -> Result<Module, Error> {
     let mut modules = modules.into_iter();
     let mut linked = modules.next().unwrap_or_default();
@@ -26,61 +26,6 @@ pub fn link(modules: impl IntoIterator<Item = Module>) -> Result<Module, Error> 
         merge(&mut linked, &mut names, module)?;
     }
     Ok(linked)
-}
-
-/// The names of the symbols that definitions in `module` use and that it does not define.
-pub fn undefined(module: &Module) -> Vec<&str> {
-    let mut used = FxHashSet::default();
-    symbols(module).for_each(|symbol| used.extend(references(module, symbol)));
-    let missing = symbols(module)
-        .filter(|symbol| used.contains(symbol))
-        .map(|symbol| Item::of(module, symbol));
-    missing.filter(|item| !item.is_defined()).map(Item::name).collect()
-}
-
-/// Copies `function` and all that it refers to from `source`, whose layout `target` shares. The copied
-/// definitions are internal, so they clash with nothing. Declarations are looked up by name in `target`.
-pub fn import(target: &mut Module, source: &Module, function: FunctionId) -> FunctionId {
-    let root = Symbol::Function(function);
-    let mut renaming = Renaming::new(target, source);
-    let mut copied = Vec::new();
-    let mut pending = vec![root];
-    while let Some(symbol) = pending.pop() {
-        if renaming.symbols.contains_key(&symbol) {
-            continue;
-        }
-        let item = Item::of(source, symbol);
-        let is_namesake =
-            |other: Item| other.linkage() != Linkage::Internal && other.name() == item.name();
-        let matches = |&other: &Symbol| {
-            is_namesake(Item::of(target, other)) && Item::of(target, other).agrees_with(item)
-        };
-        let known = if item.is_defined() { None } else { symbols(target).find(matches) };
-        let linkage = if item.is_defined() { Linkage::Internal } else { item.linkage() };
-        let new = known.unwrap_or_else(|| {
-            let copy = match item {
-                Item::Global(global) => {
-                    Symbol::Global(target.globals.push(Global { linkage, ..global.clone() }))
-                }
-                Item::Function(function) => {
-                    let id = target.functions.push(function.clone());
-                    target.functions[id].linkage = linkage;
-                    Symbol::Function(id)
-                }
-            };
-            copied.push(copy);
-            copy
-        });
-        renaming.symbols.insert(symbol, new);
-        pending.extend(references(source, symbol));
-    }
-    for symbol in copied {
-        match symbol {
-            Symbol::Global(id) => renaming.apply_to_global(&mut target.globals[id]),
-            Symbol::Function(id) => renaming.apply_to_function(&mut target.functions[id]),
-        }
-    }
-    renaming.function(function)
 }
 
 fn symbols(module: &Module) -> impl Iterator<Item = Symbol> + use<> {
@@ -215,17 +160,13 @@ impl<'m> Item<'m> {
         }
     }
 
-    fn agrees_with(self, other: Item) -> bool {
-        self.interface() == other.interface()
-    }
-
     /// Whether it takes the place of an `earlier` symbol of its name.
     fn replaces(self, earlier: Item) -> Result<bool, Error> {
         let name = || self.name().to_owned();
         let is_strong = |item: Item| item.is_defined() && item.linkage() == Linkage::External;
         if is_strong(self) && is_strong(earlier) {
             Err(Error::Duplicate(name()))
-        } else if !self.agrees_with(earlier) {
+        } else if self.interface() != earlier.interface() {
             Err(Error::Conflict {
                 name: name(),
                 first: earlier.interface(),

@@ -115,11 +115,6 @@ pub enum Const {
     Global(GlobalId),
     /// A function as a value, typed as a private pointer.
     Function(FunctionId),
-    /// A specialization constant: a scalar that has the `default` bits unless the host sets it.
-    Spec {
-        id: u32,
-        default: u64,
-    },
 }
 
 /// `And`, `Or` and `Xor` also take `bool`s. Division by zero or with overflow, and a shift by the
@@ -387,17 +382,11 @@ bitflags::bitflags! {
         const RELAXED = 1 << 6;
         /// An `FDiv` or `Sqrt` that need only be as accurate as its `native_` form.
         const APPROXIMATE = 1 << 7;
-        /// On a cast to float, in place of rounding to nearest. Only for targets with the instruction.
-        const ROUND_ZERO = 1 << 8;
-        const ROUND_UP = 1 << 9;
-        const ROUND_DOWN = 1 << 10;
-        const VOLATILE = 1 << 11;
+        const VOLATILE = 1 << 8;
         /// A load of memory that nothing writes while the kernel runs, or a call that only computes.
-        const INVARIANT = 1 << 12;
+        const INVARIANT = 1 << 9;
         /// A store that should bypass the caches.
-        const STREAMING = 1 << 13;
-
-        const ROUNDING = Self::ROUND_ZERO.bits() | Self::ROUND_UP.bits() | Self::ROUND_DOWN.bits();
+        const STREAMING = 1 << 10;
     }
 }
 

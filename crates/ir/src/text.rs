@@ -28,8 +28,8 @@
 //! - An instruction is `name: type = operation(immediates) operands [flags] at file:line:column`. One
 //!   without a result has no name or type. A value is defined above the instructions that use it.
 //! - Types are `bool`, `i32`, `f32x4`, `local*`, `global*x8`, `sampler`, `image2d_t.read_only`.
-//! - Constants are `5`, `-1.5`, `0x7fc00000`, `true`, `<1, 2>`, `null`, `undef`, `spec(id, default)`,
-//!   `$slot` and `@symbol`. Their type stands before them where the instruction does not imply it.
+//! - Constants are `5`, `-1.5`, `0x7fc00000`, `true`, `<1, 2>`, `null`, `undef`, `$slot` and `@symbol`.
+//!   Their type stands before them where the instruction does not imply it.
 //! - A function is `fn` or `kernel`, with `-> type` if it has a result and `{` if it is defined. Its entry
 //!   block has no label. Symbols of the same name are told apart as `@name#1`.
 //! - The other terminators are `switch value, 1: a, 2: b(x), default: c` and `unreachable`.

@@ -59,8 +59,7 @@ pub fn module(module: &Module) -> Result {
     module.functions.values().try_for_each(|each| function(module, each))
 }
 
-/// Checks a function whose calls and addresses refer to `module`. It need not be in the module itself.
-pub fn function(module: &Module, function: &Function) -> Result {
+fn function(module: &Module, function: &Function) -> Result {
     let check = || {
         check_interface(module, function)?;
         if function.is_defined() { Body::new(module, function)?.check() } else { Ok(()) }
@@ -258,7 +257,6 @@ impl<'a> Body<'a> {
                 self.module.globals.get(id).is_some_and(|global| ty.space() == Some(global.space))
             }
             Const::Function(id) => is_private && self.module.functions.is_valid(id),
-            Const::Spec { default, .. } => holds(default) && !ty.is_vector(),
         };
         ensure!(fits, "{constant:?} is not a constant of type {ty}");
         Ok(())

@@ -216,7 +216,7 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
         }
         let (ir_type, ty) = (self.function.ty(value), self.body.ty(self.function.ty(value)));
         let constant = match self.function.as_const(value) {
-            Some(&(Const::Bits(bits) | Const::Spec { default: bits, .. })) => ty.constant(bits),
+            Some(&Const::Bits(bits)) => ty.constant(bits),
             Some(Const::Null) => {
                 ty.constant(ir_type.space().map_or(0, |space| self.backend.null(space)))
             }

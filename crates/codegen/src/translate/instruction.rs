@@ -1,6 +1,6 @@
 //! The shared lowering of one instruction.
 
-use oxcl_ir::{BinaryOp, Flags, Native, NativeCode, Node, Op};
+use oxcl_ir::{BinaryOp, Native, NativeCode, Node, Op};
 
 use super::{arithmetic, memory};
 use crate::Error;
@@ -8,9 +8,6 @@ use crate::text::{Body, List, Quoted, Ty, Val};
 
 pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
     let (ty, flags) = (body.ty(node.ty), body.unit.backend.flags(node));
-    if node.flags.intersects(Flags::ROUNDING) {
-        return Err(Error::Unsupported("an instruction with directed rounding".into()));
-    }
     Ok(match (&node.op, args) {
         (&Op::Binary(op), &[a, b]) => arithmetic::binary(body, op, flags, a, b),
         (&Op::Compare(predicate), &[a, b]) => body.compare(arithmetic::comparison(predicate), a, b),

@@ -385,8 +385,6 @@ impl<'t> Parser<'t> {
             Const::Null
         } else if at.eat_word("undef") {
             Const::Undef
-        } else if at.eat_word("spec") {
-            at.parenthesized(|at| Ok(Const::Spec { id: at.parse()?, default: lane(at, ty)? }))?
         } else if at.eat("<") {
             let lanes = at.until(">", |at| lane(at, ty))?;
             if lanes.is_empty() || lanes.len() != usize::from(ty.lanes) {

@@ -426,9 +426,6 @@ impl<'a> Printer<'a> {
             Const::Slot(slot) => write!(out, "${}", slot.index()),
             Const::Global(id) => self.names.of(Symbol::Global(id)).fmt(out),
             Const::Function(id) => self.names.of(Symbol::Function(id)).fmt(out),
-            Const::Spec { id, default } => {
-                write!(out, "spec({id}, {})", fmt::from_fn(|out| lane(out, ty, default)))
-            }
         }
     }
 

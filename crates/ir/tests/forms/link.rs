@@ -1,4 +1,4 @@
-use oxcl_ir::link::{Error, import, link, undefined};
+use oxcl_ir::link::{Error, link};
 use oxcl_ir::*;
 
 use crate::parse;
@@ -55,9 +55,8 @@ fn @g() -> i8 {
 
 #[test]
 fn references_and_locations_follow_their_symbols() {
-    assert_eq!(undefined(&parse(USER)), ["g"]);
     let module = link([parse(USER), parse(LIBRARY)]).unwrap();
-    assert_eq!(undefined(&module), [""; 0]);
+    assert!(module.functions[module.function_named("g").unwrap()].is_defined());
     let text = module.to_string();
     for line in [
         "var @t#1 constant internal size 8 align 8 = \"\" pointer(0, constant, @u, 0)",
@@ -66,16 +65,4 @@ fn references_and_locations_follow_their_symbols() {
     ] {
         assert!(text.contains(line), "{line} is not in\n{text}");
     }
-}
-
-#[test]
-fn an_import_brings_what_it_uses_and_clashes_with_nothing() {
-    let (mut module, library) = (parse(USER), parse(LIBRARY));
-    let copy = import(&mut module, &library, library.function_named("g").unwrap());
-    verify::module(&module).unwrap();
-    assert_eq!((module.functions.len(), module.globals.len(), copy.index()), (3, 3, 2));
-    assert!(
-        module.to_string().contains("fn @g#1() -> i8 internal {\n  v0: i8 = load(1) @t#1 at 1:2:2")
-    );
-    assert_eq!(undefined(&module), ["g"]);
 }

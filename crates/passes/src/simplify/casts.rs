@@ -39,7 +39,7 @@ impl Simplifier<'_> {
                 let narrow = self.cast(Trunc, a, from.with_scalar(Scalar::I32));
                 Some(self.emit(Op::Cast(SiToFp), to, &[narrow], node.flags))
             }
-            FpTrunc if !node.flags.intersects(Flags::ROUNDING) => self.narrow_float(a, to),
+            FpTrunc => self.narrow_float(a, to),
             _ => None,
         }
     }

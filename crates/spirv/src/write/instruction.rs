@@ -217,14 +217,7 @@ impl Body<'_, '_> {
             Cast::Space => Op::GenericCastToPtr,
             _ => CASTS.find(cast)?,
         };
-        let roundings = [
-            (Flags::ROUND_ZERO, FPRoundingMode::RTZ),
-            (Flags::ROUND_UP, FPRoundingMode::RTP),
-            (Flags::ROUND_DOWN, FPRoundingMode::RTN),
-        ];
-        let rounding =
-            roundings.into_iter().find(|pair| node.flags.contains(pair.0)).map(|pair| pair.1);
-        self.convert(op, node, matches!(cast, Cast::FpToSiSat | Cast::FpToUiSat), rounding)
+        self.convert(op, node, matches!(cast, Cast::FpToSiSat | Cast::FpToUiSat), None)
     }
 
     pub fn convert(
