@@ -29,6 +29,17 @@ def test_check_says_which_targets_reject() -> None:
     assert "cl_khr_fp64" in result.stderr
 
 
+def test_check_finds_what_a_build_would() -> None:
+    def check(text: str, *options: str, status: int) -> str:
+        source = write("k.cl", text + "\nkernel void k(global int *o) { *o = f(*o); }")
+        return oxcl("check", source, *options, status=status).stderr
+
+    assert "f calls f" in check("int f(int n) { return n ? f(n - 1) : 0; }", status=1)
+    assert "private memory" in check("int f(int n) { int big[1 << 26]; return big[n]; }", status=1)
+    assert "warning: undefined function 'f', used at k.cl:2" in check("int f(int);", status=0)
+    assert "error: undefined function 'f'" in check("int f(int);", "-Werror", status=1)
+
+
 def test_check_reports_json() -> None:
     [record] = json.loads(oxcl("check", "--json", write('"q".cl', "#error a \\ b"), status=1).stdout)
     assert (record["file"], record["accepted"]) == ('"q".cl', False)

@@ -65,3 +65,10 @@ def test_sanitize_fails_only_a_program_with_a_finding() -> None:
     assert "k.cl:2" in oxcl("exec", "--sanitize", *program, "65", status=1).stderr
     oxcl("exec", "--sanitize", "--json", "found.json", *program, "65", status=1)
     assert len(json.loads(Path("found.json").read_text())) == 1
+
+
+def test_findings_outlast_a_kill_and_a_report_that_cannot_be_written() -> None:
+    script = f'"$0" run {write("k.cl", FILL)} out:a.npy:64 --global 65; kill $PPID; exec sleep 300'
+    assert "out-of-bounds" in oxcl("exec", "--sanitize", "sh", "-c", script, OXCL, status=143).stderr
+    unwritable = "--json", "nowhere/found.json", "--trace", "nowhere/trace.json"
+    assert "out-of-bounds" in oxcl("exec", "--sanitize", *unwritable, "sh", "-c", script, OXCL, status=1).stderr

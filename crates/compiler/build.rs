@@ -13,6 +13,7 @@ const CRATES: &[&str] = &[
     "ir",
     "ops",
     "passes",
+    "sanitize",
     "spirv",
     "target",
     "vectorize",

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::compiler_options::CompilerOptions;
 use crate::{files, output};
 
-/// Check OpenCL C for one or more targets, without building it
+/// Check OpenCL C for one or more targets, without making machine code
 #[derive(clap::Args)]
 pub struct Check {
     #[arg(required = true, value_name = "FILE")]
@@ -34,7 +34,7 @@ impl Check {
             let (name, text) = (path.to_string_lossy(), files::read(path));
             let check = |target| match &text {
                 Ok(text) => {
-                    oxcl_front::check(Source { name: &name, text }, &self.options.0.front, target)
+                    oxcl_compiler::diagnose(Source { name: &name, text }, &self.options.0, target)
                 }
                 Err(error) => unreadable(error),
             };

@@ -8,6 +8,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, ExitStatus};
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
@@ -66,12 +67,12 @@ impl Exec {
                 }));
             }
         };
-        if let Some(file) = spans {
-            self.report_spans(&files::read(file.path())?)?;
-        }
+        // A trace that cannot be written should not cost the findings of a long run.
+        let profiled = spans.map(|file| self.report_spans(&files::read(file.path())?));
         if let Some(file) = findings {
             status = status.max(self.report_findings(&files::read(file.path())?)?.into());
         }
+        profiled.transpose()?;
         Ok(status.into())
     }
 
@@ -88,9 +89,19 @@ impl Exec {
     /// Returns whether there were any.
     fn report_findings(&self, record: &[u8]) -> Result<bool> {
         let findings = oxcl_sanitize::read_findings(record);
+        let print = || findings.iter().for_each(|finding| output::log(&finding.to_string()));
         match &self.json {
-            Some(path) => files::write_all(&[(path, serde_json::to_vec_pretty(&findings)?)])?,
-            None => findings.iter().for_each(|finding| output::log(&finding.to_string())),
+            Some(path) => {
+                files::write_all(&[(path, serde_json::to_vec_pretty(&findings)?)])
+                    .inspect_err(|_| print())?;
+                if !findings.is_empty() {
+                    output::log(&format!(
+                        "error: the sanitizer's findings are in {}",
+                        path.display()
+                    ));
+                }
+            }
+            None => print(),
         }
         Ok(!findings.is_empty())
     }
@@ -121,12 +132,24 @@ fn vendors_with_only(driver: PathBuf) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Waits for a program. Ctrl-C ends only the program, so that its reports still come.
+/// Waits for a program. Ctrl-C and `kill` end only the program, so that its reports still come.
 fn outlive(mut command: Command) -> io::Result<ExitStatus> {
+    static CHILD: AtomicI32 = AtomicI32::new(0);
+    extern "C" fn pass_on(signal: libc::c_int) {
+        // SAFETY: a signal handler may call `kill`.
+        unsafe { libc::kill(CHILD.load(Ordering::Relaxed), signal) };
+    }
     let mut child = command.spawn()?;
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { libc::signal(libc::SIGINT, libc::SIG_IGN) };
-    child.wait()
+    CHILD.store(child.id().cast_signed(), Ordering::Relaxed);
+    // SAFETY: the one handler is the function above. A terminal sends Ctrl-C to the program by itself.
+    unsafe {
+        libc::signal(libc::SIGINT, libc::SIG_IGN);
+        libc::signal(libc::SIGTERM, pass_on as *const () as libc::sighandler_t);
+    }
+    let status = child.wait();
+    // SAFETY: this installs no handler. The program's id may now be given to another.
+    unsafe { libc::signal(libc::SIGTERM, libc::SIG_DFL) };
+    status
 }
 
 /// The driver library that belongs to this command: beside it in a build, or under the same prefix in a package.

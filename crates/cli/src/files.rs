@@ -34,10 +34,12 @@ pub fn write_all(files: &[(&Path, Vec<u8>)]) -> Result<()> {
 /// The new contents, beside the file that they will replace, and that file's real path.
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let permissions =
-        fs::metadata(&path).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let mut temporary =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(path.with_file_name(""))?;
+    let mut temporary = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.with_file_name(""))?;
+    if let Ok(old) = fs::metadata(&path) {
+        temporary.as_file().set_permissions(old.permissions())?;
+    }
     temporary.write_all(bytes)?;
     Ok((temporary, path))
 }

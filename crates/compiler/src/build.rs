@@ -1,10 +1,11 @@
 //! From source or SPIR-V to a checked program.
 
+use oxcl_front::{Diagnostic, Severity, Source, Warnings};
 use oxcl_spirv::{ReadOptions, SpecConstant};
 use oxcl_target::{Family, Target};
 
 use crate::trace::Trace;
-use crate::{BinaryKind, Error, Flags, Header, Options, Program, guarded};
+use crate::{BinaryKind, Error, Flags, Header, Options, Program, check, guarded};
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
@@ -70,13 +71,44 @@ pub fn link(inputs: &[&Program], options: &Options, target: &Target) -> Outcome 
     })
 }
 
+/// Finds what [`build`] would refuse. An undefined symbol gets only a warning, since another file may define it.
+pub fn diagnose(source: Source, options: &Options, target: &Target) -> oxcl_front::Outcome<()> {
+    let front = oxcl_front::Options { is_whole_program: true, ..options.front.clone() };
+    let mut diagnostics = Vec::new();
+    let mut undefined = Vec::new();
+    let verdict = guarded(|| {
+        let outcome = oxcl_front::compile(source, &front, target);
+        diagnostics = outcome.diagnostics;
+        let module = outcome.output.ok_or(Error::Source)?;
+        undefined = check::undefined(&module);
+        if undefined.is_empty() && target.family() != Family::Spirv {
+            Program::new(module, BinaryKind::Executable, options.clone(), Vec::new(), target)
+                .map(drop)
+        } else {
+            check::recursion(&module)
+        }
+    });
+    let mut report = |severity, message| {
+        diagnostics.push(Diagnostic { severity, message, location: None, notes: Vec::new() })
+    };
+    for message in undefined {
+        match front.warnings {
+            Warnings::Hide => {}
+            Warnings::AsErrors => report(Severity::Error, message),
+            _ => report(Severity::Warning, message),
+        }
+    }
+    if let Some(error) = verdict.err().filter(|error| *error != Error::Source) {
+        report(Severity::Error, error.to_string());
+    }
+    let is_accepted = diagnostics.iter().all(|it| it.severity != Severity::Error);
+    oxcl_front::Outcome { output: is_accepted.then_some(()), diagnostics }
+}
+
 /// The source after preprocessing.
 pub fn preprocess(name: &str, text: &[u8], options: &Options, target: &Target) -> Outcome<Vec<u8>> {
     Outcome::of(|log| {
-        logged(
-            oxcl_front::preprocess(oxcl_front::Source { name, text }, &options.front, target),
-            log,
-        )
+        logged(oxcl_front::preprocess(Source { name, text }, &options.front, target), log)
     })
 }
 
@@ -98,7 +130,7 @@ fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target)
                         && target.family() != Family::Spirv,
                     ..options.front.clone()
                 };
-                logged(oxcl_front::compile(oxcl_front::Source { name, text }, &front, target), log)?
+                logged(oxcl_front::compile(Source { name, text }, &front, target), log)?
             }
             Input::Spirv { bytes, constants } => {
                 oxcl_spirv::read(bytes, target, &spirv_options(constants, options.flags))

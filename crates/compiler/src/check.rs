@@ -1,63 +1,123 @@
 //! What must hold of an executable, so that generating its code later does not fail.
 
-use oxcl_ir::{Const, Function, FunctionId, Location, Module, Op, Symbol};
+use oxcl_ir::{FunctionId, Location, Module, Op, Symbol, link};
+use oxcl_passes::{INLINING_LIMIT, Tuning};
 use oxcl_target::{Family, Target};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::summary::uses_of;
+use crate::trace::Trace;
 use crate::{Error, KernelSummary, Program, Specialization, Uses, amd};
 
 /// Everything that a kernel reaches is defined.
 pub fn symbols(module: &Module) -> Result<(), Error> {
-    let mut pending: Vec<_> =
-        module.kernels().map(|id| (Symbol::Function(id), Location::default())).collect();
+    match undefined(module)[..] {
+        [] => Ok(()),
+        ref complaints => Err(Error::program(complaints.join("\nerror: "))),
+    }
+}
+
+/// A message for each symbol that a kernel reaches and the module does not define.
+pub fn undefined(module: &Module) -> Vec<String> {
+    let mut pending: Vec<_> = module.kernels().map(|id| (Symbol::Function(id), None)).collect();
     let mut seen = FxHashSet::default();
     let mut complaints = Vec::new();
-    while let Some((symbol, used_at)) = pending.pop() {
+    while let Some((symbol, user)) = pending.pop() {
         if !seen.insert(symbol) {
             continue;
         }
-        let mut complain = |what, name| {
-            complaints.push(format!("undefined {what} '{name}'{}", place(module, used_at)))
+        let (what, name, is_defined, next_user) = match symbol {
+            Symbol::Function(id) => {
+                let function = &module.functions[id];
+                ("function", &function.name, function.is_defined(), Some(id))
+            }
+            Symbol::Global(id) => {
+                let global = &module.globals[id];
+                ("variable", &global.name, global.initializer.is_some(), user)
+            }
         };
-        match symbol {
-            Symbol::Function(id) => match &module.functions[id] {
-                function if function.is_defined() => pending.extend(references(function)),
-                function => complain("function", &function.name),
-            },
-            Symbol::Global(id) => match &module.globals[id].initializer {
-                Some(initializer) => {
-                    pending.extend(initializer.pointers.iter().map(|it| (it.target, used_at)))
-                }
-                None => complain("variable", &module.globals[id].name),
-            },
+        if !is_defined {
+            let place = user.map(|user| place_of_use(module, user, symbol)).unwrap_or_default();
+            complaints.push(format!("undefined {what} '{name}'{place}"));
         }
+        pending.extend(link::references(module, symbol).into_iter().map(|it| (it, next_user)));
     }
-    if complaints.is_empty() { Ok(()) } else { Err(Error::program(complaints.join("\nerror: "))) }
+    complaints
 }
 
-fn references(function: &Function) -> impl Iterator<Item = (Symbol, Location)> {
-    let calls = function.insts().filter_map(|inst| match function[inst].op {
-        Op::Call(callee) => Some((Symbol::Function(callee), function[inst].location)),
-        _ => None,
-    });
-    calls.chain(function.uses().filter_map(|value| match *function.as_const(value)? {
-        Const::Function(id) => Some((Symbol::Function(id), function.location)),
-        Const::Global(id) => Some((Symbol::Global(id), function.location)),
-        _ => None,
-    }))
-}
-
-fn place(module: &Module, location: Location) -> String {
-    let file = module.files.get(usize::from(location.file)).filter(|_| location.is_known());
-    file.map(|file| format!(", used at {file}:{}:{}", location.line, location.column))
-        .unwrap_or_default()
+/// Where `user` calls the symbol, or else where `user` stands.
+fn place_of_use(module: &Module, user: FunctionId, symbol: Symbol) -> String {
+    let user = &module.functions[user];
+    let call = user
+        .insts()
+        .find(|&inst| matches!(user[inst].op, Op::Call(id) if Symbol::Function(id) == symbol));
+    let Location { file, line, column } = call.map_or(user.location, |call| user[call].location);
+    let file = module.files.get(usize::from(file)).filter(|_| line != 0);
+    file.map(|file| format!(", used at {file}:{line}:{column}")).unwrap_or_default()
 }
 
 pub fn recursion(module: &Module) -> Result<(), Error> {
     let Some(cycle) = oxcl_passes::find_recursion(module) else { return Ok(()) };
     let name = |&id: &FunctionId| module.functions[id].name.as_str();
     let names: Vec<_> = cycle.iter().chain(cycle.first()).map(name).collect();
-    Err(Error::program(format!("OpenCL does not allow recursion: {}", names.join(" calls "))))
+    let place = place_of_use(module, cycle[cycle.len() - 1], Symbol::Function(cycle[0]));
+    let chain = names.join(" calls ");
+    Err(Error::program(format!("OpenCL does not allow recursion: {chain}{place}")))
+}
+
+/// Inlining waits for the launch, unless a kernel might grow past the limit. Only trying can tell if it does.
+pub fn inlining(program: &Program) -> Result<(), Error> {
+    let executable = program.executable();
+    let mut known = FxHashMap::default();
+    for (index, &kernel) in executable.functions.iter().enumerate() {
+        if Growth::of(&executable.module, kernel, &mut known).at_most > INLINING_LIMIT {
+            let trace = &mut Trace::new(&executable.kernels[index].name);
+            let assumed = &Specialization::default();
+            program.lower_kernel(index, assumed, &Tuning::QUICK, trace, |_, _| Ok(()))?;
+        }
+    }
+    Ok(())
+}
+
+/// The instructions that a function may have once its calls are inlined.
+#[derive(Clone, Copy)]
+struct Growth {
+    /// If every call were.
+    unlimited: usize,
+    at_most: usize,
+    /// Whether it asks about its work-item or group, which makes every caller inline it.
+    is_always_inlined: bool,
+}
+
+impl Growth {
+    /// `module` has no recursion.
+    fn of(module: &Module, id: FunctionId, known: &mut FxHashMap<FunctionId, Self>) -> Self {
+        if let Some(&growth) = known.get(&id) {
+            return growth;
+        }
+        let function = &module.functions[id];
+        let size = function.insts().count();
+        let mut growth = Self { unlimited: size, at_most: size, is_always_inlined: false };
+        for inst in function.insts() {
+            growth.is_always_inlined |= match &function[inst].op {
+                &Op::Call(callee) => {
+                    let callee = Self::of(module, callee, known);
+                    growth.unlimited = growth.unlimited.saturating_add(callee.unlimited);
+                    if callee.is_always_inlined {
+                        growth.at_most = growth.at_most.saturating_add(callee.at_most);
+                    }
+                    callee.is_always_inlined
+                }
+                Op::Query(_) => true,
+                Op::Builtin(signature) if signature.name.starts_with("get_") => true,
+                op => !uses_of(op).is_empty(),
+            };
+        }
+        // The inliner stops there when it has a choice.
+        growth.at_most = growth.at_most.max(growth.unlimited.min(INLINING_LIMIT / 4));
+        known.insert(id, growth);
+        growth
+    }
 }
 
 /// Only the assembler can check inline assembly, so a kernel that has any gets its code at once.

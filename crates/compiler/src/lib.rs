@@ -19,7 +19,9 @@ mod program;
 mod summary;
 mod trace;
 
-pub use build::{Input, Outcome, build, compile, inspect_spirv, link, preprocess, rebuild};
+pub use build::{
+    Input, Outcome, build, compile, diagnose, inspect_spirv, link, preprocess, rebuild,
+};
 pub use cache::Cache;
 pub use cpu::{CpuCode, Note, sub_group_size};
 pub use emit::{Emit, KernelStats};

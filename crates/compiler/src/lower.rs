@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::trace::{self, Trace};
-use crate::{BUILD_ID, Cache, Error, Program, guarded};
+use crate::{BUILD_ID, Cache, Error, Flags, Program, guarded};
 use oxcl_passes::{Facts, Tuning};
 
 /// What code may assume of every launch that uses it. The default assumes nothing.
@@ -75,6 +75,8 @@ impl Program {
             || oxcl_sanitize::instrument(&mut module, root, variables, &specialization.disjoint);
         let checks = specialization.sanitize.then(instrument);
         oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
+        // Unrolling would copy each check, and take longer than most checked launches do.
+        let tuning = if specialization.sanitize { &Tuning::QUICK } else { self.allowed(tuning) };
         oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
         trace.stage("optimize", &module)?;
         Ok((module, root, checks))
@@ -96,9 +98,18 @@ impl Program {
         let roots = oxcl_passes::keep_only(&mut module, roots);
         hide_all_but(&mut module, &roots);
         self.expand(&mut module, trace)?;
-        oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
+        oxcl_passes::optimize(&mut module, self.allowed(tuning)).map_err(Error::program)?;
         trace.stage("optimize", &module)?;
         Ok(module)
+    }
+
+    pub(crate) fn is_optimized(&self) -> bool {
+        !self.options().flags.contains(Flags::OPT_DISABLE)
+    }
+
+    /// Without optimisation there is still the inlining and tidying that later stages depend on.
+    fn allowed<'t>(&self, tuning: &'t Tuning) -> &'t Tuning {
+        if self.is_optimized() { tuning } else { &Tuning::QUICK }
     }
 
     fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {

@@ -223,12 +223,14 @@ fn split(text: &str) -> Result<Vec<String>, Error> {
     Ok(words)
 }
 
+/// A string that [`split`] turns into these words.
 fn join(words: &[String]) -> String {
-    words
-        .iter()
-        .map(|word| word.replace('"', "\\\"").replace(' ', "\\ "))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let spelt = |word: &String| {
+        let escaped = word.replace('"', "\\\"").replace(' ', "\\ ");
+        let needs_quotes = word.is_empty() || word.contains(['\t', '\n', '\x0c', '\r']);
+        if needs_quotes { format!("\"{escaped}\"") } else { escaped }
+    };
+    words.iter().map(spelt).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
@@ -263,6 +265,28 @@ mod tests {
     fn include_folders_may_hold_spaces() {
         let options = Options::parse(r#"-I "a b" -Ic -I"d e" -I f\ g"#).unwrap();
         assert_eq!(options.front.include_dirs, ["a b", "c", "d e", "f g"].map(PathBuf::from));
+    }
+
+    #[test]
+    fn words_survive_as_text() {
+        let words = ["-DA=1\t+\n2", "-I", "", r#"-DB="x y""#].map(String::from);
+        assert_eq!(split(&join(&words)).unwrap(), words);
+    }
+
+    #[test]
+    fn options_keep_the_bits_that_binaries_store() {
+        let page = include_str!("../../../docs/binary-format.md");
+        let cells: Vec<_> = page.split('|').map(|cell| cell.trim_matches([' ', '`'])).collect();
+        let rows = cells.windows(2).filter_map(|pair| {
+            Some((pair[0].parse::<u32>().ok()?, Flags::of_option(pair[1])?, pair[1]))
+        });
+        let mut documented = 0;
+        for (bit, flags, option) in rows {
+            // An option's own bit is above those that it implies.
+            assert_eq!(flags.bits().ilog2(), bit, "{option}");
+            documented |= 1 << bit;
+        }
+        assert_eq!(documented, Flags::all().bits());
     }
 
     #[test]

@@ -88,6 +88,7 @@ impl Program {
             digest,
             executable,
         }));
+        check::inlining(&program)?;
         check::assembly(&program)?;
         Ok(program)
     }

@@ -179,7 +179,7 @@ fn needs<'a>(
     &known[&id]
 }
 
-fn uses_of(op: &Op) -> Uses {
+pub(crate) fn uses_of(op: &Op) -> Uses {
     match op {
         Op::Builtin(signature) => uses_of_builtin(&signature.name),
         Op::Barrier { among: Scope::SubGroup, .. } | Op::SubGroup(_) => Uses::SUB_GROUPS,

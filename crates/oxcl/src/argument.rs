@@ -37,6 +37,7 @@ pub trait Argument {
 }
 
 /// Nothing outside the crate can name or make this, which seals [`Argument`].
+#[expect(missing_debug_implementations, reason = "no user sees one")]
 pub struct Bound<'a> {
     pub(crate) value: KernelArgument<'a>,
     pub(crate) scalar: Option<&'static str>,
@@ -55,6 +56,7 @@ impl<T: Element> Argument for Vec<T> {
 }
 
 /// The argument for a `local T *`.
+#[derive(Clone, Copy, Debug)]
 pub struct Local<T>(usize, PhantomData<T>);
 
 impl<T: Element> Local<T> {

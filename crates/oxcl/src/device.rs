@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::Arc;
 
 use oxcl_runtime::cl::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_QUEUE_PROFILING_ENABLE};
@@ -40,12 +41,18 @@ impl Device {
     /// assert!(device.info::<WarpSizeNv>().is_err());
     /// # Ok::<(), oxcl::Error>(())
     /// ```
-    pub fn info<Q: Query<Subject = DeviceId>>(&self) -> Result<Q::Value> {
-        Ok(Q::get(&self.id)?)
+    pub fn info<Q: Query>(&self) -> Result<Q::Value> {
+        Q::ask(self)
     }
 
     /// The name under which [`compile`](crate::compile) and `oxcl build` know this device, such as `sm_90`.
     pub fn target(&self) -> &str {
         &self.id.target().name
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device").field("target", &self.target()).finish_non_exhaustive()
     }
 }

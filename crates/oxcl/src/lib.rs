@@ -17,11 +17,12 @@
 //!
 //! Every call returns when its work is done. Only [`Kernel::launch`] is `unsafe`, because a kernel is C.
 //! [`compile`] needs no device, and suits a `build.rs`.
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 mod argument;
 mod device;
 mod error;
+pub mod info;
 mod kernel;
 mod memory;
 
@@ -31,9 +32,3 @@ pub use error::{Error, Result};
 pub use half::f16;
 pub use kernel::{Kernel, Program, Range, compile};
 pub use memory::{Buffer, Filter, Image, Sampler};
-
-/// The queries of [`Device::info`]. Each is a type, named after its OpenCL constant.
-pub mod info {
-    pub use oxcl_runtime::info::device::*;
-    pub use oxcl_runtime::info::{NameVersion, Query, Version};
-}

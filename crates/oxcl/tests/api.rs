@@ -60,11 +60,15 @@ fn a_linear_sampler_blends_pixels() -> Result<()> {
 
 #[test]
 fn a_failed_build_carries_its_log() -> Result<()> {
-    let error = Device::cpu()?
-        .build("kernel void k(void) { missing = 1; }", "")
-        .err()
-        .expect("the build fails");
+    let error = Device::cpu()?.build("kernel void k(void) { missing = 1; }", "").unwrap_err();
     assert_eq!(error.code(), -11);
     assert!(error.build_log().is_some_and(|log| log.contains("'missing'")));
     Ok(())
 }
+
+/// Users may count on these, so no change inside may take them away.
+const _: () = {
+    const fn is_shareable<T: Send + Sync + 'static>() {}
+    is_shareable::<(Device, oxcl::Program, oxcl::Kernel, oxcl::Error)>();
+    is_shareable::<(oxcl::Buffer<f32>, oxcl::Image, oxcl::Sampler)>();
+};

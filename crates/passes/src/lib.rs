@@ -28,6 +28,7 @@ pub use calls::{extract, find_recursion, keep_only};
 pub use copies::expand_copies_to_loops;
 pub use globals::{GlobalBlock, lower_globals, replace_constants};
 pub use indirect::lower_indirect_calls;
+pub use inline::LIMIT as INLINING_LIMIT;
 pub use optimize::{Tuning, optimize};
 use oxcl_ir::{DataLayout, Global, GlobalId, PrimaryMap};
 pub use specialize::{Facts, specialize};

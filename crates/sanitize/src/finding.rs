@@ -104,7 +104,8 @@ impl fmt::Display for Finding {
         write!(f, "error: {} in kernel `{}`, {} {times}", self.kind, self.kernel, self.count)?;
         if let Some(Place { object, memory, offset, bytes, object_size }) = &self.place {
             let memory = format!("{memory:?}").to_lowercase();
-            write!(f, "\n  {bytes} bytes at offset {offset} of {memory} `{object}`, ")?;
+            let unit = if *bytes == 1 { "byte" } else { "bytes" };
+            write!(f, "\n  {bytes} {unit} at offset {offset} of {memory} `{object}`, ")?;
             write!(f, "which has {object_size} bytes")?;
         }
         [&self.at].into_iter().chain(&self.other).try_for_each(|party| write!(f, "\n{party}"))

@@ -136,7 +136,7 @@ impl Origins {
                 }
                 _ => continue,
             };
-            let index = *by_node.entry((node.op.clone(), size)).or_insert_with(|| {
+            let index = *by_node.entry((node.op.clone(), argument, size)).or_insert_with(|| {
                 self.objects.push(Object {
                     name,
                     memory: memory(space),

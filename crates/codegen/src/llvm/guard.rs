@@ -1,7 +1,8 @@
 //! Keeps LLVM from ending the process that it is a guest in.
 //!
 //! LLVM exits after a fatal error, and its frames cannot be unwound. So each job has a thread of its own, and
-//! the fatal-error handler passes the message to the waiting caller and parks that thread for good.
+//! the fatal-error handler passes the message to the waiting caller and parks that thread for good. A job that has
+//! cost a thread is not run again, however often a program retries it.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
@@ -10,6 +11,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::mpsc::sync_channel;
 use std::time::{Duration, Instant};
 use std::{process, thread};
+
+use parking_lot::Mutex;
 
 /// LLVM recurses over expressions and dominator trees. Untouched stack costs only address space.
 const STACK_BYTES: usize = 256 << 20;
@@ -22,15 +25,24 @@ static RUNNING: AtomicU32 = AtomicU32::new(0);
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
+/// The jobs that ended in a fatal error, with its message. Nobody waits for this lock, as a forked child might for ever.
+static FATAL: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
+
 type Reporter = Box<dyn FnOnce(String)>;
 
 thread_local! {
     static REPORT_FATAL: RefCell<Option<Reporter>> = const { RefCell::new(None) };
 }
 
+/// `key` tells the job from others.
 pub fn isolate<T: Send + 'static>(
+    key: u64,
     job: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
+    let known = FATAL.try_lock().and_then(|fatal| fatal.iter().find(|it| it.0 == key).cloned());
+    if let Some((_, message)) = known {
+        return Err(message);
+    }
     install_handlers();
     if OWNER.swap(process::id(), SeqCst) != process::id() {
         RUNNING.store(0, SeqCst);
@@ -39,19 +51,25 @@ pub fn isolate<T: Send + 'static>(
     let result = if EXITING.load(SeqCst) {
         Err("the process is exiting".into())
     } else {
-        run_on_thread(job)
+        run_on_thread(key, job)
     };
     RUNNING.fetch_sub(1, SeqCst);
     result
 }
 
 fn run_on_thread<T: Send + 'static>(
+    key: u64,
     job: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
     let (sender, receiver) = sync_channel(1);
     let body = move || {
         let on_fatal = sender.clone();
-        REPORT_FATAL.set(Some(Box::new(move |message| drop(on_fatal.send(Err(message))))));
+        REPORT_FATAL.set(Some(Box::new(move |message| {
+            if let Some(mut fatal) = FATAL.try_lock() {
+                fatal.push((key, message.clone()));
+            }
+            drop(on_fatal.send(Err(message)))
+        })));
         drop(sender.send(job()));
     };
     let builder = thread::Builder::new().name("oxcl-llvm".into()).stack_size(STACK_BYTES);
@@ -91,5 +109,21 @@ extern "C" fn finish_jobs() {
         && start.elapsed() < EXIT_PATIENCE
     {
         thread::sleep(Duration::from_millis(1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_with_a_fatal_error_runs_once() {
+        let fatal = || {
+            report_and_park(c"cannot select".as_ptr());
+            Ok(())
+        };
+        assert_eq!(isolate(1, fatal), Err("cannot select".into()));
+        assert_eq!(isolate(2, || Ok(())), Ok(()));
+        assert_eq!(isolate(1, || Ok(())), Err("cannot select".into()));
     }
 }

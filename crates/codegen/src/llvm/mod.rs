@@ -4,6 +4,7 @@ mod guard;
 mod machine;
 mod session;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
 use crate::Error;
@@ -11,7 +12,7 @@ use machine::TargetMachine;
 use session::Session;
 
 /// What LLVM needs to know of the processor.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Machine {
     pub triple: &'static str,
     pub cpu: String,
@@ -19,12 +20,13 @@ pub struct Machine {
     pub features: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
     Object,
     Assembly,
 }
 
+#[derive(Hash)]
 pub struct Job {
     pub machine: Machine,
     /// The module, in LLVM's text form, with no triple or data layout.
@@ -52,7 +54,8 @@ pub struct Listings {
 impl Job {
     /// Runs on a thread of its own. No error inside LLVM ends the process.
     pub fn run(self) -> Result<Output, Error> {
-        guard::isolate(move || self.run_here()).map_err(Error::Llvm)
+        let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self);
+        guard::isolate(key, move || self.run_here()).map_err(Error::Llvm)
     }
 
     fn run_here(self) -> Result<Output, String> {

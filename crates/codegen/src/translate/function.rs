@@ -46,9 +46,16 @@ pub fn define(
 }
 
 fn header(module: &Module, function: &Function, unit: &Unit) -> Header {
+    // LLVM takes it that no barrier changes what a `noalias` pointer points to, but other work-items do.
+    let has_barrier = function.insts().any(|inst| match &function[inst].op {
+        Op::Barrier { .. } => true,
+        Op::Native(native) => native.is_convergent,
+        _ => false,
+    });
+    let needed =
+        if has_barrier { Qualifiers::RESTRICT | Qualifiers::CONST } else { Qualifiers::RESTRICT };
     let param = |param: &oxcl_ir::Param| {
-        let is_unaliased =
-            param.qualifiers.contains(Qualifiers::RESTRICT) && param.ty.space().is_some();
+        let is_unaliased = param.qualifiers.contains(needed) && param.ty.space().is_some();
         (unit.ty(param.ty), if is_unaliased { "noalias".into() } else { String::new() })
     };
     let inlining = if function.inlining == Inlining::Never { "noinline " } else { "" };

@@ -87,7 +87,10 @@ impl Program {
             let (mut module, root, _) =
                 self.lower_kernel(kernel, &specialization.shared, &TUNING, trace, use_textures)?;
             images::pass_fields(&mut module.functions[root], &mut extras);
-            let groups_per_block = coarsen::coarsen(&mut module, root, specialization, &mut extras);
+            let groups_per_block = match self.is_optimized() {
+                true => coarsen::coarsen(&mut module, root, specialization, &mut extras),
+                false => 1,
+            };
             trace.stage("coarsen", &module)?;
             let mut assumptions = specialization.assumptions;
             assumptions.overhangs &= groups_per_block == 1;
@@ -134,7 +137,9 @@ impl Program {
     ) -> Result<Job, Error> {
         for function in module.functions.values_mut().filter(|function| function.is_defined()) {
             read_constants_through_cache(function);
-            overlap::overlap_loads(function);
+            if self.is_optimized() {
+                overlap::overlap_loads(function);
+            }
         }
         let options = self.options();
         let backend = Nvptx::new(

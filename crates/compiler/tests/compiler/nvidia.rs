@@ -200,3 +200,20 @@ fn short_vectors_are_not_packed() {
     let ptx = whole(source, "", "sm_90");
     assert!(ptx.contains("max.u16") && !ptx.contains("16x2"), "{ptx}");
 }
+
+#[test]
+fn a_load_through_a_restrict_pointer_stays_between_its_barriers() {
+    let source = "kernel void k(global int *restrict p, int n) {
+        long i = get_local_id(0);
+        #pragma unroll 1
+        for (int step = 0; step < n; step++) {
+            int own = p[i];
+            barrier(CLK_GLOBAL_MEM_FENCE);
+            p[i + 1] = own + step;
+            barrier(CLK_GLOBAL_MEM_FENCE);
+        }
+    }";
+    let ptx = whole(source, "", "sm_90");
+    let (before_loop, from_loop) = ptx.split_once("Inner Loop Header").unwrap();
+    assert!(!before_loop.contains("ld.global") && from_loop.contains("ld.global"), "{ptx}");
+}

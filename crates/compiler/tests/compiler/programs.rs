@@ -1,8 +1,8 @@
 //! Checks, summaries, linking and program binaries.
 
 use oxcl_compiler::{
-    Access, AddressSpace, BinaryKind, Error, Extent, Flags, ImageKind, Options, ParameterKind,
-    Program, Uses, compile, link, rebuild,
+    Access, AddressSpace, BinaryKind, Emit, Error, Extent, Flags, ImageKind, Options,
+    ParameterKind, Program, Uses, compile, link, rebuild,
 };
 use oxcl_target::Target;
 
@@ -83,7 +83,7 @@ fn a_program_that_cannot_run_does_not_build() {
         ),
         (
             "int f(int n) { return n ? f(n - 1) : 0; } kernel void k(global int *o) { *o = f(*o); }",
-            "f calls f",
+            "f calls f, used at test.cl:1",
         ),
         ("kernel void k(global int *o) { local int big[1 << 24]; *o = big[*o]; }", "local memory"),
         ("kernel void k(global int *o) { int big[1 << 26]; *o = big[*o]; }", "private memory"),
@@ -95,6 +95,30 @@ fn a_program_that_cannot_run_does_not_build() {
         let log = refusal(text, "", CPU);
         assert!(log.contains(cause), "{log}");
     }
+}
+
+#[test]
+fn a_kernel_that_inlining_would_blow_up_does_not_build() {
+    let doubling =
+        |level| format!("int f{level}(int x) {{ return f{0}(x) ^ f{0}(x + 1); }}", level - 1);
+    let levels: String = (1..=40).map(doubling).collect();
+    let text = |leaf: &str| {
+        format!(
+            "int f0(int x) {{ return {leaf}; }} {levels} kernel void k(global int *o) {{ *o = f40(*o); }}"
+        )
+    };
+    assert!(refusal(&text("x * get_global_id(0)"), "", CPU).contains("limit of 1000000"));
+    build(&text("x * x"), "", CPU);
+}
+
+#[test]
+fn opt_disable_leaves_loops_rolled() {
+    let text = "kernel void k(global float *o) { for (int i = 0; i < 4; i++) o[i] = sqrt(o[i]); }";
+    let roots = |options| {
+        let listing = build(text, options, CPU).emit(Emit::LlvmIr).unwrap();
+        String::from_utf8(listing).unwrap().matches("@llvm.sqrt").count()
+    };
+    assert!(roots("-cl-opt-disable") < roots(""));
 }
 
 #[test]

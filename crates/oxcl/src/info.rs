@@ -1,0 +1,30 @@
+//! The queries of [`Device::info`]. Each is a type, named after its OpenCL constant.
+
+use oxcl_runtime::DeviceId;
+pub use oxcl_runtime::info::device::*;
+pub use oxcl_runtime::info::{NameVersion, Version};
+
+use crate::{Device, Result};
+
+/// One of the types in this module. No other type can implement it.
+pub trait Query: sealed::Sealed {
+    /// The type of the answer.
+    type Value;
+
+    #[doc(hidden)]
+    fn ask(device: &Device) -> Result<Self::Value>;
+}
+
+impl<Q: oxcl_runtime::info::Query<Subject = DeviceId>> Query for Q {
+    type Value = Q::Value;
+
+    fn ask(device: &Device) -> Result<Self::Value> {
+        Ok(Q::get(&device.id)?)
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl<Q: oxcl_runtime::info::Query> Sealed for Q {}
+}
