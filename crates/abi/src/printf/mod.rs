@@ -91,35 +91,47 @@ pub fn print(records: &[u8]) {
     unsafe extern "C" {
         static stdout: *mut libc::FILE;
     }
-    let text = render(records);
-    if !text.is_empty() {
+    let is_printed = |text: Vec<u8>| {
         // SAFETY: the text is alive, and the stream is the C library's.
         unsafe {
-            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-            libc::fflush(stdout);
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) == text.len()
+                && libc::fflush(stdout) == 0
         }
-    }
+    };
+    render(records).all(is_printed);
 }
 
-/// The text of `records`, the bytes after the header. It ends at the first damaged record.
-pub fn render(mut records: &[u8]) -> Vec<u8> {
-    let mut text = Vec::new();
-    while let Some(mut record) = take_word(&mut records)
-        .and_then(|size| records.split_off(..usize::try_from(size.checked_sub(WORD)?).ok()?))
-    {
-        let mut items = std::iter::from_fn(|| take_item(&mut record));
-        let Some((_, format)) = items.next() else { break };
-        for piece in pieces(format) {
-            match piece {
-                Piece::Text(literal) => text.extend(literal),
-                Piece::Conversion(conversion, source) => match items.next() {
-                    Some((item, payload)) => render_argument(&conversion, item, payload, &mut text),
-                    None => text.extend(source),
-                },
+/// The text of `records`, the bytes after the header, in batches of whole records: wide fields can
+/// make it thousands of times their size. It ends at the first damaged record.
+pub fn render(mut records: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    const BATCH_BYTES: usize = 1 << 20;
+    std::iter::from_fn(move || {
+        let mut text = Vec::new();
+        while text.len() < BATCH_BYTES && !records.is_empty() {
+            if render_record(&mut records, &mut text).is_none() {
+                records = &[];
             }
         }
+        (!text.is_empty()).then_some(text)
+    })
+}
+
+/// Takes the first record. `None` if it is damaged.
+fn render_record(records: &mut &[u8], text: &mut Vec<u8>) -> Option<()> {
+    let size = take_word(records)?.checked_sub(WORD)?;
+    let mut record = records.split_off(..usize::try_from(size).ok()?)?;
+    let mut items = std::iter::from_fn(|| take_item(&mut record));
+    let (_, format) = items.next()?;
+    for piece in pieces(format) {
+        match piece {
+            Piece::Text(literal) => text.extend(literal),
+            Piece::Conversion(conversion, source) => match items.next() {
+                Some((item, payload)) => render_argument(&conversion, item, payload, text),
+                None => text.extend(source),
+            },
+        }
     }
-    text
+    Some(())
 }
 
 fn take_word(bytes: &mut &[u8]) -> Option<u64> {

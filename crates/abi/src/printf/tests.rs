@@ -16,7 +16,7 @@ fn record(format: &str, arguments: &[(Item, &[u8])]) -> Vec<u8> {
 }
 
 fn printed(format: &str, arguments: &[(Item, &[u8])]) -> String {
-    String::from_utf8(render(&record(format, arguments))).unwrap()
+    String::from_utf8(render(&record(format, arguments)).flatten().collect()).unwrap()
 }
 
 fn integer(element_size: u8) -> Item {
@@ -54,7 +54,14 @@ fn a_missing_argument_leaves_its_conversion() {
 #[test]
 fn a_size_of_zero_ends_the_output() {
     let records = [record("one ", &[]), record("two", &[]), vec![0; 8], record("stale", &[])];
-    assert_eq!(render(&records.concat()), b"one two");
+    assert_eq!(render(&records.concat()).collect::<Vec<_>>(), [b"one two"]);
+}
+
+#[test]
+fn wide_fields_come_in_batches_of_whole_records() {
+    let records = record("%29999d\n", &[(integer(4), &[7, 0, 0, 0])]).repeat(100);
+    let sizes: Vec<_> = render(&records).map(|batch| batch.len()).collect();
+    assert_eq!(sizes, [35, 35, 30].map(|lines| lines * 30_000));
 }
 
 proptest! {
@@ -87,6 +94,18 @@ proptest! {
     #[test]
     fn a_cut_record_prints_nothing(format in "[%a-z0-9.#]{1,12}", cut in 1_usize..16) {
         let record = record(&format, &[(integer(4), &[1, 2, 3, 4])]);
-        prop_assert!(render(&record[..record.len() - cut]).is_empty());
+        prop_assert_eq!(render(&record[..record.len() - cut]).next(), None);
+    }
+
+    #[test]
+    fn any_format_takes_any_arguments(
+        format in r"(%[-+ #0]?[0-9]{0,2}\.?[0-9]{0,2}(v[0-9])?[hl]{0,2}[%a-gEGXiopsux]?){1,4}",
+        arguments in prop::collection::vec((0_u8..3, 0_u8..4, prop::collection::vec(0_u8..128, 0..20)), 0..4),
+    ) {
+        let item = |kind, shift| Item { kind: Kind::from_repr(kind).unwrap(), element_size: 1_u8 << shift };
+        let arguments: Vec<_> =
+            arguments.iter().map(|(kind, shift, bytes)| (item(*kind, *shift), &bytes[..])).collect();
+        let text = printed(&format!("<{format}>"), &arguments);
+        prop_assert!(text.starts_with('<') && text.ends_with('>'), "{text}");
     }
 }
