@@ -156,6 +156,23 @@ pub unsafe fn store_list<T>(
     }
 }
 
+/// Counts new objects, and gives them to the application if it has an array, which must hold all.
+pub unsafe fn give_all<T: Object>(
+    objects: Vec<Arc<T>>,
+    capacity: cl_uint,
+    output: *mut *mut c_void,
+    count: *mut cl_uint,
+) -> Result<()> {
+    ensure!(
+        output.is_null() || objects.len() <= capacity as usize,
+        CL_INVALID_VALUE,
+        "there are {} objects, and room for {capacity}",
+        objects.len()
+    );
+    store_list(capacity, output, count, objects.into_iter().map(handle::give));
+    Ok(())
+}
+
 pub fn check_capacity<T>(capacity: cl_uint, output: *mut T) -> Result<()> {
     ensure!(
         output.is_null() || capacity != 0,

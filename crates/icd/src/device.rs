@@ -6,7 +6,7 @@ use std::sync::Arc;
 use opencl_sys::*;
 use oxcl_runtime::{DeviceId, Result, Spelling, clock, ensure, error};
 
-use crate::call::{Answer, check_capacity, status, store, store_list, words};
+use crate::call::{Answer, check_capacity, give_all, status, store, store_list, words};
 use crate::handle::{self, borrow};
 use crate::platform::platform_of;
 
@@ -67,14 +67,7 @@ unsafe fn partition<T>(
     count: *mut cl_uint,
 ) -> Result<()> {
     let parts = borrow::<DeviceId>(device)?.partition(spelling.read(words(properties))?)?;
-    ensure!(
-        devices.is_null() || parts.len() <= capacity as usize,
-        CL_INVALID_VALUE,
-        "there are {} sub-devices, and room for {capacity}",
-        parts.len()
-    );
-    store_list(capacity, devices, count, parts.into_iter().map(handle::give));
-    Ok(())
+    give_all(parts, capacity, devices, count)
 }
 
 pub unsafe extern "C" fn clCreateSubDevices(

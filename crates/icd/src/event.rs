@@ -44,7 +44,7 @@ pub unsafe extern "C" fn clGetEventInfo(
     value: *mut c_void,
     needed: *mut usize,
 ) -> cl_int {
-    status(|| Answer(size, value, needed).from(&**borrow::<Event>(event)?, name))
+    status(|| Answer(size, value, needed).from(&*handle::owned::<Event>(event)?, name))
 }
 
 pub unsafe extern "C" fn clGetEventProfilingInfo(
@@ -54,5 +54,5 @@ pub unsafe extern "C" fn clGetEventProfilingInfo(
     value: *mut c_void,
     needed: *mut usize,
 ) -> cl_int {
-    status(|| Answer(size, value, needed).from(&borrow::<Event>(event)?.times()?, name))
+    status(|| Answer(size, value, needed).from(&handle::owned::<Event>(event)?.times()?, name))
 }

@@ -15,12 +15,19 @@ use crate::dispatch;
 /// What a loader of `cl_khr_icd` 2.0 wants in the second word of every object.
 pub static LOADER_DATA: AtomicUsize = AtomicUsize::new(0);
 
-/// The object, for the length of a call.
+/// The lowest and the highest handle so far. A number that is passed by mistake for a handle is
+/// unlikely to lie between them, and so is refused without being followed.
+static LOWEST: AtomicUsize = AtomicUsize::new(usize::MAX);
+static HIGHEST: AtomicUsize = AtomicUsize::new(0);
+
+fn is_among_handles(address: usize) -> bool {
+    (LOWEST.load(Relaxed)..=HIGHEST.load(Relaxed)).contains(&address)
+}
+
+/// The object, for the length of a call that runs no callback which might release it.
 pub unsafe fn borrow<T: Object>(handle: *mut c_void) -> Result<ManuallyDrop<Arc<T>>> {
-    /// No object lies here, so a small integer that was passed by mistake is refused.
-    const FIRST_PAGE: usize = 4096;
     let header = handle.cast::<Header>();
-    if header.addr() < FIRST_PAGE || !header.is_aligned() || !(*header).is_of::<T>() {
+    if !is_among_handles(header.addr()) || !header.is_aligned() || !(*header).is_of::<T>() {
         return Err(T::invalid());
     }
     Ok(ManuallyDrop::new(Arc::from_raw(handle.cast())))
@@ -45,7 +52,12 @@ pub fn lend<T: Object>(object: &Arc<T>) -> *mut c_void {
     let [table, data] = &object.header().loader_words;
     table.store(std::ptr::from_ref(dispatch::table()) as usize, Relaxed);
     data.store(LOADER_DATA.load(Relaxed), Relaxed);
-    Arc::as_ptr(object).cast_mut().cast()
+    let handle = Arc::as_ptr(object).cast_mut();
+    if !is_among_handles(handle.addr()) {
+        LOWEST.fetch_min(handle.addr(), Relaxed);
+        HIGHEST.fetch_max(handle.addr(), Relaxed);
+    }
+    handle.cast()
 }
 
 /// Gives the application a reference.

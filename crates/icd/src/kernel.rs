@@ -9,7 +9,7 @@ use oxcl_runtime::{
     Sampler, WorkSize, bail, ensure, error,
 };
 
-use crate::call::{Answer, Events, callback, create, list, required, status, store_list, text};
+use crate::call::{Answer, Events, callback, create, give_all, list, required, status, text};
 use crate::handle::{self, borrow};
 
 pub unsafe extern "C" fn clCreateKernel(
@@ -38,14 +38,7 @@ pub unsafe extern "C" fn clCreateKernelsInProgram(
             .iter()
             .map(|name| Kernel::new(&program, name))
             .collect::<Result<_>>()?;
-        ensure!(
-            kernels.is_null() || made.len() <= capacity as usize,
-            CL_INVALID_VALUE,
-            "there are {} kernels, and room for {capacity}",
-            made.len()
-        );
-        store_list(capacity, kernels, count, made.into_iter().map(handle::give));
-        Ok(())
+        give_all(made, capacity, kernels, count)
     })
 }
 
@@ -64,7 +57,7 @@ pub unsafe extern "C" fn clSetKernelArg(
         let set = |argument| kernel.set_argument(index, argument);
         let handle = || {
             ensure!(
-                size == size_of::<cl_mem>(),
+                size == size_of::<cl_mem>() || (size == 0 && value.is_null()),
                 CL_INVALID_ARG_SIZE,
                 "{} takes a handle, not {size} bytes",
                 kernel.describe(index)

@@ -66,7 +66,7 @@ pub unsafe extern "C" fn clFlush(queue: cl_command_queue) -> cl_int {
 }
 
 pub unsafe extern "C" fn clFinish(queue: cl_command_queue) -> cl_int {
-    status(|| borrow::<Queue>(queue)?.finish())
+    status(|| handle::owned::<Queue>(queue)?.finish())
 }
 
 pub unsafe extern "C" fn clEnqueueMarkerWithWaitList(
