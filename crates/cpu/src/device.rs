@@ -80,10 +80,7 @@ fn properties(target: &Target, level: CpuLevel, units: &[usize]) -> Properties {
             | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
             | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
             | CL_DEVICE_SVM_ATOMICS,
-        affinity_domains: match domains {
-            0 => 0,
-            _ => domains | CL_DEVICE_AFFINITY_DOMAIN_NEXT_PARTITIONABLE,
-        },
+        affinity_domains: domains,
         preferred_work_group_multiple: level.lanes() as usize,
         max_sub_groups: target.limits.work_group_size / oxcl_compiler::sub_group_size(level),
         ..Properties::default()

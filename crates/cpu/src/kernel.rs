@@ -1,11 +1,12 @@
 //! The versions of one kernel's machine code, each made when a launch first needs it.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use oxcl_abi::{ArgumentLayout, Entry, HANDLE, argument_offsets};
 use oxcl_compiler::{KernelSummary, Program, Specialization};
+use oxcl_runtime::sync::Mutex;
 use oxcl_runtime::{Result, error};
 use oxcl_sanitize::Checks;
 
@@ -22,17 +23,22 @@ pub struct Kernel {
     index: usize,
     is_checked: bool,
     pub layout: ArgumentLayout,
-    versions: Mutex<Versions>,
+    /// A list that only grows, so a launch finds its code with no lock, even during a build.
+    first_version: Link,
+    /// How long the last build took. A thread that adds a version holds the lock.
+    last_build: Mutex<Duration>,
     /// The nanoseconds spent in general code since the last build.
     time_in_general_code: AtomicU64,
     /// The bits of an `f32`: one thread's recent nanoseconds for each work-item, or 0 at first.
     item_time: AtomicU32,
 }
 
-#[derive(Default)]
-struct Versions {
-    all: Vec<(Assumptions, Arc<Code>)>,
-    last_build: Duration,
+type Link = OnceLock<Box<Version>>;
+
+struct Version {
+    assumptions: Assumptions,
+    code: Code,
+    next: Link,
 }
 
 pub struct Code {
@@ -42,8 +48,8 @@ pub struct Code {
     pub checks: Option<Checks>,
 }
 
-pub struct Choice {
-    pub code: Arc<Code>,
+pub struct Choice<'a> {
+    pub code: &'a Code,
     /// The code assumes less than was asked for, and runs groups of any size.
     pub is_general: bool,
 }
@@ -57,7 +63,8 @@ impl Kernel {
             is_checked,
             program,
             index,
-            versions: Mutex::default(),
+            first_version: Link::new(),
+            last_build: Mutex::default(),
             time_in_general_code: 0.into(),
             item_time: 0.into(),
         }
@@ -67,26 +74,40 @@ impl Kernel {
         &self.program.kernels_and_blocks()[self.index]
     }
 
+    fn versions(&self) -> impl Iterator<Item = &Version> {
+        std::iter::successors(self.first_version.get(), |version| version.next.get())
+            .map(Box::as_ref)
+    }
+
+    fn find(&self, wanted: &Assumptions) -> Option<&Code> {
+        self.versions().find(|version| version.assumptions == *wanted).map(|version| &version.code)
+    }
+
     /// Code that is right for any launch of which `wanted` holds.
-    pub fn code(&self, wanted: &Assumptions) -> Result<Choice> {
-        let mut versions = self.versions.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(code) = versions.find(wanted) {
-            return Ok(Choice { code, is_general: false });
+    pub fn code(&self, wanted: &Assumptions) -> Result<Choice<'_>> {
+        let exact = |code| Choice { code, is_general: false };
+        if let Some(code) = self.find(wanted) {
+            return Ok(exact(code));
+        }
+        let mut last_build = self.last_build.lock();
+        // Another thread may have made it meanwhile.
+        if let Some(code) = self.find(wanted) {
+            return Ok(exact(code));
         }
         let lost = Duration::from_nanos(self.time_in_general_code.load(Relaxed));
-        let count = versions.all.len();
-        if count < FREE_VERSIONS || count < MOST_VERSIONS && lost > versions.last_build {
-            return Ok(Choice { code: self.build(&mut versions, wanted)?, is_general: false });
+        let count = self.versions().count();
+        if count < FREE_VERSIONS || count < MOST_VERSIONS && lost > *last_build {
+            return self.build(&mut last_build, wanted).map(exact);
         }
         let least = wanted.least();
-        let code = match versions.find(&wanted.for_any_size()).or_else(|| versions.find(&least)) {
+        let code = match self.find(&wanted.for_any_size()).or_else(|| self.find(&least)) {
             Some(code) => code,
-            None => self.build(&mut versions, &least)?,
+            None => self.build(&mut last_build, &least)?,
         };
         Ok(Choice { code, is_general: true })
     }
 
-    fn build(&self, versions: &mut Versions, assumptions: &Assumptions) -> Result<Arc<Code>> {
+    fn build(&self, last_build: &mut Duration, assumptions: &Assumptions) -> Result<&Code> {
         let (name, start) = (&self.summary().name, Instant::now());
         let failed = |cause: &dyn std::error::Error| {
             error!(CL_OUT_OF_RESOURCES, "cannot make code for kernel `{name}`: {cause}")
@@ -102,16 +123,13 @@ impl Kernel {
         let image = Image::load(&made.object).map_err(|cause| failed(&cause))?;
         // SAFETY: the object's one global function is an `Entry`, and `Code` keeps it mapped.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(image.entry()) };
-        let code = Arc::new(Code {
-            _image: image,
-            entry,
-            scratch_bytes: made.scratch_bytes as usize,
-            checks: made.checks,
-        });
-        versions.all.push((assumptions.clone(), Arc::clone(&code)));
-        versions.last_build = start.elapsed();
+        let scratch_bytes = made.scratch_bytes as usize;
+        let code = Code { _image: image, entry, scratch_bytes, checks: made.checks };
+        let version = Version { assumptions: assumptions.clone(), code, next: Link::new() };
+        *last_build = start.elapsed();
         self.time_in_general_code.store(0, Relaxed);
-        Ok(code)
+        let end = self.versions().last().map_or(&self.first_version, |last| &last.next);
+        Ok(&end.get_or_init(|| Box::new(version)).code)
     }
 
     /// How long one thread would take over `items` work-items, to judge by earlier launches.
@@ -130,11 +148,5 @@ impl Kernel {
         if was_general {
             self.time_in_general_code.fetch_add(nanoseconds, Relaxed);
         }
-    }
-}
-
-impl Versions {
-    fn find(&self, wanted: &Assumptions) -> Option<Arc<Code>> {
-        self.all.iter().find(|(assumed, _)| assumed == wanted).map(|(_, code)| Arc::clone(code))
     }
 }

@@ -74,19 +74,12 @@ impl Context<'_> {
 
         let own_scratch = whole.code.scratch_bytes.max(short.code.scratch_bytes);
         let (block, scratch_size) = argument_block(&kernel.layout, arguments, own_scratch);
-        let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
         let first = Group {
-            work_dim: range.dimensions.into(),
-            global_offset: wide(range.offset),
-            global_size: wide(range.global),
-            local_size: wide(tiling.size),
-            enqueued_local_size: wide(tiling.size),
-            num_groups: wide(tiling.counts),
-            group_id: [0; 3],
             printf_buffer: self.printf_buffer,
             globals: self.loaded.globals(),
             device_queue,
             scratch_bytes: scratch_size as u64,
+            ..NdRange { local: tiling.size, ..*range }.first_group()
         };
         let mut groups = Groups {
             first,
@@ -116,9 +109,10 @@ impl Context<'_> {
             let batching = Batching::new(groups.count, kernel.expected_time(items));
             // SAFETY: as above.
             let outcome = unsafe { groups.run_on(self.pool, batching) };
-            outcome.map(|time| {
-                _ = time.inspect(|&time| kernel.record_time(items, time, whole.is_general))
-            })
+            if let Ok(Some(time)) = outcome {
+                kernel.record_time(items, time, whole.is_general);
+            }
+            outcome.map(drop)
         };
         outcome.map_err(|cause| {
             error!(CL_OUT_OF_RESOURCES, "`{name}` needs {scratch_size} bytes a thread: {cause}")

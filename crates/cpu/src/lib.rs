@@ -5,7 +5,7 @@ mod enqueue;
 mod host;
 mod kernel;
 mod launch;
-mod loader;
+pub mod loader;
 mod mapping;
 mod memory;
 mod plan;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use oxcl_abi::SCRATCH_ALIGN;
 use oxcl_runtime::device::Allocation;
-use parking_lot::Mutex;
+use oxcl_runtime::sync::Mutex;
 
 use crate::mapping::{HUGE_PAGE, Mapping};
 
@@ -23,7 +23,7 @@ const COLOUR_STEP: usize = 35 * SCRATCH_ALIGN;
 const SPARE_BYTES: usize = 256 << 20;
 const SPARE_COUNT: usize = 16;
 
-/// Oldest first. Only ever tried, never waited for, so that a forked child cannot hang on it.
+/// Oldest first.
 static SPARES: Mutex<Vec<Mapping>> = Mutex::new(Vec::new());
 
 /// Uninitialised memory aligned to [`SCRATCH_ALIGN`].
@@ -74,15 +74,16 @@ impl Memory {
 }
 
 fn take_spare(size: usize) -> Option<Mapping> {
-    let mut spares = SPARES.try_lock()?;
+    let mut spares = SPARES.lock();
     let index = spares.iter().rposition(|spare| spare.size() == size)?;
     Some(spares.remove(index))
 }
 
 fn keep_spare(mapping: Mapping) {
-    let Some(mut spares) = SPARES.try_lock().filter(|_| mapping.size() <= SPARE_BYTES) else {
+    if mapping.size() > SPARE_BYTES {
         return;
-    };
+    }
+    let mut spares = SPARES.lock();
     spares.push(mapping);
     while spares.len() > SPARE_COUNT
         || spares.iter().map(Mapping::size).sum::<usize>() > SPARE_BYTES

@@ -1,7 +1,7 @@
 //! The threads that share a job, which is a range of indices.
 //!
 //! The submitting thread always works, and never depends on a worker turning up. So a job finishes
-//! when no thread can be started, in a forked child, and while another job has the workers.
+//! when no thread can be started, and while another job has the workers.
 //!
 //! Each thread has its own share of the range, the same in every job, so that a chain of kernels
 //! finds its data in that core's cache. A thread that has used up its share helps with the others.
@@ -11,6 +11,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
+
+use oxcl_runtime::sync::Mutex;
+use oxcl_runtime::{fork, futex};
 
 use crate::host;
 
@@ -27,7 +30,7 @@ const BATCHES: usize = 16;
 const WORKERS: u32 = (1 << 14) - 1;
 const OPEN: u32 = 1 << 14;
 const SHUT_DOWN: u32 = 1 << 15;
-const GENERATION: u32 = 1 << 16;
+const JOB: u32 = 1 << 16;
 
 /// One thread's part in a job: it takes batches until there are none. It must not unwind.
 pub type Work<'a> = dyn Fn(&mut Batches<'_>) + Sync + 'a;
@@ -50,8 +53,10 @@ struct Shared {
     cpus: Vec<usize>,
     /// One for each thread, the submitter's first.
     shares: Vec<Share>,
+    /// The [`fork::generation`] whose threads the rest speaks of.
+    generation: AtomicU32,
     has_workers: AtomicBool,
-    /// Some submitter owns `shares`, `job` and the generation.
+    /// Some submitter owns `shares`, `job` and the count of jobs.
     is_taken: AtomicBool,
     /// Valid while `state` is open or counts a worker.
     job: AtomicPtr<Job<'static>>,
@@ -98,6 +103,7 @@ impl Pool {
         let shared = Shared {
             cpus,
             shares: (0..threads.clamp(1, WORKERS as usize)).map(|_| Share::default()).collect(),
+            generation: fork::generation().into(),
             has_workers: false.into(),
             is_taken: false.into(),
             job: AtomicPtr::default(),
@@ -201,6 +207,9 @@ impl Share {
 impl Shared {
     /// Offers `indices` of a job to the workers, unless they have another.
     fn open(self: &Arc<Self>, job: &Job<'_>, indices: Range<usize>) -> bool {
+        if self.generation.load(Acquire) != fork::generation() {
+            self.forget_parents_threads();
+        }
         if self.is_taken.load(Relaxed) || self.is_taken.swap(true, Acquire) {
             return false;
         }
@@ -211,13 +220,28 @@ impl Shared {
             share.end.store(boundary(index + 1), Relaxed);
         }
         self.job.store(std::ptr::from_ref(job).cast_mut().cast(), Relaxed);
-        self.state.fetch_add(GENERATION | OPEN, SeqCst);
+        self.state.fetch_add(JOB | OPEN, SeqCst);
         self.wake(&self.sleeping_workers);
         if !self.has_workers.load(Relaxed) {
             self.has_workers.store(true, Relaxed);
             self.start_workers();
         }
         true
+    }
+
+    /// Lets a forked child start workers of its own, whatever the parent's were doing.
+    #[cold]
+    fn forget_parents_threads(&self) {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
+        if self.generation.load(Relaxed) != fork::generation() {
+            for word in [&self.state, &self.sleeping_workers, &self.sleeping_submitters] {
+                word.store(0, Relaxed);
+            }
+            self.has_workers.store(false, Relaxed);
+            self.is_taken.store(false, Relaxed);
+            self.generation.store(fork::generation(), Release);
+        }
     }
 
     /// Admits no more workers, and waits for those inside.
@@ -241,7 +265,7 @@ impl Shared {
         host::confine_thread(&self.cpus);
         let mut served = None;
         loop {
-            let is_new = |state| state & OPEN != 0 && Some(state / GENERATION) != served;
+            let is_new = |state| state & OPEN != 0 && Some(state / JOB) != served;
             let state = self.wait(&self.sleeping_workers, |s| is_new(s) || s & SHUT_DOWN != 0);
             if state & SHUT_DOWN != 0 {
                 return;
@@ -252,7 +276,7 @@ impl Shared {
             let job = unsafe { &*self.job.load(Relaxed) };
             let source = Source::Shares(index..index + self.shares.len());
             (job.work)(&mut Batches { shared: self, job, source, sample: None });
-            served = Some(joined / GENERATION);
+            served = Some(joined / JOB);
             if self.state.fetch_sub(1, SeqCst) & (WORKERS | OPEN) == 1 {
                 self.wake(&self.sleeping_submitters);
             }
@@ -278,7 +302,7 @@ impl Shared {
             sleepers.fetch_add(1, SeqCst);
             let state = self.state.load(SeqCst);
             if !is_wanted(state) {
-                self.futex(libc::FUTEX_WAIT, state);
+                futex::wait(&self.state, state, None);
             }
             sleepers.fetch_sub(1, SeqCst);
             since = None;
@@ -287,15 +311,8 @@ impl Shared {
 
     fn wake(&self, sleepers: &AtomicU32) {
         if sleepers.load(SeqCst) > 0 {
-            self.futex(libc::FUTEX_WAKE, i32::MAX.cast_unsigned());
+            futex::wake_all(&self.state);
         }
-    }
-
-    fn futex(&self, operation: libc::c_int, value: u32) {
-        let operation = operation | libc::FUTEX_PRIVATE_FLAG;
-        let forever = std::ptr::null::<libc::timespec>();
-        // SAFETY: the word is alive, and both operations only read it.
-        unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), operation, value, forever) };
     }
 }
 

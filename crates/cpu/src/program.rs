@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use oxcl_compiler::{GlobalBlock, Program};
-use oxcl_runtime::device::{DeviceKernel, DeviceProgram, KernelLimits};
-use oxcl_runtime::{Result, error};
+use oxcl_runtime::device::{DeviceKernel, DeviceProgram, KernelLimits, write_globals};
+use oxcl_runtime::{Result, error, sync};
 use oxcl_target::CpuLevel;
 
 use crate::kernel::Kernel;
@@ -57,20 +57,15 @@ impl Globals {
         let start = mapping.start().wrapping_add(mapping.start().align_offset(align));
         let address = start.expose_provenance() as u64;
         // SAFETY: the mapping is new, and has room for the block after any padding.
-        let bytes = unsafe { std::slice::from_raw_parts_mut(start, size) };
-        bytes[..block.bytes.len()].copy_from_slice(&block.bytes);
-        for &(offset, target) in &block.pointers {
-            bytes[offset as usize..][..8]
-                .copy_from_slice(&address.wrapping_add(target).to_le_bytes());
-        }
+        write_globals(block, address, unsafe { std::slice::from_raw_parts_mut(start, size) });
         Ok(Self { _mapping: mapping, address })
     }
 }
 
 impl Loaded {
     pub fn kernel(&self, index: usize) -> &Kernel {
-        self.kernels[index]
-            .get_or_init(|| Kernel::new(self.program.clone(), index, self.log.is_some()))
+        let new = || Kernel::new(self.program.clone(), index, self.log.is_some());
+        sync::get_or_init(&self.kernels[index], new)
     }
 
     pub fn globals(&self) -> u64 {

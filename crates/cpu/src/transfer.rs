@@ -2,21 +2,20 @@
 
 use std::ops::Range;
 
-use oxcl_runtime::device::{Fill, Rows, Transfer};
+use oxcl_runtime::device::{Fill, Transfer};
 
 use crate::pool::{Batches, Job, Pool};
 
-/// About what one thread moves in the time it takes to wake another.
+/// About what one thread moves in the time it takes to wake another. Every pattern divides it.
 const PIECE: usize = 256 << 10;
 
 /// # Safety
 ///
 /// Both boxes are valid host memory.
 pub unsafe fn copy(pool: &Pool, transfer: &Transfer) {
-    for_each_part(pool, transfer.extent, PIECE, |origin, extent| {
-        let (from, to) = (advance(transfer.from, origin), advance(transfer.to, origin));
+    for_each_part(pool, transfer.extent, |origin, extent| {
         // SAFETY: these boxes lie inside the caller's.
-        unsafe { Transfer { from, to, extent }.run_on_host() };
+        unsafe { transfer.part(origin, extent).run_on_host() };
     });
 }
 
@@ -24,31 +23,21 @@ pub unsafe fn copy(pool: &Pool, transfer: &Transfer) {
 ///
 /// The box is valid host memory.
 pub unsafe fn fill(pool: &Pool, fill: &Fill<'_>) {
-    let piece = PIECE.next_multiple_of(fill.pattern.len());
-    for_each_part(pool, fill.extent, piece, |origin, extent| {
+    for_each_part(pool, fill.extent, |origin, extent| {
         // SAFETY: this box lies inside the caller's.
-        unsafe { Fill { to: advance(fill.to, origin), extent, ..*fill }.run_on_host() };
+        unsafe { Fill { to: fill.to.advanced(origin), extent, ..*fill }.run_on_host() };
     });
 }
 
-fn advance(rows: Rows, [x, y, z]: [usize; 3]) -> Rows {
-    Rows { address: rows.address + (x + y * rows.row_pitch + z * rows.slice_pitch) as u64, ..rows }
-}
-
 /// Cuts a box along its outermost axis that has several steps, and calls `part` with each origin
-/// and extent. A single row is cut at multiples of `piece`.
-fn for_each_part(
-    pool: &Pool,
-    extent: [usize; 3],
-    piece: usize,
-    part: impl Fn([usize; 3], [usize; 3]) + Sync,
-) {
+/// and extent. A single row is cut at multiples of [`PIECE`].
+fn for_each_part(pool: &Pool, extent: [usize; 3], part: impl Fn([usize; 3], [usize; 3]) + Sync) {
     let bytes: usize = extent.iter().product();
-    if bytes < 2 * piece {
+    if bytes < 2 * PIECE {
         return part([0; 3], extent);
     }
     let axis = extent.iter().rposition(|&steps| steps > 1).unwrap_or(0);
-    let steps = piece.div_ceil(bytes / extent[axis]);
+    let steps = PIECE.div_ceil(bytes / extent[axis]);
     let run = |batch: Range<usize>| {
         let (mut origin, mut size) = ([0; 3], extent);
         origin[axis] = batch.start * steps;
@@ -61,7 +50,7 @@ fn for_each_part(
 
 #[cfg(test)]
 mod tests {
-    use oxcl_runtime::device::Side;
+    use oxcl_runtime::device::{Rows, Side};
 
     use super::*;
     use crate::host;
@@ -72,14 +61,14 @@ mod tests {
     }
 
     #[test]
-    fn a_long_fill_keeps_the_phase_of_an_odd_pattern() {
-        let mut bytes = vec![0; 3 * 400_001];
+    fn a_long_fill_keeps_the_phase_of_its_pattern() {
+        let mut bytes = vec![0; 4 * 400_001];
         let (to, extent) = (rows(&mut bytes, 0, 0), [bytes.len(), 1, 1]);
         // SAFETY: the row is the vector.
         unsafe {
-            fill(&Pool::new(2, host::allowed_cpus()), &Fill { to, extent, pattern: &[1, 2, 3] })
+            fill(&Pool::new(2, host::allowed_cpus()), &Fill { to, extent, pattern: &[1, 2, 3, 4] })
         };
-        assert!(bytes.chunks(3).all(|pixel| pixel == [1, 2, 3]));
+        assert!(bytes.chunks(4).all(|pixel| pixel == [1, 2, 3, 4]));
     }
 
     #[test]

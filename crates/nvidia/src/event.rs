@@ -113,9 +113,9 @@ impl Fence for GpuFence {
     }
 
     fn is_reached(&self) -> bool {
+        let Ok(current) = self.event.events.context.enter() else { return true };
         // SAFETY: the event is live.
-        let is_pending = |current: Current| unsafe { (current.cuEventQuery)(self.event.handle) } == Status::NOT_READY;
-        !self.event.events.context.enter().is_ok_and(is_pending)
+        unsafe { (current.cuEventQuery)(self.event.handle) != Status::NOT_READY }
     }
 
     fn time(&self) -> Result<u64> {

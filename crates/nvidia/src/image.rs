@@ -66,8 +66,8 @@ fn with_view(
     if let Some(view) = views.iter_mut().find(|view| view.descriptor == descriptor) {
         return answer(view);
     }
-    let on_device =
-        stream::upload(gpu, descriptor.as_bytes().len(), |_| descriptor.as_bytes().into())?;
+    let bytes = descriptor.as_bytes();
+    let on_device = stream::upload(gpu, bytes.len(), |_, copy| copy.copy_from_slice(bytes))?;
     answer(views.push_mut(View { descriptor, on_device, textures: Vec::new() }))
 }
 

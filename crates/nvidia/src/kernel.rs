@@ -1,187 +1,40 @@
-//! Programs and kernels: which version of the code a launch gets, and its parameters.
+//! Kernels: which version of the code a launch gets, and its parameters.
 
-use std::ffi::{CStr, CString};
 use std::ptr::{from_ref, null_mut};
 use std::sync::Arc;
 
 use oxcl_abi::{Group, NARROW_LIMIT};
 use oxcl_compiler::nvptx::{Assumptions, DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_compiler::{
-    Access, AddressSpace, Extra, Flags, ImageKind, KernelSummary, ParameterKind, Program, PtxCode,
-    PtxSpecialization, Uses,
+    Access, AddressSpace, Extra, ImageKind, KernelSummary, ParameterKind, PtxSpecialization, Uses,
 };
-use oxcl_runtime::device::{
-    Allocation, Argument, DeviceKernel, DeviceProgram, KernelLimits, Launch, NdRange,
-};
-use oxcl_runtime::{Result, bail, error, timeline};
+use oxcl_runtime::device::{Allocation, Argument, DeviceKernel, KernelLimits, Launch, NdRange};
+use oxcl_runtime::{Result, bail, error, fork, timeline};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::cuda::{self, Context, Handle, Status, cu};
+use crate::cuda::{Handle, cu};
 use crate::memory::DeviceMemory;
-use crate::{Gpu, grid, image, stream};
+use crate::program::{Code, Loaded};
+use crate::{grid, image};
 
 /// After so many versions of a kernel, or so much code, new ones serve any work-group size.
 const SPECIALIZED_VERSIONS: usize = 4;
 const SPECIALIZED_PTX_BYTES: usize = 100 << 10;
 
-pub struct GpuProgram(Arc<Shared>);
-
-struct Shared {
-    gpu: Arc<Gpu>,
-    program: Arc<Program>,
-    globals: Option<DeviceMemory>,
-}
-
 pub struct GpuKernel {
-    shared: Arc<Shared>,
+    loaded: Arc<Loaded>,
     index: usize,
     versions: Mutex<Vec<(PtxSpecialization, Arc<Code>)>>,
 }
 
-/// A loaded version of a kernel.
-struct Code {
-    context: Context,
-    module: Handle,
-    function: Handle,
-    extras: Vec<Extra>,
-    dynamic_local_bytes: u64,
-    groups_per_block: usize,
-    ptx_bytes: usize,
-}
-
-impl GpuProgram {
-    pub fn new(gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Self> {
-        let globals = program.globals().map(|block| {
-            stream::upload(gpu, block.extent.size as usize, |address| {
-                let mut bytes = block.bytes.clone();
-                bytes.resize(block.extent.size as usize, 0);
-                for &(offset, target) in &block.pointers {
-                    bytes[offset as usize..][..8]
-                        .copy_from_slice(&address.wrapping_add(target).to_le_bytes());
-                }
-                bytes
-            })
-        });
-        let shared = Shared { gpu: gpu.clone(), globals: globals.transpose()?, program };
-        // Only the driver can check inline PTX, and a mistake in it must fail the build.
-        for (index, _) in shared
-            .program
-            .kernels()
-            .iter()
-            .enumerate()
-            .filter(|(_, kernel)| kernel.uses.contains(Uses::ASSEMBLY))
-        {
-            shared
-                .compile(index, &PtxSpecialization::default())
-                .map_err(|error| error!(CL_BUILD_PROGRAM_FAILURE, "{}", error.message()))?;
-        }
-        Ok(Self(Arc::new(shared)))
-    }
-}
-
-impl DeviceProgram for GpuProgram {
-    fn kernel(&self, index: usize) -> Result<Box<dyn DeviceKernel>> {
-        Ok(Box::new(GpuKernel { shared: self.0.clone(), index, versions: Mutex::default() }))
-    }
-}
-
-impl Shared {
-    fn compile(&self, kernel: usize, specialization: &PtxSpecialization) -> Result<Code> {
-        let summary = &self.program.kernels()[kernel];
-        let failure = |cause: &dyn std::fmt::Display| {
-            error!(CL_OUT_OF_RESOURCES, "kernel '{}' cannot be compiled: {cause}", summary.name)
-        };
-        let PtxCode { text, entry, extras, dynamic_local_bytes, groups_per_block } =
-            self.program.ptx_code(kernel, specialization).map_err(|error| failure(&error))?;
-        let ptx_bytes = text.len();
-        let [text, entry] =
-            [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
-        let module = self.assemble(&text?).map_err(|error| failure(&error.message()))?;
-        let context = self.gpu.context;
-        let mut code = Code {
-            context,
-            module,
-            function: Handle::default(),
-            extras,
-            dynamic_local_bytes,
-            groups_per_block: groups_per_block as usize,
-            ptx_bytes,
-        };
-        let (current, entry) = (context.enter()?, entry?);
-        // SAFETY: the module is live, and the outputs are valid.
-        unsafe {
-            cu!(current, cuModuleGetFunction(&mut code.function, module, entry.as_ptr()))?;
-            let mut static_bytes = 0;
-            cu!(
-                current,
-                cuFuncGetAttribute(&mut static_bytes, cuda::FUNCTION_STATIC_SHARED, code.function)
-            )?;
-            let room = self.program.target().limits.local_memory as i32 - static_bytes;
-            cu!(
-                current,
-                cuFuncSetAttribute(code.function, cuda::FUNCTION_MAX_DYNAMIC_SHARED, room)
-            )?;
-        }
-        Ok(code)
-    }
-
-    /// Has the driver turn PTX into a module.
-    fn assemble(&self, text: &CStr) -> Result<Handle> {
-        const LOG_BYTES: usize = 16 << 10;
-        let options = self.program.options();
-        let [mut notes, mut errors] = [(); 2].map(|()| vec![0u8; LOG_BYTES + 1]);
-        let (mut names, mut values): (Vec<_>, Vec<_>) = [
-            (cuda::JIT_INFO_LOG, notes.as_mut_ptr() as usize),
-            (cuda::JIT_INFO_LOG_SIZE, LOG_BYTES),
-            (cuda::JIT_ERROR_LOG, errors.as_mut_ptr() as usize),
-            (cuda::JIT_ERROR_LOG_SIZE, LOG_BYTES),
-            (cuda::JIT_LOG_VERBOSE, options.flags.contains(Flags::NV_VERBOSE).into()),
-        ]
-        .into_iter()
-        .chain(
-            options.nv_opt_level.map(|level| (cuda::JIT_OPTIMIZATION_LEVEL, level.min(4) as usize)),
-        )
-        .unzip();
-        let (current, mut module, start) =
-            (self.gpu.context.enter()?, Handle::default(), std::time::Instant::now());
-        // SAFETY: the two lists have that length, and the logs outlive the call.
-        let status = unsafe {
-            (current.cuModuleLoadDataEx)(
-                &mut module,
-                text.as_ptr(),
-                names.len() as u32,
-                names.as_mut_ptr(),
-                values.as_mut_ptr(),
-            )
-        };
-        let [notes, errors] = [&notes, &errors]
-            .map(|log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy());
-        if status != Status::SUCCESS {
-            bail!(CL_OUT_OF_RESOURCES, "{}\n{errors}", current.describe(status));
-        }
-        tracing::debug!(
-            "the driver assembled {} bytes of PTX in {:.1?}",
-            text.count_bytes(),
-            start.elapsed()
-        );
-        if !notes.is_empty() {
-            tracing::info!("{notes}");
-        }
-        Ok(module)
-    }
-}
-
-impl Drop for Code {
-    fn drop(&mut self) {
-        // SAFETY: the module is ours, and the runtime keeps a kernel until its launches have finished.
-        self.context.release(|api| unsafe { (api.cuModuleUnload)(self.module) });
-    }
-}
-
 impl GpuKernel {
+    pub fn new(loaded: Arc<Loaded>, index: usize) -> Self {
+        Self { loaded, index, versions: Mutex::default() }
+    }
+
     fn summary(&self) -> &KernelSummary {
-        &self.shared.program.kernels()[self.index]
+        &self.loaded.program.kernels()[self.index]
     }
 
     pub fn prints(&self) -> bool {
@@ -229,7 +82,7 @@ impl GpuKernel {
             covered,
             range.local,
             local_bytes,
-            self.shared.gpu.multiprocessors,
+            self.loaded.gpu.multiprocessors,
         );
         let memory = |argument: &Argument| match argument {
             Argument::Pointer(pointer) if pointer.address != 0 => {
@@ -260,7 +113,7 @@ impl GpuKernel {
                     let encoding = image.descriptor.encoding;
                     known.shared.descriptors.push((index, encoding.to_bytes()));
                     if parameter.kind == ParameterKind::Image(ImageKind::D2, Access::ReadOnly)
-                        && self.shared.gpu.textures.allow(&image.descriptor)
+                        && self.loaded.gpu.textures.allow(&image.descriptor)
                     {
                         known.textures.push((index, encoding.format));
                     }
@@ -276,43 +129,43 @@ impl GpuKernel {
         let find = |wanted: &PtxSpecialization| {
             versions.iter().find(|version| version.0 == *wanted).map(|version| version.1.clone())
         };
-        let found = find(&wanted).or_else(|| {
-            let cost: usize = versions.iter().map(|version| version.1.ptx_bytes).sum();
-            (versions.len() >= SPECIALIZED_VERSIONS || cost >= SPECIALIZED_PTX_BYTES).then_some(())?;
-            let is_buffer = |parameter: &&oxcl_compiler::Parameter| matches!(parameter.kind, ParameterKind::Pointer(space) if space != AddressSpace::Local);
-            if wanted.shared.disjoint.len() < self.summary().parameters.iter().filter(is_buffer).count() {
-                wanted.shared.disjoint.clear();
+        if let Some(code) = find(&wanted) {
+            return Ok(code);
+        }
+        let ptx_bytes: usize = versions.iter().map(|version| version.1.ptx_bytes).sum();
+        if versions.len() >= SPECIALIZED_VERSIONS || ptx_bytes >= SPECIALIZED_PTX_BYTES {
+            self.generalize(&mut wanted);
+            if let Some(code) = find(&wanted) {
+                return Ok(code);
             }
-            (wanted.shared.local_size, wanted.most_groups_per_block) = (None, 1);
-            find(&wanted)
-        });
-        found.map(Ok).unwrap_or_else(|| {
-            let code =
-                Arc::new(timeline::making_code(|| self.shared.compile(self.index, &wanted))?);
-            versions.push((wanted, code.clone()));
-            Ok(code)
-        })
+        }
+        let compile = || fork::excluded(|| self.loaded.compile(self.index, &wanted));
+        let code = Arc::new(timeline::making_code(compile)?);
+        versions.push((wanted, code.clone()));
+        Ok(code)
+    }
+
+    /// Drops the facts that vary most between launches.
+    fn generalize(&self, wanted: &mut PtxSpecialization) {
+        let is_buffer = |kind: &_| matches!(kind, ParameterKind::Pointer(space) if *space != AddressSpace::Local);
+        let kinds = self.summary().parameters.iter().map(|parameter| parameter.kind);
+        if wanted.shared.disjoint.len() < kinds.filter(is_buffer).count() {
+            wanted.shared.disjoint.clear();
+        }
+        (wanted.shared.local_size, wanted.most_groups_per_block) = (None, 1);
     }
 
     /// # Safety
     ///
     /// The arguments, and the `printf` buffer if the kernel prints, are valid until it has finished.
     pub unsafe fn launch(&self, stream: Handle, launch: &Launch, printf_buffer: u64) -> Result<()> {
+        let current = self.loaded.gpu.context.enter()?;
         let (range, overhangs) = self.shape(launch.range);
         let code = self.code(self.specialization(&range, overhangs, launch.arguments))?;
         let (parameters, local_bytes) = self.parameters(&code, launch.arguments)?;
+        let globals = self.loaded.globals.as_ref().map_or(0, DeviceMemory::address);
+        let group = Group { printf_buffer, globals, ..range.first_group() };
         let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
-        let group = Group {
-            work_dim: range.dimensions.into(),
-            global_offset: wide(range.offset),
-            global_size: wide(range.global),
-            enqueued_local_size: wide(range.local),
-            num_groups: wide([0, 1, 2].map(|axis| range.global[axis].div_ceil(range.local[axis]))),
-            printf_buffer,
-            globals: self.shared.globals.as_ref().map_or(0, DeviceMemory::address),
-            ..Group::default()
-        };
-        let current = self.shared.gpu.context.enter()?;
         grid::cover(covered(&range, overhangs), range.local).try_for_each(|grid| {
             let group =
                 Group { group_id: wide(grid.first_group), local_size: wide(grid.block), ..group };
@@ -350,7 +203,7 @@ impl GpuKernel {
         code: &Code,
         arguments: &'a [Argument],
     ) -> Result<(SmallVec<[Parameter<'a>; 16]>, u32)> {
-        let (gpu, mut local_end) = (&self.shared.gpu, code.dynamic_local_bytes);
+        let (gpu, mut local_end) = (&self.loaded.gpu, code.dynamic_local_bytes);
         let own = arguments.iter().map(|argument| {
             Ok(match argument {
                 Argument::Value(bytes) => Parameter::Bytes(bytes),
@@ -416,7 +269,7 @@ impl Parameter<'_> {
 
 impl DeviceKernel for GpuKernel {
     fn limits(&self) -> KernelLimits {
-        let max_work_group_size = self.shared.program.target().limits.work_group_size as usize;
+        let max_work_group_size = self.loaded.program.target().limits.work_group_size as usize;
         KernelLimits { max_work_group_size, preferred_work_group_multiple: grid::WARP }
     }
 
@@ -425,6 +278,6 @@ impl DeviceKernel for GpuKernel {
     }
 
     fn suggest_local_size(&self, global: [usize; 3]) -> [usize; 3] {
-        grid::suggest(global, self.shared.gpu.multiprocessors)
+        grid::suggest(global, self.loaded.gpu.multiprocessors)
     }
 }

@@ -6,6 +6,7 @@ mod grid;
 mod image;
 mod kernel;
 mod memory;
+mod program;
 mod staging;
 mod stream;
 
@@ -16,7 +17,7 @@ use oxcl_compiler::Program;
 use oxcl_runtime::device::{
     Allocation, Device, DeviceProgram, NvidiaAttributes, PciAddress, Placement, Properties, Stream,
 };
-use oxcl_runtime::{Result, cl, error};
+use oxcl_runtime::{Result, bail, cl};
 use oxcl_target::{Sm, Target};
 
 use crate::cuda::{Api, Attribute, Context, cu};
@@ -84,8 +85,12 @@ impl NvidiaDevice {
             CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
         let (major, minor) =
             (attribute(Attribute::ComputeMajor)?, attribute(Attribute::ComputeMinor)?);
-        let sm = Sm::for_card(10 * major + minor, newest_ptx)
-            .ok_or_else(|| error!(CL_DEVICE_NOT_AVAILABLE, "{name} is sm_{major}{minor}; oxcl needs sm_60 or later, and a driver for CUDA 10 or later"))?;
+        let Some(sm) = Sm::for_card(10 * major + minor, newest_ptx) else {
+            bail!(
+                CL_DEVICE_NOT_AVAILABLE,
+                "{name} is sm_{major}{minor}; oxcl needs sm_60 or later, and a driver for CUDA 10 or later"
+            );
+        };
         let shared_kib = (attribute(Attribute::SharedMemoryOptIn)? >> 10).max(48);
         let textures = image::TextureLimits {
             alignment: attribute(Attribute::TextureAlignment)?.into(),
@@ -141,6 +146,7 @@ impl NvidiaDevice {
 
     /// A failure, such as a GPU whose memory is full, may pass, so it is not kept.
     fn gpu(&self) -> Result<&Arc<Gpu>> {
+        self.api.check_process()?;
         let _one_at_a_time = self.starting.lock();
         if let Some(gpu) = self.gpu.get() {
             return Ok(gpu);
@@ -177,7 +183,7 @@ impl Device for NvidiaDevice {
     }
 
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
-        Ok(Box::new(kernel::GpuProgram::new(self.gpu()?, program)?))
+        Ok(Box::new(program::GpuProgram::new(self.gpu()?, program)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

@@ -68,13 +68,8 @@ fn pieces(whole: Transfer) -> impl Iterator<Item = Transfer> {
     let corners =
         starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
     corners.map(move |corner| {
-        let moved = |rows: Rows| Rows {
-            address: rows.address
-                + (corner[0] + corner[1] * rows.row_pitch + corner[2] * rows.slice_pitch) as u64,
-            ..rows
-        };
         let extent = [0, 1, 2].map(|axis| steps[axis].min(whole.extent[axis] - corner[axis]));
-        Transfer { from: moved(whole.from), to: moved(whole.to), extent }
+        whole.part(corner, extent)
     })
 }
 

@@ -52,14 +52,17 @@ impl GpuStream {
     ///
     /// The device's range is valid.
     unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<()> {
-        let transfer =
-            contiguous((Side::Host, bytes.as_ptr() as u64), (Side::Device, address), bytes.len());
+        let transfer = Transfer::contiguous(
+            (Side::Host, bytes.as_ptr() as u64),
+            (Side::Device, address),
+            bytes.len(),
+        );
         // SAFETY: pageable memory has been read by the time the call returns.
         unsafe { self.transfer(&transfer) }
     }
 
     fn read(&self, memory: &DeviceMemory, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let transfer = contiguous(
+        let transfer = Transfer::contiguous(
             (Side::Device, memory.address() + offset as u64),
             (Side::Host, bytes.as_mut_ptr() as u64),
             bytes.len(),
@@ -138,12 +141,8 @@ impl GpuStream {
                 .and_then(|()| kernel.launch(self.handle, launch, buffer.address()))
         };
         started.and(self.read(&buffer, 0, &mut header))?;
-        let mut records = vec![
-            0;
-            printf::Header::from_bytes(header)
-                .records_size()
-                .min(PRINTF_BUFFER_SIZE - header.len())
-        ];
+        let size = printf::Header::from_bytes(header).records_size();
+        let mut records = vec![0; size.min(PRINTF_BUFFER_SIZE - header.len())];
         if !records.is_empty() {
             self.read(&buffer, header.len(), &mut records)?;
             printf::print(&records);
@@ -152,27 +151,17 @@ impl GpuStream {
     }
 }
 
-/// New device memory that any stream may use at once. `contents` gets its address, and gives its first bytes.
+/// New device memory that any stream may use at once. `write` gets its address and its bytes, all zero.
 pub fn upload(
     gpu: &Arc<Gpu>,
     size: usize,
-    contents: impl FnOnce(u64) -> Vec<u8>,
+    write: impl FnOnce(u64, &mut [u8]),
 ) -> Result<DeviceMemory> {
     let (memory, stream) = (DeviceMemory::new(gpu, size)?, GpuStream::new(gpu)?);
-    let mut bytes = contents(memory.address());
-    bytes.resize(size, 0);
+    let mut bytes = vec![0; size];
+    write(memory.address(), &mut bytes);
     // SAFETY: the memory has that size.
     unsafe { stream.write(memory.address(), &bytes) }.and(stream.finish()).map(|()| memory)
-}
-
-fn contiguous(from: (Side, u64), to: (Side, u64), length: usize) -> Transfer {
-    let [from, to] = [from, to].map(|(side, address)| Rows {
-        side,
-        address,
-        row_pitch: length,
-        slice_pitch: length,
-    });
-    Transfer { from, to, extent: [length, 1, 1] }
 }
 
 /// Has the driver start a copy that involves the device.

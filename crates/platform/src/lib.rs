@@ -5,16 +5,16 @@ pub mod profile;
 
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
 use oxcl_cpu::CpuDevice;
 use oxcl_runtime::cl::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
-use oxcl_runtime::{DeviceSource, Platform};
+use oxcl_runtime::{DeviceSource, Platform, sync};
 
 /// The process's one platform. No device is looked for until it is asked for.
 pub fn platform() -> &'static Arc<Platform> {
-    static PLATFORM: LazyLock<Arc<Platform>> = LazyLock::new(assemble);
-    &PLATFORM
+    static PLATFORM: OnceLock<Arc<Platform>> = OnceLock::new();
+    sync::get_or_init(&PLATFORM, assemble)
 }
 
 fn assemble() -> Arc<Platform> {

@@ -1,13 +1,13 @@
 //! Events: the state of a command, or one that the application sets.
 
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Arc, Condvar, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
 
 use crate::device::Fence;
 use crate::queue::Scheduler;
-use crate::sync::{Mutex, unpoisoned};
+use crate::sync::{Condvar, Mutex};
 use crate::{Context, Header, Queue, Result, bail, ensure, error};
 
 /// Gets the status that it was registered for, or the error code of a failure.
@@ -67,7 +67,7 @@ impl Event {
             command_type,
             status: status.into(),
             observers: Mutex::default(),
-            user_status_set: Condvar::new(),
+            user_status_set: Condvar::default(),
             fence: OnceLock::new(),
             times: OnceLock::new(),
         })
@@ -168,9 +168,10 @@ impl Event {
         let outcome = match self.scheduler() {
             Some(scheduler) => scheduler.wait_for(self),
             None => {
-                drop(unpoisoned(
-                    self.user_status_set.wait_while(self.observers.lock(), |_| !self.is_over()),
-                ));
+                let mut observers = self.observers.lock();
+                while !self.is_over() {
+                    observers = self.user_status_set.wait(observers, None);
+                }
                 Ok(())
             }
         };

@@ -9,6 +9,8 @@ pub mod device;
 mod device_id;
 mod error;
 mod event;
+pub mod fork;
+pub mod futex;
 pub mod info;
 mod kernel;
 pub mod limits;
@@ -20,7 +22,7 @@ mod program;
 mod properties;
 mod queue;
 mod sampler;
-mod sync;
+pub mod sync;
 #[cfg(test)]
 mod tests;
 pub mod timeline;

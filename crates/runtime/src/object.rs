@@ -93,6 +93,7 @@ impl Destructors {
 
 impl Drop for Destructors {
     fn drop(&mut self) {
-        std::mem::take(&mut *self.0.lock()).into_iter().rev().for_each(|destructor| destructor());
+        let destructors = std::mem::take(&mut *self.0.lock());
+        destructors.into_iter().rev().for_each(|destructor| destructor());
     }
 }

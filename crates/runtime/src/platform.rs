@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use opencl_sys::*;
 
 use crate::device::Device;
-use crate::{DeviceId, Header, Result, ensure};
+use crate::{DeviceId, Header, Result, ensure, sync};
 
 /// The devices of one source, or why there are none.
 pub type Found = Result<Vec<Box<dyn Device>>, String>;
@@ -73,7 +73,7 @@ impl Platform {
         self: &Arc<Self>,
         source: &'a DeviceSource,
     ) -> &'a Result<Vec<Arc<DeviceId>>, String> {
-        source.devices.get_or_init(|| {
+        sync::get_or_init(&source.devices, || {
             let devices = (source.find)().inspect_err(|reason| tracing::info!("{reason}"))?;
             Ok(devices.into_iter().map(|device| DeviceId::root(self.clone(), device)).collect())
         })

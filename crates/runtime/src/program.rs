@@ -9,9 +9,9 @@ use oxcl_target::Target;
 
 use crate::context::index_of_device;
 use crate::device::{DeviceKernel, DeviceProgram, KernelLimits};
-use crate::sync::Mutex;
+use crate::sync::{self, Mutex};
 use crate::timeline::{self, Activity, Span};
-use crate::{Context, DeviceId, Error, Header, Result, bail, clock, ensure, error};
+use crate::{Context, DeviceId, Error, Header, Result, bail, clock, ensure, error, fork};
 
 #[repr(C)]
 pub struct Program {
@@ -88,7 +88,11 @@ impl Executable {
             return Ok(kernel);
         }
         let code = self.loaded.kernel(index)?;
-        Ok(self.kernels[index].get_or_init(|| LoadedKernel { limits: code.limits(), code }))
+        let mut limits = code.limits();
+        // A kernel may require a larger group than the device has, and then it cannot be launched.
+        let largest = self.binary.target().limits.work_group_size as usize;
+        limits.max_work_group_size = limits.max_work_group_size.min(largest);
+        Ok(sync::get_or_init(&self.kernels[index], || LoadedKernel { code, limits }))
     }
 }
 
@@ -153,7 +157,9 @@ impl Program {
     }
 
     pub fn from_il(context: &Arc<Context>, bytes: &[u8]) -> Result<Arc<Self>> {
-        let inspect = |device: &Arc<DeviceId>| compiler::inspect_spirv(bytes, device.target());
+        let inspect = |device: &Arc<DeviceId>| {
+            fork::excluded(|| compiler::inspect_spirv(bytes, device.target()))
+        };
         let first = inspect(&context.devices[0]);
         let accepted = context.devices[1..]
             .iter()
@@ -172,7 +178,7 @@ impl Program {
         devices.iter().try_for_each(|device| context.check_device(device))?;
         let read = |(device, bytes): (&Arc<DeviceId>, &&[u8])| {
             ensure!(!bytes.is_empty(), CL_INVALID_VALUE, "a binary is empty");
-            let binary = compiler::Program::from_binary(bytes, device.target());
+            let binary = fork::excluded(|| compiler::Program::from_binary(bytes, device.target()));
             Ok(Build::of(Some(binary.map_err(|cause| error!(CL_INVALID_BINARY, "{cause}"))?)))
         };
         let builds: Vec<_> = devices.iter().zip(binaries).map(read).collect();
@@ -326,60 +332,47 @@ impl Program {
         options: &str,
         work: impl Fn(&Options, &Target, Option<&compiler::Program>) -> Outcome,
     ) -> Result<()> {
+        let _no_fork = fork::Hold::new();
         let previous = self.begin(indices)?;
         let needs_lines = step != Step::Link
             && self.devices.iter().any(|device| device.device.needs_source_lines());
         let parsed = step.parse(&[if needs_lines { "-g " } else { "" }, options].concat());
-        let mut made: Vec<Arc<compiler::Program>> = Vec::new();
+        let mut latest: Option<Arc<compiler::Program>> = None;
         let (mut outcome, mut log) = (Ok(()), String::new());
         for (&index, previous) in indices.iter().zip(previous) {
             let (device, start) = (&self.devices[index], clock::now());
-            let result = parsed.clone().and_then(|parsed| {
-                // Devices that follow one with the same target share its compilation.
-                let reusable = made
-                    .last()
-                    .filter(|binary| binary.target() == device.target() && previous.is_none());
-                let binary = match reusable {
-                    Some(binary) => binary.clone(),
-                    None => {
-                        let translated = work(&parsed, device.target(), previous.as_deref());
-                        log = translated.log;
-                        Arc::new(translated.result.map_err(|cause| step.failure(&cause, &log))?)
-                    }
-                };
-                made.push(binary.clone());
-                Ok((
-                    Executable::load(device, &binary)
-                        .inspect_err(|error| log += &format!("error: {error}\n"))?,
-                    binary,
-                ))
-            });
-            let mut build = Build {
-                status: CL_BUILD_ERROR,
-                options: options.into(),
-                log: log.clone(),
-                binary: previous,
-                executable: None,
+            // Devices that follow one with the same target share its compilation.
+            let shared = latest.take().filter(|it| it.target() == device.target());
+            let binary = match (&parsed, shared.filter(|_| previous.is_none())) {
+                (Err(error), _) => {
+                    log = format!("error: {}\n", error.message());
+                    Err(error.clone())
+                }
+                (Ok(_), Some(binary)) => Ok(binary),
+                (Ok(parsed), None) => {
+                    let translated = work(parsed, device.target(), previous.as_deref());
+                    log = translated.log;
+                    translated.result.map(Arc::new).map_err(|cause| step.failure(&cause, &log))
+                }
             };
-            match result {
-                Ok((executable, binary)) => {
+            let loaded = binary.and_then(|binary| {
+                let executable = Executable::load(device, &binary)
+                    .inspect_err(|error| log += &format!("error: {error}\n"))?;
+                Ok((binary, executable))
+            });
+            let (status, binary, executable) = match loaded {
+                Ok((binary, executable)) => {
                     record_build(device, &binary, start);
-                    build = Build {
-                        status: CL_BUILD_SUCCESS,
-                        binary: Some(binary),
-                        executable,
-                        ..build
-                    };
+                    latest = Some(binary.clone());
+                    (CL_BUILD_SUCCESS, Some(binary), executable)
                 }
                 Err(error) => {
-                    if parsed.is_err() {
-                        build.log = format!("error: {}\n", error.message());
-                    }
-                    made.clear();
                     outcome = outcome.and(Err(error));
+                    (CL_BUILD_ERROR, previous, None)
                 }
-            }
-            self.builds.lock()[index] = build;
+            };
+            self.builds.lock()[index] =
+                Build { status, options: options.into(), log: log.clone(), binary, executable };
         }
         outcome
     }
@@ -412,10 +405,8 @@ impl Program {
     /// One for each device, and empty where there is none.
     pub fn binaries(&self) -> Vec<Vec<u8>> {
         let builds = self.builds.lock().clone();
-        builds
-            .iter()
-            .map(|build| build.binary.as_ref().map(|binary| binary.to_binary()).unwrap_or_default())
-            .collect()
+        let store = |build: &Build| build.binary.as_ref().map(|binary| binary.to_binary());
+        fork::excluded(|| builds.iter().map(|build| store(build).unwrap_or_default()).collect())
     }
 
     /// One for each device, and at least one that is not `None`.

@@ -7,8 +7,8 @@ pub mod calls;
 mod graph;
 
 use oxcl_runtime::device::{Argument, Launch, NdRange};
+use oxcl_runtime::sync::Mutex;
 use oxcl_runtime::{Result, clock, ensure};
-use parking_lot::Mutex;
 
 use self::graph::{Event, Graph};
 use crate::launch::Context;

@@ -20,12 +20,17 @@ use crate::mapping::{Mapping, page_size};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
+/// The most that the sections may take together.
+const LARGEST_IMAGE: usize = 1 << 30;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the kernel's object file is damaged: {0}")]
     Object(#[from] object::Error),
     #[error("the kernel's object file is for {0:?}")]
     Architecture(Architecture),
+    #[error("the kernel's object file has a section or a symbol that is out of bounds")]
+    Bounds,
     #[error("the kernel's object file has no entry")]
     NoEntry,
     #[error("the kernel needs the symbol `{0}`, which the CPU device lacks")]
@@ -54,7 +59,10 @@ impl Image {
         for section in file.sections().filter(is_loaded) {
             size = size.next_multiple_of((section.align() as usize).clamp(1, page_size()));
             offsets.insert(section.index(), size);
-            size += section.size() as usize;
+            size = size.saturating_add(section.size() as usize);
+            if size > LARGEST_IMAGE {
+                return Err(Error::Bounds);
+            }
         }
         let links = size.next_multiple_of(size_of::<Link>());
         let size = links + (file.symbols().count() + 1) * size_of::<Link>();
@@ -97,6 +105,9 @@ impl Layout<'_> {
         let name = symbol.name()?;
         let address = match symbol.section_index() {
             Some(section) => {
+                if symbol.address() > self.file.section_by_index(section)?.size() {
+                    return Err(Error::Bounds);
+                }
                 self.offsets.get(&section).map(|at| self.base + at + symbol.address() as usize)
             }
             None => symbols::find(name),
@@ -117,6 +128,9 @@ impl Layout<'_> {
                 let target = self.address(symbol)?;
                 let link = self.links + symbol.0 * size_of::<Link>();
                 image[link..][..size_of::<Link>()].copy_from_slice(&relocation::link(target));
+                if offset > data.len() as u64 {
+                    return Err(Error::Relocation(r_type));
+                }
                 let at = start + offset as usize;
                 let site = Site {
                     place: (self.base + at) as i64,
@@ -125,10 +139,8 @@ impl Layout<'_> {
                     is_external: !(self.base..self.base + image.len()).contains(&target),
                     addend: relocation.addend(),
                 };
-                let field = image.get_mut(at..start + data.len());
-                field
-                    .and_then(|field| site.apply(r_type, field))
-                    .ok_or(Error::Relocation(r_type))?;
+                let field = &mut image[at..start + data.len()];
+                site.apply(r_type, field).ok_or(Error::Relocation(r_type))?;
             }
         }
         Ok(())
@@ -139,6 +151,8 @@ impl Layout<'_> {
 mod tests {
     use object::write::{Object, Relocation, StandardSection, Symbol, SymbolSection};
     use object::{BinaryFormat, Endianness, SymbolFlags, SymbolScope};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -183,5 +197,27 @@ mod tests {
     fn a_cut_object_is_an_error() {
         let object = tail_call("fmaf");
         assert!((0..object.len()).all(|size| Image::load(&object[..size]).is_err()));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 3000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_damaged_object_is_an_error_or_has_its_entry_inside(
+            place: prop::sample::Index,
+            word in prop_oneof![any::<u64>(), 0_u64..64, u64::MAX - 64..],
+        ) {
+            let mut object = tail_call("fmaf");
+            let start = place.index(object.len() / 4 - 1) * 4;
+            object[start..][..8].copy_from_slice(&word.to_le_bytes());
+            if let Ok(Image { _mapping: mapping, entry }) = Image::load(&object) {
+                prop_assert!(entry.wrapping_sub(mapping.start().addr()) < mapping.size());
+            }
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use oxcl_runtime::device::Allocation;
-use parking_lot::Mutex;
+use oxcl_runtime::sync::Mutex;
 
 use crate::memory::Memory;
 

@@ -78,6 +78,19 @@ fn a_callback_may_open_a_gate_and_wait_for_its_own_queue() {
 }
 
 #[test]
+fn a_callback_that_would_wait_for_its_own_command_gets_an_error() {
+    let session = Session::cpu();
+    let (buffer, gate) = (session.buffer(&[0]), gate(&session));
+    let (queue, handle, (sender, codes)) = (session.queue, buffer.handle, channel());
+    on_status(fill(queue, &buffer, 1, &[gate]), CL_RUNNING, move |_| {
+        let write = cl!(clEnqueueWriteBuffer(queue, handle, CL_TRUE, 0, 4, [2_i32].as_ptr().cast(), 0, null(), null_mut()));
+        sender.send([write, cl!(clFinish(queue))]).unwrap();
+    });
+    cl!(clSetUserEventStatus(gate, CL_COMPLETE));
+    assert_eq!((codes.recv_timeout(PATIENCE), buffer.read()), (Ok([CL_INVALID_OPERATION; 2]), vec![1]));
+}
+
+#[test]
 fn a_failed_event_fails_its_dependents_and_no_others() {
     let session = Session::cpu();
     let (buffer, gate) = (session.buffer(&[0]), gate(&session));
@@ -104,6 +117,28 @@ fn an_out_of_order_queue_passes_a_blocked_command_but_not_a_barrier() {
     cl!(clSetUserEventStatus(gate, CL_COMPLETE));
     cl!(clFinish(queue));
     assert_eq!(buffer.read(), [3]);
+}
+
+#[test]
+fn an_out_of_order_queue_runs_exactly_the_commands_whose_gates_are_open() {
+    let session = Session::cpu();
+    let (buffer, mut random) = (session.buffer(&[0]), fastrand::Rng::with_seed(1));
+    let queue = queue_with(&session, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    let gates = [(); 8].map(|()| gate(&session));
+    // Each event, with the index of the last gate that it depends on.
+    let mut events: Vec<_> = gates.into_iter().zip(0..).collect();
+    for _ in 0..200 {
+        let [(first, first_gate), (second, second_gate)] = [(); 2].map(|()| events[random.usize(..events.len())]);
+        let count = random.usize(1..=2);
+        let last_gate = [first_gate, second_gate][..count].iter().copied().max().unwrap();
+        events.push((fill(queue, &buffer, 1, &[first, second][..count]), last_gate));
+    }
+    for (gate, opened) in gates.into_iter().zip(0..) {
+        cl!(clSetUserEventStatus(gate, CL_COMPLETE));
+        // It is the newest command, so all others that can run have by its end.
+        checked(cl!(clWaitForEvents(1, &fill(queue, &buffer, 1, &[])))).unwrap();
+        assert!(events.iter().all(|&(event, last_gate)| (status(event) == CL_COMPLETE) == (last_gate <= opened)));
+    }
 }
 
 #[test]

@@ -54,11 +54,21 @@ fn bad_arguments_get_their_codes() {
     assert_eq!(kernel.set(&[&buffer, &Local(4)]), Err(CL_INVALID_ARG_VALUE));
     assert_eq!(kernel.set(&[&buffer, &1, &1]), Err(CL_INVALID_ARG_INDEX));
     assert_eq!(kernel.set(&[&Handle(session.queue)]), Err(CL_INVALID_MEM_OBJECT));
-    assert_eq!(kernel.set(&[&7_u64]), Err(CL_INVALID_MEM_OBJECT));
+    for number in [7, 1_000_000, 1_f64.to_bits(), (-8_i64).cast_unsigned()] {
+        assert_eq!(kernel.set(&[&number]), Err(CL_INVALID_MEM_OBJECT));
+    }
+    assert_eq!([0, 8, 64].map(|size| kernel.set(&[&Local(size)])), [Ok(()), Ok(()), Err(CL_INVALID_ARG_SIZE)]);
     assert_eq!(kernel.set(&[&other.buffer(&[0])]), Err(CL_INVALID_CONTEXT));
     kernel.set(&[&buffer, &1]).unwrap();
     drop(buffer);
     assert_eq!(kernel.run(&one, &[]), Err(CL_INVALID_KERNEL_ARGS));
+}
+
+#[test]
+fn a_required_group_beyond_the_devices_limit_is_refused() {
+    let session = Session::cpu();
+    let kernel = session.kernel("__attribute__((reqd_work_group_size(1024, 1024, 1))) kernel void k() {}", "");
+    assert_eq!(kernel.run(&range(&[1024, 1024], &[]), &[]), Err(CL_INVALID_WORK_GROUP_SIZE));
 }
 
 #[test]
@@ -113,4 +123,35 @@ fn sub_devices_run_what_their_parent_built() {
         let too_many = [CL_DEVICE_PARTITION_BY_COUNTS, 2, 2, 0, 0];
         assert_eq!(cl!(clCreateSubDevices(session.device, too_many.as_ptr(), 0, null_mut(), null_mut())), CL_INVALID_DEVICE_PARTITION_COUNT);
     });
+}
+
+#[test]
+fn the_older_fission_calls_divide_equally_and_by_names() {
+    in_child(&[("OXCL_THREADS", "4")], || {
+        let device = Session::cpu().device;
+        let units = |properties: &[u64]| {
+            let (mut parts, mut count) = ([null_mut(); 4], 0);
+            checked(cl!(clCreateSubDevicesEXT(device, properties.as_ptr(), 4, parts.as_mut_ptr(), &mut count)))?;
+            let units_of = |part: &cl_device_id| info!(clGetDeviceInfo(*part, CL_DEVICE_MAX_COMPUTE_UNITS)).unwrap()[0];
+            Ok(parts[..count as usize].iter().map(units_of).collect::<Vec<u32>>())
+        };
+        assert_eq!(units(&[CL_DEVICE_PARTITION_EQUALLY_EXT, 2, 0]), Ok(vec![2, 2]));
+        assert_eq!(units(&[CL_DEVICE_PARTITION_EQUALLY_EXT, 5, 0]), Err(CL_INVALID_PARTITION_COUNT_EXT));
+        assert_eq!(units(&[CL_DEVICE_PARTITION_BY_NAMES_EXT, 3, 0, 1, u64::MAX, 0]), Ok(vec![3]));
+        assert_eq!(units(&[CL_DEVICE_PARTITION_BY_NAMES_EXT, 4, u64::MAX, 0]), Err(CL_INVALID_PARTITION_NAME_EXT));
+    });
+}
+
+#[test]
+fn each_affinity_domain_shares_out_all_compute_units() {
+    let device = Session::cpu().device;
+    let units = |device: cl_device_id| -> u32 { info!(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS)).unwrap()[0] };
+    let advertised: u64 = info!(clGetDeviceInfo(device, CL_DEVICE_PARTITION_AFFINITY_DOMAIN)).unwrap()[0];
+    for domain in (0..6).map(|bit| 1 << bit) {
+        let properties = [CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, domain as isize, 0];
+        let (mut parts, mut count) = (vec![null_mut(); units(device) as usize], 0);
+        let code = cl!(clCreateSubDevices(device, properties.as_ptr(), units(device), parts.as_mut_ptr(), &mut count));
+        let total: u32 = parts[..count as usize].iter().copied().map(units).sum();
+        assert_eq!((code, total), if advertised & domain == 0 { (CL_INVALID_VALUE, 0) } else { (CL_SUCCESS, units(device)) });
+    }
 }

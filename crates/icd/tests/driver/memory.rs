@@ -6,6 +6,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::harness::*;
 
+const BYTES: cl_image_format = cl_image_format { image_channel_order: CL_R, image_channel_data_type: CL_UNSIGNED_INT8 };
+
+fn image_of(image_type: cl_mem_object_type) -> cl_image_desc {
+    // SAFETY: every field is a number or a pointer.
+    cl_image_desc { image_type, ..unsafe { std::mem::zeroed() } }
+}
+
 fn sub_buffer(parent: cl_mem, flags: cl_mem_flags, origin: usize, size: usize) -> Result<cl_mem, cl_int> {
     let region = cl_buffer_region { origin, size };
     create!(clCreateSubBuffer(parent, flags, CL_BUFFER_CREATE_TYPE_REGION, (&raw const region).cast()))
@@ -81,21 +88,9 @@ fn a_kernel_follows_pointers_into_svm_and_system_memory() {
 #[test]
 fn each_mip_level_of_an_array_keeps_its_own_texels() {
     let session = Session::cpu();
-    let format = cl_image_format { image_channel_order: CL_R, image_channel_data_type: CL_UNSIGNED_INT8 };
-    let description = cl_image_desc {
-        image_type: CL_MEM_OBJECT_IMAGE1D_ARRAY,
-        image_width: 5,
-        image_height: 0,
-        image_depth: 0,
-        image_array_size: 2,
-        image_row_pitch: 0,
-        image_slice_pitch: 0,
-        num_mip_levels: 3,
-        num_samples: 0,
-        buffer: null_mut(),
-    };
+    let description = cl_image_desc { image_width: 5, image_array_size: 2, num_mip_levels: 3, ..image_of(CL_MEM_OBJECT_IMAGE1D_ARRAY) };
     let (queue, widths) = (session.queue, [5, 2, 1]);
-    let image = create!(clCreateImage(session.context, 0, &format, &description, null_mut())).unwrap();
+    let image = create!(clCreateImage(session.context, 0, &BYTES, &description, null_mut())).unwrap();
     let fill = |layer: usize, level: usize, width: usize| {
         let (color, origin, region) = ([(10 * level + layer) as u32; 4], [0, layer, level], [width, 1, 1]);
         cl!(clEnqueueFillImage(queue, image, color.as_ptr().cast(), origin.as_ptr(), region.as_ptr(), 0, null(), null_mut()))
@@ -109,4 +104,37 @@ fn each_mip_level_of_an_array_keeps_its_own_texels() {
         cl!(clEnqueueReadImage(queue, image, CL_TRUE, origin.as_ptr(), region.as_ptr(), 0, 0, texels.as_mut_ptr().cast(), 0, null(), null_mut()));
         assert_eq!(texels, [0, 1].map(|layer| vec![10 * level as u8 + layer; width]).concat());
     }
+}
+
+#[test]
+fn the_host_and_a_running_kernel_meet_at_an_atomic() {
+    let source = "kernel void k(global atomic_uint *turn) {
+        atomic_store_explicit(turn, 1, memory_order_seq_cst, memory_scope_all_svm_devices);
+        while (atomic_load_explicit(turn, memory_order_seq_cst, memory_scope_all_svm_devices) != 2) {}
+        atomic_store(turn, 3);
+    }";
+    let (session, turn) = (Session::cpu(), AtomicU32::new(0));
+    let kernel = session.kernel(source, "-cl-std=CL2.0");
+    checked(cl!(clSetKernelArgSVMPointer(kernel.handle, 0, turn.as_ptr().cast()))).unwrap();
+    checked(cl!(clEnqueueTask(session.queue, kernel.handle, 0, null(), null_mut()))).unwrap();
+    while turn.compare_exchange(1, 2, Ordering::SeqCst, Ordering::SeqCst).is_err() {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    assert_eq!((cl!(clFinish(session.queue)), turn.into_inner()), (CL_SUCCESS, 3));
+}
+
+#[test]
+fn an_image_over_a_buffer_writes_its_rows_there() {
+    let session = Session::cpu();
+    let buffer = session.buffer(&[9_u8; 6]);
+    let image = |image_height| {
+        let description = cl_image_desc { image_width: 2, image_height, image_row_pitch: 3, buffer: buffer.handle, ..image_of(CL_MEM_OBJECT_IMAGE2D) };
+        create!(clCreateImage(session.context, 0, &BYTES, &description, null_mut()))
+    };
+    let source = "kernel void k(write_only image2d_t out) {
+        int2 at = (int2)(get_global_id(0), get_global_id(1));
+        write_imageui(out, at, at.x + 2 * at.y);
+    }";
+    session.kernel(source, "").run(&range(&[2, 2], &[]), &[&Handle(image(2).unwrap())]).unwrap();
+    assert_eq!((buffer.read(), image(3)), (vec![0, 1, 9, 2, 3, 9], Err(CL_INVALID_IMAGE_SIZE)));
 }

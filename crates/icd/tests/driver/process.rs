@@ -1,4 +1,4 @@
-//! The driver as a guest in a process: loaders, handles, the environment, exit and fork.
+//! The driver as a guest in a process: loaders, handles, the environment and exit.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
@@ -129,25 +129,22 @@ fn a_process_may_exit_while_a_kernel_is_compiled() {
 }
 
 #[test]
-fn both_processes_go_on_after_a_fork() {
+fn a_process_may_exit_with_a_user_event_unset() {
     in_child(&[], || {
         let session = Session::cpu();
-        let (kernel, buffer) = (session.kernel(INCREMENT, ""), session.buffer(&[0; 1 << 16]));
-        let round = |expected| {
-            kernel.run(&range(&[1 << 16], &[]), &[&buffer]).unwrap();
-            assert_eq!(buffer.read(), [expected; 1 << 16]);
-            increment();
-        };
-        round(1);
-        // SAFETY: the child only uses the driver, and leaves through `_exit`.
+        let gate = create!(clCreateUserEvent(session.context)).unwrap();
+        checked(cl!(clEnqueueMarkerWithWaitList(session.queue, 1, &gate, null_mut()))).unwrap();
+    });
+}
+
+#[test]
+fn the_library_stays_loaded_for_its_threads() {
+    in_child(&[], || {
+        // SAFETY: the library is ours, and nothing is looked up in it.
         unsafe {
-            let (child, mut status) = (libc::fork(), -1);
-            let is_right = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| round(2))).is_ok();
-            if child == 0 {
-                libc::_exit((!is_right).into());
-            }
-            libc::waitpid(child, &mut status, 0);
-            assert!(is_right && status == 0);
+            libloading::Library::new(library_path()).unwrap().close().unwrap();
+            let if_loaded = libc::RTLD_NOW | libc::RTLD_NOLOAD;
+            assert!(libloading::os::unix::Library::open(Some(library_path()), if_loaded).is_ok());
         }
     });
 }

@@ -63,3 +63,12 @@ fn objects_survive_as_binaries_and_link() {
     assert_eq!(answer(&reloaded, &session), 42);
     assert_eq!(load(&session, &bytes[..bytes.len() - 1]).err(), Some(CL_INVALID_BINARY));
 }
+
+#[test]
+fn the_reported_language_version_builds_but_is_not_the_default() {
+    let session = Session::cpu();
+    assert_eq!(text(info!(clGetDeviceInfo(session.device, CL_DEVICE_OPENCL_C_VERSION))), "OpenCL C 2.0 oxcl");
+    let source = "kernel void k(global int *out) { *out = __OPENCL_C_VERSION__; }";
+    let version = |options| answer(&session.build(source, options).unwrap(), &session);
+    assert_eq!([version(""), version("-cl-std=CL2.0")], [120, 200]);
+}

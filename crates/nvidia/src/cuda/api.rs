@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use libloading::Library;
+use oxcl_runtime::fork;
 
 /// A context, stream, event, module or function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -116,13 +117,15 @@ macro_rules! api {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case, clippy::type_complexity)]
         pub struct Api {
+            /// The [`fork::generation`] that loaded the driver.
+            pub generation: u32,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
         impl Api {
             fn resolve(library: &Library) -> Result<Self, libloading::Error> {
                 // SAFETY: each symbol has the type that is declared for it here.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
+                unsafe { Ok(Self { generation: fork::generation(), $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
             }
         }
     };

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 pub use api::*;
-use oxcl_runtime::{Result, error};
+use oxcl_runtime::{Result, ensure, error, fork};
 
 /// Calls the driver, inside an `unsafe` block, and turns its status into a `Result`.
 macro_rules! cu {
@@ -18,6 +18,16 @@ macro_rules! cu {
 pub(crate) use cu;
 
 impl Api {
+    /// The driver does not work in a forked child, and its locks may be taken there for good.
+    pub fn check_process(&self) -> Result<()> {
+        ensure!(
+            self.generation == fork::generation(),
+            CL_OUT_OF_RESOURCES,
+            "a forked process cannot use a GPU that its parent had listed"
+        );
+        Ok(())
+    }
+
     #[inline]
     pub fn check(&self, function: &str, status: Status) -> Result<()> {
         match status {
@@ -51,11 +61,12 @@ impl Context {
     }
 
     pub fn enter(self) -> Result<Current> {
+        self.api.check_process()?;
         // SAFETY: the context is never destroyed.
         unsafe { cu!(self.api, cuCtxPushCurrent_v2(self.handle)) }.map(|()| Current(self.api))
     }
 
-    /// Frees something. That fails only after a fault or while the process exits, when nothing can be done.
+    /// Frees something. That fails only after a fault or a fork, or during exit, when nothing can be done.
     pub fn release(self, free: impl FnOnce(&Api) -> Status) {
         if let Ok(current) = self.enter() {
             let _ = free(&current);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use oxcl_abi::Group;
 use oxcl_abi::image::Descriptor;
 
 use super::{Allocation, DeviceKernel};
@@ -24,6 +25,23 @@ pub struct NdRange {
     pub offset: [usize; 3],
     pub global: [usize; 3],
     pub local: [usize; 3],
+}
+
+impl NdRange {
+    /// Where the first work-group stands, with none of the device's addresses filled in.
+    #[inline]
+    pub fn first_group(&self) -> Group {
+        let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
+        Group {
+            work_dim: self.dimensions.into(),
+            global_offset: wide(self.offset),
+            global_size: wide(self.global),
+            local_size: wide(self.local),
+            enqueued_local_size: wide(self.local),
+            num_groups: wide([0, 1, 2].map(|axis| self.global[axis].div_ceil(self.local[axis]))),
+            ..Group::default()
+        }
+    }
 }
 
 pub enum Argument<'a> {

@@ -16,7 +16,7 @@ mod transfer;
 use std::any::Any;
 use std::sync::Arc;
 
-use oxcl_compiler::Program;
+use oxcl_compiler::{GlobalBlock, Program};
 use oxcl_target::Target;
 
 pub use self::launch::{Argument, ImageArgument, KernelLimits, Launch, NdRange, PointerArgument};
@@ -79,6 +79,15 @@ pub trait Allocation: Any + Send + Sync {
 pub trait DeviceProgram: Send + Sync {
     /// The kernel of that index in the program's summary. Asked for once per index.
     fn kernel(&self, index: usize) -> Result<Box<dyn DeviceKernel>>;
+}
+
+/// Gives program-scope variables their first values, in zeroed `bytes` that kernels find at `address`.
+pub fn write_globals(block: &GlobalBlock, address: u64, bytes: &mut [u8]) {
+    bytes[..block.bytes.len()].copy_from_slice(&block.bytes);
+    for &(offset, target) in &block.pointers {
+        let pointer = address.wrapping_add(target).to_le_bytes();
+        bytes[offset as usize..][..pointer.len()].copy_from_slice(&pointer);
+    }
 }
 
 /// A kernel on one device. None of these methods should generate code.

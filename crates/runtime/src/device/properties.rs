@@ -37,7 +37,6 @@ pub struct Properties {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
 pub struct PciAddress {
     pub domain: u32,
     pub bus: u32,

@@ -40,6 +40,14 @@ impl Rows {
         Self { side, address, row_pitch: size, slice_pitch: size }
     }
 
+    /// The box that starts so many bytes, rows and slices further on.
+    pub fn advanced(self, [x, y, z]: [usize; 3]) -> Self {
+        Self {
+            address: self.address + (x + y * self.row_pitch + z * self.slice_pitch) as u64,
+            ..self
+        }
+    }
+
     /// Whether a box of this extent has no gaps.
     pub(crate) fn is_dense(self, [width, rows, slices]: [usize; 3]) -> bool {
         (rows == 1 || self.row_pitch == width) && (slices == 1 || self.slice_pitch == width * rows)
@@ -48,9 +56,7 @@ impl Rows {
     /// The address of each row of a box of this extent.
     pub fn addresses(self, extent: [usize; 3]) -> impl Iterator<Item = u64> {
         (0..extent[2]).flat_map(move |slice| {
-            (0..extent[1]).map(move |row| {
-                self.address + (slice * self.slice_pitch + row * self.row_pitch) as u64
-            })
+            (0..extent[1]).map(move |row| self.advanced([0, row, slice]).address)
         })
     }
 }
@@ -60,9 +66,17 @@ impl Transfer {
         if !from.is_dense(extent) || !to.is_dense(extent) {
             return Self { from, to, extent };
         }
-        let size = extent.iter().product();
-        let [from, to] = [from, to].map(|rows| Rows::contiguous(rows.side, rows.address, size));
+        Self::contiguous((from.side, from.address), (to.side, to.address), extent.iter().product())
+    }
+
+    pub fn contiguous(from: (Side, u64), to: (Side, u64), size: usize) -> Self {
+        let [from, to] = [from, to].map(|(side, address)| Rows::contiguous(side, address, size));
         Self { from, to, extent: [size, 1, 1] }
+    }
+
+    /// The part of this extent that starts at `corner`.
+    pub fn part(&self, corner: [usize; 3], extent: [usize; 3]) -> Self {
+        Self { from: self.from.advanced(corner), to: self.to.advanced(corner), extent }
     }
 
     /// Copies on the calling thread.

@@ -11,7 +11,7 @@ use super::Gate::{Extension, Since};
 use super::{API_VERSION, NameVersion, Version, extensions, queries};
 use crate::device::{NvidiaAttributes, PciAddress};
 use crate::queue::HOST_FLAGS;
-use crate::{DeviceId, Object, Platform, Result, Spelling, bail, limits};
+use crate::{DeviceId, Object, Platform, Result, Spelling, bail, fork, limits};
 
 const NAME: &str = "oxcl";
 const PROFILE: &str = "FULL_PROFILE";
@@ -95,7 +95,7 @@ queries! {
     ExecutionCapabilities = CL_DEVICE_EXECUTION_CAPABILITIES: u64 => CL_EXEC_KERNEL | only_if(device.properties().shares_host_memory, CL_EXEC_NATIVE_KERNEL),
     QueueOnHostProperties = CL_DEVICE_QUEUE_ON_HOST_PROPERTIES: u64 => HOST_FLAGS,
     [Since(1, 1)]
-    OpenclCVersion = CL_DEVICE_OPENCL_C_VERSION: String => format!("OpenCL C {} {NAME}", device.target().default_version()),
+    OpenclCVersion = CL_DEVICE_OPENCL_C_VERSION: String => format!("OpenCL C {} {NAME}", compatible_language(device).short()),
     HostUnifiedMemory = CL_DEVICE_HOST_UNIFIED_MEMORY: bool => device.properties().shares_host_memory,
     PreferredVectorWidthHalf = CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF: u32 => with(device, Fp16, 1),
     NativeVectorWidthChar = CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR: u32 => native_width(device, 1),
@@ -158,7 +158,7 @@ queries! {
     PipeSupport = CL_DEVICE_PIPE_SUPPORT: bool => device.has(CPipes),
     LatestConformanceVersionPassed = CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED: &'static str => "v0000-01-01-00",
     [Extension("cl_khr_extended_versioning")]
-    OpenclCNumericVersion = CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR: Version => Version::new(device.target().default_version().major(), device.target().default_version().minor()),
+    OpenclCNumericVersion = CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR: Version => compatible_language(device),
     [Extension("cl_khr_device_uuid")]
     Uuid = CL_DEVICE_UUID: Vec<u8> => device.properties().uuid.into(),
     DriverUuid = CL_DRIVER_UUID: Vec<u8> => oxcl_compiler::BUILD_ID.bytes().chain(std::iter::repeat(0)).take(16).collect(),
@@ -167,8 +167,8 @@ queries! {
     NodeMask = CL_DEVICE_NODE_MASK: u32 => 0,
     [Extension("cl_khr_spirv_queries")]
     SpirvExtendedInstructionSets = CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS: Vec<&'static CStr> => oxcl_spirv::INSTRUCTION_SETS.into(),
-    SpirvExtensions = CL_DEVICE_SPIRV_EXTENSIONS: Vec<&'static CStr> => oxcl_spirv::extensions(device.target()),
-    SpirvCapabilities = CL_DEVICE_SPIRV_CAPABILITIES: Vec<u32> => oxcl_spirv::capabilities(device.target()),
+    SpirvExtensions = CL_DEVICE_SPIRV_EXTENSIONS: Vec<&'static CStr> => fork::excluded(|| oxcl_spirv::extensions(device.target())),
+    SpirvCapabilities = CL_DEVICE_SPIRV_CAPABILITIES: Vec<u32> => fork::excluded(|| oxcl_spirv::capabilities(device.target())),
     [Extension("cl_khr_integer_dot_product")]
     IntegerDotProductCapabilities = CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES: u64 => with(device, CIntegerDotProductInput4x8bit, CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT) | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
     IntegerDotProductAcceleration8Bit = CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT: Vec<bool> => vec![false; 6],
@@ -221,6 +221,12 @@ fn foreign<T>() -> Result<T> {
 
 fn version_text() -> String {
     format!("OpenCL {} {NAME} {}", API_VERSION.short(), env!("CARGO_PKG_VERSION"))
+}
+
+/// The newest OpenCL C that the device has in full, along with every older one.
+fn compatible_language(device: &DeviceId) -> Version {
+    let has_version_2 = device.target().versions.contains(&oxcl_target::Version::V2_0);
+    if has_version_2 { Version::new(2, 0) } else { Version::new(1, 2) }
 }
 
 fn only_if<T: Default>(condition: bool, value: T) -> T {

@@ -355,11 +355,11 @@ impl KernelOnDevice {
         self.summary().local_bytes.saturating_add(self.local_argument_bytes)
     }
 
-    pub fn sub_group_size(&self, local: [usize; 3]) -> Result<usize> {
+    pub(crate) fn sub_group_size(&self, local: [usize; 3]) -> Result<usize> {
         Ok(self.loaded()?.code.sub_group_size(local).max(1))
     }
 
-    pub fn sub_group_count(&self, local: [usize; 3]) -> Result<usize> {
+    pub(crate) fn sub_group_count(&self, local: [usize; 3]) -> Result<usize> {
         Ok(local.into_iter().fold(1, usize::saturating_mul).div_ceil(self.sub_group_size(local)?))
     }
 
@@ -369,12 +369,12 @@ impl KernelOnDevice {
         Ok(required.unwrap_or([self.loaded()?.limits.max_work_group_size, 1, 1]))
     }
 
-    pub fn max_sub_group_count(&self) -> Result<usize> {
+    pub(crate) fn max_sub_group_count(&self) -> Result<usize> {
         self.sub_group_count(self.largest_group()?)
     }
 
     /// A work-group size with so many whole sub-groups, or zeros if there is none.
-    pub fn local_size_for_sub_groups(&self, count: usize) -> Result<[usize; 3]> {
+    pub(crate) fn local_size_for_sub_groups(&self, count: usize) -> Result<[usize; 3]> {
         let largest = self.largest_group()?;
         let row = [count.saturating_mul(self.sub_group_size(largest)?), 1, 1];
         let local = if self.summary().required_size.is_some() { largest } else { row };

@@ -168,7 +168,12 @@ impl Image {
         );
         let format =
             Format::from_api(channel_order, channel_type).filter(|format| suits(*format, kind));
-        let format = format.ok_or_else(|| error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "no device supports the channel order {channel_order:#x} with the type {channel_type:#x}"))?;
+        let Some(format) = format else {
+            bail!(
+                CL_IMAGE_FORMAT_NOT_SUPPORTED,
+                "no device supports the channel order {channel_order:#x} with the type {channel_type:#x}"
+            );
+        };
         let mut image = Self { kind, format, size, levels: Vec::new(), given_levels: mip_levels };
         let longest = size[..if kind == ImageKind::D3 { 3 } else { 2 }].iter().max().unwrap_or(&1);
         ensure!(

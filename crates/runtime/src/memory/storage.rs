@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::validity::Validity;
 use crate::device::{Allocation, Placement, Rows, Side, Transfer};
-use crate::sync::Mutex;
+use crate::sync::{self, Mutex};
 use crate::{DeviceId, Result};
 
 /// The host's memory, or that of one device that has its own.
@@ -125,7 +125,7 @@ impl Storage {
         }
         let placement = if place == Place::HOST { Placement::Host } else { Placement::Device };
         let allocation = self.places.owners[place.0].device.allocate(self.size, placement)?;
-        Ok(slot.get_or_init(|| allocation.into()))
+        Ok(sync::get_or_init(slot, || allocation.into()))
     }
 
     /// The address of the first byte in a place, whether or not the copy there is up to date.
@@ -161,14 +161,8 @@ impl Storage {
 
     /// Copies between the host and one other place.
     fn copy(&self, from: Place, to: Place, bytes: &Range<usize>) -> Result<()> {
-        let rows = |place: Place| {
-            Ok(Rows::contiguous(
-                place.side(),
-                self.address(place)? + bytes.start as u64,
-                bytes.len(),
-            ))
-        };
-        let transfer = Transfer { from: rows(from)?, to: rows(to)?, extent: [bytes.len(), 1, 1] };
+        let start = |place: Place| Ok((place.side(), self.address(place)? + bytes.start as u64));
+        let transfer = Transfer::contiguous(start(from)?, start(to)?, bytes.len());
         // SAFETY: the range lies within both replicas.
         unsafe { self.places.owners[from.0.max(to.0)].transfer_now(transfer) }
     }

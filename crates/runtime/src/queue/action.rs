@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::device::{Fill, Operation, Stream, Transfer};
 use crate::kernel::Invocation;
 use crate::memory::{Intent, Place, Window};
-use crate::{Memory, Result};
+use crate::{Memory, Result, bail};
 
 /// Runs on the host, with the host addresses of its buffers.
 pub type HostFunction = Box<dyn FnOnce(&[u64]) + Send>;
@@ -16,11 +16,22 @@ pub type HostFunction = Box<dyn FnOnce(&[u64]) + Send>;
 /// It keeps every object that it uses alive.
 pub(super) enum Action {
     Nothing,
-    Copy { from: Window, to: Window },
-    Fill { to: Window, pattern: SmallVec<[u8; 16]> },
+    Copy {
+        from: Window,
+        to: Window,
+    },
+    Fill {
+        to: Window,
+        pattern: SmallVec<[u8; 16]>,
+    },
     Launch(Invocation),
     Migrate(Vec<Move>),
-    Call { buffers: Vec<Arc<Memory>>, function: Option<HostFunction> },
+    Call {
+        buffers: Vec<Arc<Memory>>,
+        function: Option<HostFunction>,
+    },
+    /// In a forked child, what is left of the command that was running.
+    Interrupted,
 }
 
 pub(super) struct Move {
@@ -46,7 +57,7 @@ impl Action {
                 _ => false,
             },
             Self::Fill { to, .. } => to.memory.is_some(),
-            Self::Migrate(_) | Self::Call { .. } => false,
+            Self::Migrate(_) | Self::Call { .. } | Self::Interrupted => false,
         }
     }
 
@@ -94,6 +105,9 @@ impl Action {
                 }
                 Ok(())
             }
+            Self::Interrupted => {
+                bail!(CL_OUT_OF_RESOURCES, "the process was forked in the middle of the command")
+            }
         }
     }
 
@@ -106,7 +120,7 @@ impl Action {
                 .filter(|it| it.intent != Intent::Replace)
                 .map(|it| it.bytes.len())
                 .sum(),
-            Self::Nothing | Self::Launch(_) | Self::Call { .. } => 0,
+            Self::Nothing | Self::Launch(_) | Self::Call { .. } | Self::Interrupted => 0,
         }
     }
 }

@@ -42,6 +42,20 @@ impl Timing {
 }
 
 impl Command {
+    /// Stands in for a command whose thread a fork left behind, and fails.
+    pub fn interrupted(number: u64, event: Option<Arc<Event>>) -> Self {
+        Self {
+            number,
+            action: Action::Interrupted,
+            waits: Vec::new(),
+            event,
+            is_visible: false,
+            follows_all: false,
+            precedes_all: true,
+            timing: None,
+        }
+    }
+
     pub fn is_for(&self, event: &Event) -> bool {
         self.event.as_deref().is_some_and(|own| std::ptr::eq(own, event))
     }

@@ -1,6 +1,7 @@
 //! Command queues.
 
 mod action;
+mod backlog;
 mod command;
 mod mapping;
 mod scheduler;
@@ -206,7 +207,7 @@ impl Queue {
             waits: wait_list,
             timing: is_timed.then(Timing::from_now),
         };
-        scheduler.push(command, is_blocking);
+        scheduler.push(command, is_blocking)?;
         if let Some(event) = event.as_ref().filter(|_| is_blocking) {
             scheduler.wait_for(event)?;
             ensure!(

@@ -12,18 +12,19 @@
 //! No command or event is dropped, and no callback runs, under the lock.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, MutexGuard};
 use std::time::Duration;
 
 use opencl_sys::*;
 
 use super::action::Action;
+use super::backlog::Backlog;
 use super::command::Command;
 use crate::device::Stream;
 use crate::memory::Place;
-use crate::sync::{self, Mutex, unpoisoned};
-use crate::{Context, DeviceId, Error, ErrorListener, Event, Result, error};
+use crate::sync::{Condvar, Guard, Mutex};
+use crate::{Context, DeviceId, Error, ErrorListener, Event, Result, ensure, fork};
 
 const TICK: Duration = Duration::from_micros(500);
 /// On an asynchronous stream the worker only has to free what has finished, and each look makes it
@@ -51,9 +52,8 @@ pub(crate) struct Scheduler {
 struct State {
     /// The number of the next command.
     enqueued: u64,
-    pending: VecDeque<Command>,
-    /// The number of the command that some thread is executing.
-    running: Option<u64>,
+    pending: Backlog,
+    running: Option<Running>,
     /// Started on an asynchronous stream, in the stream's order.
     in_flight: VecDeque<Command>,
     /// How many commands have left `in_flight`.
@@ -64,7 +64,16 @@ struct State {
     is_closed: bool,
     /// The first failure that no call has returned yet.
     unreported: Option<Error>,
-    forks: u32,
+    /// The [`fork::generation`] whose threads the rest speaks of.
+    generation: u32,
+}
+
+/// The command that some thread is executing.
+struct Running {
+    number: u64,
+    /// If the application has it.
+    event: Option<Arc<Event>>,
+    thread: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -76,7 +85,7 @@ enum Worker {
     Busy,
 }
 
-type Locked<'a> = MutexGuard<'a, State>;
+type Locked<'a> = Guard<'a, State>;
 
 /// What a caller waits for.
 #[derive(Clone, Copy)]
@@ -112,12 +121,19 @@ impl Goal<'_> {
 
 impl State {
     fn has_started_all_before(&self, end: u64) -> bool {
-        self.pending
-            .front()
-            .map(|it| it.number)
-            .into_iter()
-            .chain(self.running)
-            .all(|number| number >= end)
+        let first_pending = self.pending.first().map(|it| it.number);
+        let running = self.running.as_ref().map(|it| it.number);
+        [first_pending, running].into_iter().flatten().all(|number| number >= end)
+    }
+
+    /// A native kernel, or a callback from the middle of a command, would wait for itself.
+    fn check_caller_may_wait(&self) -> Result<()> {
+        ensure!(
+            self.running.as_ref().is_none_or(|running| running.thread != fork::thread_number()),
+            CL_INVALID_OPERATION,
+            "a callback cannot wait for the queue whose unfinished command called it"
+        );
+        Ok(())
     }
 
     /// Gives a command its final status.
@@ -145,26 +161,36 @@ impl Scheduler {
             is_asynchronous: stream.is_asynchronous(),
             stream,
             listener: context.listener.clone(),
-            state: Mutex::new(State { forks: sync::fork_count(), ..State::default() }),
-            progress: Condvar::new(),
-            wake_worker: Condvar::new(),
+            state: Mutex::new(State { generation: fork::generation(), ..State::default() }),
+            progress: Condvar::default(),
+            wake_worker: Condvar::default(),
         }))
     }
 
     fn lock(&self) -> Locked<'_> {
-        let mut state = self.state.lock();
-        if state.forks != sync::fork_count() {
-            // The threads that the state speaks of stayed in the parent process.
-            (state.forks, state.worker, state.sleeping_callers) =
-                (sync::fork_count(), Worker::Absent, 0);
-            if state.running.take().is_some() {
-                state.unreported = Some(error!(
-                    CL_OUT_OF_RESOURCES,
-                    "the process forked in the middle of a command"
-                ));
-            }
+        let state = self.state.lock();
+        if state.generation == fork::generation() { state } else { self.resume_after_fork(state) }
+    }
+
+    /// Does without the threads that stayed in the parent process.
+    #[cold]
+    fn resume_after_fork<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
+        state.generation = fork::generation();
+        state.worker = Worker::Absent;
+        state.sleeping_callers = 0;
+        if let Some(lost) = state.running.take_if(|it| it.thread != fork::thread_number()) {
+            state.pending.restore(Command::interrupted(lost.number, lost.event));
         }
-        state
+        state.pending.reconsider();
+        // The queues that this one waits for have lost their workers too.
+        let awaited = state.pending.iter().flat_map(|command| &command.waits);
+        let others: Vec<_> = awaited
+            .filter(|event| !event.is_over() && !self.owns(event))
+            .filter_map(|event| event.scheduler().cloned())
+            .collect();
+        drop(state);
+        others.iter().for_each(Self::hurry);
+        self.lock()
     }
 
     pub(super) fn owns(&self, event: &Event) -> bool {
@@ -178,27 +204,20 @@ impl Scheduler {
         event.is_over() || (event.fence.get().is_some() && is_on_this_device())
     }
 
-    fn is_ready(&self, command: &Command) -> bool {
+    fn is_unblocked(&self, command: &Command) -> bool {
         command.waits.iter().all(|event| self.is_satisfied(event))
     }
 
-    fn ready_index(&self, state: &State) -> Option<usize> {
-        if state.running.is_some() {
-            return None;
-        }
-        for (index, command) in state.pending.iter().enumerate() {
-            if (index == 0 || !command.follows_all) && self.is_ready(command) {
-                return Some(index);
-            }
-            if command.precedes_all {
-                break;
-            }
-        }
-        None
+    fn has_ready(&self, state: &mut State) -> bool {
+        state.running.is_none() && state.pending.has_ready(|command| self.is_unblocked(command))
+    }
+
+    fn take_ready(&self, state: &mut State) -> Option<Command> {
+        state.running.is_none().then(|| state.pending.take_ready(|it| self.is_unblocked(it)))?
     }
 
     /// A caller that `will_wait` for the command leaves the worker alone.
-    pub(super) fn push(self: &Arc<Self>, mut command: Command, will_wait: bool) {
+    pub(super) fn push(self: &Arc<Self>, mut command: Command, will_wait: bool) -> Result<()> {
         for event in
             command.waits.iter().filter(|event| !self.owns(event) && !self.is_satisfied(event))
         {
@@ -206,27 +225,31 @@ impl Scheduler {
         }
         let is_prompt = self.is_asynchronous && command.action.is_prompt(&*self.stream, self.place);
         let mut state = self.lock();
+        if will_wait {
+            state.check_caller_may_wait()?;
+        }
         command.number = state.enqueued;
         state.enqueued += 1;
         if is_prompt
             && state.running.is_none()
             && state.pending.is_empty()
-            && self.is_ready(&command)
+            && self.is_unblocked(&command)
         {
             state = self.run(state, command);
         } else {
-            state.pending.push_back(command);
+            state.pending.push(command);
             // Later launches would be held up behind it while the device stands idle.
             state.is_urgent |= self.is_asynchronous && !will_wait;
         }
         if !will_wait {
             self.summon_worker(&mut state);
         }
+        Ok(())
     }
 
     pub fn flush(self: &Arc<Self>) {
         let mut state = self.lock();
-        if self.ready_index(&state).is_some() {
+        if self.has_ready(&mut state) {
             state.is_urgent = true;
             self.summon_worker(&mut state);
         }
@@ -235,6 +258,7 @@ impl Scheduler {
     /// Something that the queue waited for is over, or someone now depends on its progress.
     pub fn hurry(self: &Arc<Self>) {
         let mut state = self.lock();
+        state.pending.reconsider();
         self.wake_callers(&state);
         state.is_urgent = true;
         self.summon_worker(&mut state);
@@ -246,7 +270,7 @@ impl Scheduler {
         state.is_closed = true;
         state.is_urgent = true;
         if state.worker != Worker::Absent {
-            self.wake_worker.notify_one();
+            self.wake_worker.notify_all();
         }
     }
 
@@ -277,17 +301,16 @@ impl Scheduler {
         while !goal.is_met(&state) {
             state = if let Some(index) = goal.index_in_flight(&state) {
                 self.retire(state, index, || self.stream.finish())
-            } else if let Some(command) =
-                self.ready_index(&state).and_then(|index| state.pending.remove(index))
-            {
+            } else if let Some(command) = self.take_ready(&mut state) {
                 self.run(state, command)
             } else {
+                state.check_caller_may_wait()?;
                 // A command in flight may have a callback that this thread is waiting for.
                 if !state.in_flight.is_empty() {
                     self.summon_worker(&mut state);
                 }
                 state.sleeping_callers += 1;
-                let mut state = unpoisoned(self.progress.wait(state));
+                let mut state = self.progress.wait(state, None);
                 state.sleeping_callers -= 1;
                 state
             };
@@ -303,7 +326,9 @@ impl Scheduler {
     }
 
     fn run<'a>(&'a self, mut state: Locked<'a>, mut command: Command) -> Locked<'a> {
-        state.running = Some(command.number);
+        let event = command.event.as_ref().filter(|_| command.is_visible).cloned();
+        state.running =
+            Some(Running { number: command.number, event, thread: fork::thread_number() });
         drop(state);
         let outcome = command.execute(self);
         let is_in_flight = self.is_asynchronous && outcome.is_ok();
@@ -378,9 +403,8 @@ impl Scheduler {
         match state.worker {
             Worker::Busy => return,
             Worker::Dozing if !state.is_urgent => return,
-            Worker::Dozing | Worker::Asleep => self.wake_worker.notify_one(),
+            Worker::Dozing | Worker::Asleep => self.wake_worker.notify_all(),
             Worker::Absent => {
-                sync::count_forks();
                 let scheduler = self.clone();
                 let thread =
                     std::thread::Builder::new().name("oxcl-queue".into()).stack_size(WORKER_STACK);
@@ -400,16 +424,13 @@ impl Scheduler {
         loop {
             state.worker = Worker::Dozing;
             let seen = state.enqueued;
-            state = unpoisoned(
-                self.wake_worker.wait_timeout_while(state, tick, |state| !state.is_urgent),
-            )
-            .0;
+            state = self.wake_worker.wait_while(state, tick, |state| !state.is_urgent);
             state.worker = Worker::Busy;
             state = self.catch_up(state);
             if state.enqueued != seen
                 || !state.in_flight.is_empty()
                 || state.is_urgent
-                || self.ready_index(&state).is_some()
+                || self.has_ready(&mut state)
             {
                 continue;
             }
@@ -417,10 +438,8 @@ impl Scheduler {
             state.pending.shrink_to_fit();
             state.in_flight.shrink_to_fit();
             state.worker = Worker::Asleep;
-            let is_undisturbed =
-                |state: &mut State| state.worker == Worker::Asleep && !state.is_closed;
-            state =
-                unpoisoned(self.wake_worker.wait_timeout_while(state, LINGER, is_undisturbed)).0;
+            let is_undisturbed = |state: &State| state.worker == Worker::Asleep && !state.is_closed;
+            state = self.wake_worker.wait_while(state, LINGER, is_undisturbed);
             if state.worker == Worker::Asleep && !state.is_urgent {
                 state.worker = Worker::Absent;
                 return;
@@ -431,14 +450,14 @@ impl Scheduler {
     /// Runs all that is ready, and waits for what is in flight.
     fn catch_up<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
         state.is_urgent = false;
-        while let Some(index) = self.ready_index(&state) {
-            if state.sleeping_callers != 0 {
-                // A caller that runs the last command itself need not be woken after it.
-                self.progress.notify_all();
-                break;
-            }
-            let Some(command) = state.pending.remove(index) else { break };
+        while state.sleeping_callers == 0
+            && let Some(command) = self.take_ready(&mut state)
+        {
             state = self.run(state, command);
+        }
+        // A caller that runs the last command itself need not be woken after it.
+        if self.has_ready(&mut state) {
+            self.wake_callers(&state);
         }
         if state.in_flight.is_empty() {
             return state;

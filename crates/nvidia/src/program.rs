@@ -1,0 +1,150 @@
+//! A loaded program: its variables, and how its PTX becomes the driver's modules.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use oxcl_compiler::{Extra, Flags, Program, PtxCode, PtxSpecialization, Uses};
+use oxcl_runtime::device::{DeviceKernel, DeviceProgram, write_globals};
+use oxcl_runtime::{Result, bail, error};
+
+use crate::cuda::{self, Context, Handle, Status, cu};
+use crate::kernel::GpuKernel;
+use crate::memory::DeviceMemory;
+use crate::{Gpu, stream};
+
+pub struct GpuProgram(Arc<Loaded>);
+
+pub struct Loaded {
+    pub gpu: Arc<Gpu>,
+    pub program: Arc<Program>,
+    pub globals: Option<DeviceMemory>,
+}
+
+/// A loaded version of a kernel.
+pub struct Code {
+    context: Context,
+    module: Handle,
+    pub function: Handle,
+    pub extras: Vec<Extra>,
+    pub dynamic_local_bytes: u64,
+    pub groups_per_block: usize,
+    pub ptx_bytes: usize,
+}
+
+impl GpuProgram {
+    pub fn new(gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Self> {
+        let globals = program.globals().map(|block| {
+            stream::upload(gpu, block.extent.size as usize, |address, bytes| {
+                write_globals(block, address, bytes)
+            })
+        });
+        let loaded = Loaded { gpu: gpu.clone(), globals: globals.transpose()?, program };
+        // Only the driver can check inline PTX, and a mistake in it must fail the build.
+        let kernels = loaded.program.kernels();
+        for index in (0..kernels.len()).filter(|&it| kernels[it].uses.contains(Uses::ASSEMBLY)) {
+            loaded
+                .compile(index, &PtxSpecialization::default())
+                .map_err(|error| error!(CL_BUILD_PROGRAM_FAILURE, "{}", error.message()))?;
+        }
+        Ok(Self(Arc::new(loaded)))
+    }
+}
+
+impl DeviceProgram for GpuProgram {
+    fn kernel(&self, index: usize) -> Result<Box<dyn DeviceKernel>> {
+        Ok(Box::new(GpuKernel::new(self.0.clone(), index)))
+    }
+}
+
+impl Loaded {
+    pub fn compile(&self, kernel: usize, specialization: &PtxSpecialization) -> Result<Code> {
+        let summary = &self.program.kernels()[kernel];
+        let failure = |cause: &dyn std::fmt::Display| {
+            error!(CL_OUT_OF_RESOURCES, "kernel '{}' cannot be compiled: {cause}", summary.name)
+        };
+        let PtxCode { text, entry, extras, dynamic_local_bytes, groups_per_block } =
+            self.program.ptx_code(kernel, specialization).map_err(|error| failure(&error))?;
+        let ptx_bytes = text.len();
+        let [text, entry] =
+            [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
+        let module = self.assemble(&text?).map_err(|error| failure(&error.message()))?;
+        let context = self.gpu.context;
+        let mut code = Code {
+            context,
+            module,
+            function: Handle::default(),
+            extras,
+            dynamic_local_bytes,
+            groups_per_block: groups_per_block as usize,
+            ptx_bytes,
+        };
+        let (current, entry) = (context.enter()?, entry?);
+        // SAFETY: the module is live, and the outputs are valid.
+        unsafe {
+            cu!(current, cuModuleGetFunction(&mut code.function, module, entry.as_ptr()))?;
+            let mut static_bytes = 0;
+            cu!(
+                current,
+                cuFuncGetAttribute(&mut static_bytes, cuda::FUNCTION_STATIC_SHARED, code.function)
+            )?;
+            let room = self.program.target().limits.local_memory as i32 - static_bytes;
+            cu!(
+                current,
+                cuFuncSetAttribute(code.function, cuda::FUNCTION_MAX_DYNAMIC_SHARED, room)
+            )?;
+        }
+        Ok(code)
+    }
+
+    /// Has the driver turn PTX into a module.
+    fn assemble(&self, text: &CStr) -> Result<Handle> {
+        const LOG_BYTES: usize = 16 << 10;
+        let options = self.program.options();
+        let [mut notes, mut errors] = [(); 2].map(|()| vec![0u8; LOG_BYTES + 1]);
+        let (mut names, mut values): (Vec<_>, Vec<_>) = [
+            (cuda::JIT_INFO_LOG, notes.as_mut_ptr() as usize),
+            (cuda::JIT_INFO_LOG_SIZE, LOG_BYTES),
+            (cuda::JIT_ERROR_LOG, errors.as_mut_ptr() as usize),
+            (cuda::JIT_ERROR_LOG_SIZE, LOG_BYTES),
+            (cuda::JIT_LOG_VERBOSE, options.flags.contains(Flags::NV_VERBOSE).into()),
+        ]
+        .into_iter()
+        .chain(
+            options.nv_opt_level.map(|level| (cuda::JIT_OPTIMIZATION_LEVEL, level.min(4) as usize)),
+        )
+        .unzip();
+        let (current, mut module, start) =
+            (self.gpu.context.enter()?, Handle::default(), std::time::Instant::now());
+        // SAFETY: the two lists have that length, and the logs outlive the call.
+        let status = unsafe {
+            (current.cuModuleLoadDataEx)(
+                &mut module,
+                text.as_ptr(),
+                names.len() as u32,
+                names.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        };
+        let [notes, errors] = [&notes, &errors]
+            .map(|log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy());
+        if status != Status::SUCCESS {
+            bail!(CL_OUT_OF_RESOURCES, "{}\n{errors}", current.describe(status));
+        }
+        tracing::debug!(
+            "the driver assembled {} bytes of PTX in {:.1?}",
+            text.count_bytes(),
+            start.elapsed()
+        );
+        if !notes.is_empty() {
+            tracing::info!("{notes}");
+        }
+        Ok(module)
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        // SAFETY: the module is ours, and the runtime keeps a kernel until its launches have finished.
+        self.context.release(|api| unsafe { (api.cuModuleUnload)(self.module) });
+    }
+}
