@@ -25,20 +25,48 @@ pub struct Order {
     now: Time,
     /// When each group started.
     group_starts: Vec<Time>,
-    pub group_start: Time,
+    group_start: Time,
     /// The group's last barriers for local and for global memory.
     local_barrier: Time,
     global_barrier: Time,
-    sub_group_size: usize,
+    sub_group_shift: u32,
     sub_group_barriers: Vec<Time>,
     items: Vec<Item>,
     /// The latest release through each atomic variable, by region and address.
     releases: FxHashMap<(usize, u64), Time>,
 }
 
+/// What is ordered before one work-item's present access to one kind of memory.
+#[derive(Clone, Copy)]
+pub struct Horizon {
+    item: u16,
+    /// What is older than this did not touch the same memory.
+    pub oldest: Time,
+    acquired: Time,
+    group_start: Time,
+    barrier: Time,
+    sub_group_barrier: Time,
+    sub_group_shift: u32,
+}
+
+impl Horizon {
+    /// Whether an access at `time`, by `earlier` of the group that ran then, is not.
+    #[inline(always)]
+    pub fn leaves_out(&self, time: Time, earlier: u16) -> bool {
+        let is_ordered_in_group = || {
+            time < self.barrier
+                || earlier == self.item
+                || time < self.sub_group_barrier
+                    && (earlier ^ self.item) >> self.sub_group_shift == 0
+        };
+        time >= self.acquired && (time < self.group_start || !is_ordered_in_group())
+    }
+}
+
 impl Order {
+    /// Sub-groups have a power of two of work-items.
     pub fn new(sub_group_size: usize) -> Self {
-        Self { sub_group_size, ..Self::default() }
+        Self { sub_group_shift: sub_group_size.ilog2(), ..Self::default() }
     }
 
     pub fn now(&self) -> Time {
@@ -60,7 +88,7 @@ impl Order {
         self.group_starts.push(self.group_start);
         self.items.clear();
         self.items.resize(items, Item::default());
-        self.sub_group_barriers.resize(items.div_ceil(self.sub_group_size), 0);
+        self.sub_group_barriers.resize(items.div_ceil(1 << self.sub_group_shift), 0);
     }
 
     /// The number of the group that was running at `time`.
@@ -68,17 +96,23 @@ impl Order {
         self.group_starts.partition_point(|&start| start <= time).saturating_sub(1)
     }
 
-    /// Whether what `earlier` of its own group did at `time` is ordered before `item`'s present access.
     #[inline]
-    pub fn precedes(&self, time: Time, earlier: u16, item: u16, is_local: bool) -> bool {
-        let sub_group = |item: u16| usize::from(item) / self.sub_group_size;
-        let barrier = if is_local { self.local_barrier } else { self.global_barrier };
-        let is_of_this_group = time >= self.group_start;
-        is_of_this_group && (earlier == item || time < barrier)
-            || time < self.items[usize::from(item)].acquired
-            || is_of_this_group
-                && sub_group(earlier) == sub_group(item)
-                && time < self.sub_group_barriers[sub_group(item)]
+    pub fn horizon(&self, item: u16, is_local: bool) -> Horizon {
+        // Each group has local memory of its own, so what earlier groups left there does not count.
+        let (oldest, barrier) = if is_local {
+            (self.group_start, self.local_barrier)
+        } else {
+            (1, self.global_barrier)
+        };
+        Horizon {
+            item,
+            oldest,
+            acquired: self.items[usize::from(item)].acquired.max(oldest),
+            group_start: self.group_start,
+            barrier,
+            sub_group_barrier: self.sub_group_barriers[usize::from(item) >> self.sub_group_shift],
+            sub_group_shift: self.sub_group_shift,
+        }
     }
 
     pub fn barrier(&mut self, local: bool, global: bool) {
@@ -98,7 +132,7 @@ impl Order {
     }
 
     pub fn sub_group_barrier(&mut self, item: u16) {
-        self.sub_group_barriers[usize::from(item) / self.sub_group_size] = self.tick();
+        self.sub_group_barriers[usize::from(item) >> self.sub_group_shift] = self.tick();
     }
 
     pub fn fence(&mut self, item: u16, Synchronizes { acquires, releases }: Synchronizes) {

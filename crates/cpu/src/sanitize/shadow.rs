@@ -67,7 +67,7 @@ impl Shadow {
     }
 
     /// Records an access to `memory`, which is not empty. `write` holds the digest of a write.
-    #[inline]
+    #[inline(always)]
     pub fn access(
         &mut self,
         memory: Range<u64>,
@@ -80,17 +80,13 @@ impl Shadow {
         let cells =
             unsafe { std::slice::from_raw_parts_mut(self.cells.start().cast::<Cell>(), count) };
         let index = |address: u64| ((address - self.start) >> self.grain_shift) as usize;
-        // Each group has local memory of its own, so what earlier groups left there does not count.
-        let oldest = if self.is_local { order.group_start } else { 1 };
-        let is_unordered = |earlier: Mark| {
-            earlier.time >= oldest
-                && !order.precedes(earlier.time, earlier.item(), mark.item(), self.is_local)
-        };
+        let horizon = order.horizon(mark.item(), self.is_local);
+        let is_unordered = |earlier: Mark| horizon.leaves_out(earlier.time, earlier.item());
         let conflicts =
             |earlier: &Mark| !(earlier.is_atomic() && mark.is_atomic()) && is_unordered(*earlier);
         let mut verdict = Verdict::default();
         for cell in &mut cells[index(memory.start)..=index(memory.end - 1)] {
-            verdict.was_written |= cell.write.time >= oldest;
+            verdict.was_written |= cell.write.time >= horizon.oldest;
             let repeats_value = write.is_some_and(|digest| digest != 0 && digest == cell.digest);
             let races_with_write = conflicts(&cell.write);
             if races_with_write && !repeats_value {
