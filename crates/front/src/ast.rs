@@ -3,6 +3,7 @@
 //! An lvalue that is used as an operand is read. Nodes live in the session's arena and own nothing.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use oxcl_ir::{self as ir, Extent, Inlining, Linkage, Unroll};
@@ -183,7 +184,15 @@ pub struct Part<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct Image<'a> {
     pub bytes: &'a [u8],
+    /// Sorted by offset.
     pub pointers: &'a [(u64, Address<'a>, ir::AddressSpace)],
+}
+
+impl<'a> Image<'a> {
+    pub fn pointers_in(self, bytes: Range<u64>) -> &'a [(u64, Address<'a>, ir::AddressSpace)] {
+        let before = |offset| self.pointers.partition_point(|pointer| pointer.0 < offset);
+        &self.pointers[before(bytes.start)..before(bytes.end)]
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -1,5 +1,7 @@
 //! Evaluates what folding leaves: vectors, addresses, reads of constants, and whole initializers.
 
+use std::collections::BTreeMap;
+
 use bumpalo::Bump;
 use oxcl_ir::{AddressSpace, DataLayout};
 use smallvec::{SmallVec, smallvec};
@@ -9,6 +11,9 @@ use crate::ast::{Address, Base, ExprKind, ExprRef, Image, Initializer, Part, Var
 use crate::limits::with_stack;
 use crate::source::Loc;
 use crate::types::{Kind, Type};
+
+/// In bytes. A private variable that is initialized further than this is not read as a constant.
+const LARGEST_PRIVATE_IMAGE: u64 = 1 << 16;
 
 type Numbers = SmallVec<[Scalar; 4]>;
 
@@ -21,15 +26,13 @@ enum Constant<'a> {
 #[derive(Default)]
 struct ImageBuilder<'a> {
     bytes: Vec<u8>,
-    pointers: Vec<(u64, Address<'a>, AddressSpace)>,
+    pointers: BTreeMap<u64, (Address<'a>, AddressSpace)>,
 }
 
 impl ImageBuilder<'_> {
     fn range(&mut self, offset: u64, size: u64) -> &mut [u8] {
         let (start, end) = (offset as usize, (offset + size) as usize);
-        if start < self.bytes.len() {
-            self.pointers.retain(|pointer| !(offset..offset + size).contains(&pointer.0));
-        }
+        self.pointers.extract_if(offset..offset + size, |_, _| true).for_each(drop);
         self.bytes.resize(self.bytes.len().max(end), 0);
         &mut self.bytes[start..end]
     }
@@ -46,9 +49,17 @@ impl<'a> Evaluator<'a> {
         expr.as_scalar().or_else(|| self.numbers(expr)?.first().copied())
     }
 
-    pub fn is_constant(self, parts: &[Part<'a>]) -> bool {
-        let mut image = ImageBuilder::default();
-        parts.iter().all(|&part| self.write(Part { offset: 0, ..part }, &mut image).is_some())
+    pub fn is_constant(self, expr: ExprRef<'a>) -> bool {
+        if expr.ty.is_aggregate() {
+            self.object(expr).is_some()
+        } else {
+            self.value(expr).is_some()
+        }
+    }
+
+    /// The offset at which a part ends.
+    pub fn end_of(self, part: &Part) -> u64 {
+        part.offset + part.value.ty.extent(self.layout).map_or(0, |extent| extent.size)
     }
 
     /// The bytes that `initializer` gives, or the place of a part that is not constant.
@@ -58,7 +69,8 @@ impl<'a> Evaluator<'a> {
             self.write(*part, &mut image).ok_or(part.value.loc)?;
         }
         let bytes = self.arena.alloc_slice_copy(&image.bytes);
-        Ok(Image { bytes, pointers: self.arena.alloc_slice_copy(&image.pointers) })
+        let pointers = image.pointers.into_iter().map(|(at, (to, space))| (at, to, space));
+        Ok(Image { bytes, pointers: self.arena.alloc_slice_fill_iter(pointers) })
     }
 
     fn write(
@@ -82,8 +94,8 @@ impl<'a> Evaluator<'a> {
             let (target, count) = (out.range(offset, size), known.len().min(size as usize));
             target[..count].copy_from_slice(&known[..count]);
             target[count..].fill(0);
-            let inside = source.pointers.iter().filter(|p| (start..start + size).contains(&p.0));
-            out.pointers.extend(inside.map(|&(at, to, space)| (at - start + offset, to, space)));
+            let inside = source.pointers_in(start..start + size).iter();
+            out.pointers.extend(inside.map(|&(at, to, space)| (at - start + offset, (to, space))));
         } else {
             let (constant, target) = (self.value(value)?, out.range(offset, size));
             match constant {
@@ -91,7 +103,7 @@ impl<'a> Evaluator<'a> {
                 Constant::Address(address) => {
                     let space =
                         value.ty.pointee().map_or(AddressSpace::Generic, Type::address_space);
-                    out.pointers.push((offset, address, space));
+                    out.pointers.insert(offset, (address, space));
                 }
             }
         }
@@ -152,7 +164,8 @@ impl<'a> Evaluator<'a> {
         if variable.image.get().is_none() {
             // The initializer is taken out meanwhile, in case it mentions its own variable.
             let initializer = variable.initializer.take()?;
-            let is_small = initializer.parts.iter().all(|part| part.offset < 1 << 16);
+            let is_small =
+                initializer.parts.iter().all(|part| self.end_of(part) <= LARGEST_PRIVATE_IMAGE);
             variable
                 .image
                 .set(is_small.then(|| with_stack(|| self.image(initializer).ok())).flatten());
@@ -200,7 +213,7 @@ impl<'a> Evaluator<'a> {
             | ExprKind::Deref(_)
             | ExprKind::Member(..) => {
                 let (image, offset) = self.object(expr).filter(|_| !expr.ty.is_aggregate())?;
-                let pointer = image.pointers.iter().find(|pointer| pointer.0 == offset);
+                let pointer = image.pointers_in(offset..offset + 1).first();
                 let bytes = image.bytes.get(offset as usize..).unwrap_or_default();
                 Some(match pointer {
                     Some(pointer) => expr.ty.pointee().map(|_| Constant::Address(pointer.1))?,

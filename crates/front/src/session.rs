@@ -73,6 +73,11 @@ impl<'a> Session<'a> {
     }
 
     #[cold]
+    pub fn nested_too_deeply(&mut self, loc: Loc) -> Reported {
+        self.over_limit(loc, limits::NESTING, "levels of nesting")
+    }
+
+    #[cold]
     pub fn warning(&mut self, loc: Loc, message: impl Into<String>) {
         self.takes_notes = false;
         match self.dialect.options.warnings {

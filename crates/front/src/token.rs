@@ -159,6 +159,18 @@ impl Token {
     }
 }
 
+/// How many tokens run from the `(` that `tokens` start with through the `)` that closes it.
+pub fn parenthesized_length(tokens: &[Token]) -> Option<usize> {
+    tokens.first().filter(|first| first.kind == Tok::LParen)?;
+    let mut depth = 0usize;
+    let close = tokens.iter().position(|token| {
+        depth += usize::from(token.kind == Tok::LParen);
+        depth -= usize::from(token.kind == Tok::RParen);
+        depth == 0
+    });
+    Some(close? + 1)
+}
+
 /// The spelling of an identifier or a literal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(pub u32);

@@ -78,8 +78,20 @@ fn errors_stop_at_fifty() {
     assert!(log.ends_with("too many errors; stopping\n"));
 }
 
+#[test]
+fn a_bracket_that_is_never_closed_is_named_once() {
+    for (text, place) in [
+        ("void f(void) {\n if (1) {\n", "2:9: error: this '{'"),
+        ("struct s {\n int a;", "1:10: error: this '{'"),
+        ("void f(int a) {\n if (a; if (a; }", "2:5: error: this '('"),
+    ] {
+        let log = log(text);
+        assert!(log.contains(place) && log.matches("is never closed").count() == 1, "{log}");
+    }
+}
+
 /// Each makes a program that nests one construct as deep as it is told.
-const NESTINGS: [fn(usize) -> String; 10] = [
+const NESTINGS: [fn(usize) -> String; 11] = [
     |n| kernel(&format!("*o = {}1{};", "(".repeat(n), ")".repeat(n))),
     |n| kernel(&format!("*o = {}*o;", "~".repeat(n))),
     |n| kernel(&format!("*o = {}*o;", "(int)".repeat(n))),
@@ -88,6 +100,10 @@ const NESTINGS: [fn(usize) -> String; 10] = [
     |n| kernel(&format!("{};", "if (*o) ".repeat(n))),
     |n| kernel(&format!("int a = {}1{};", "{".repeat(n), "}".repeat(n))),
     |n| kernel(&format!("int {}p;", "*".repeat(n))),
+    |n| {
+        (0..n)
+            .fold("typedef int t0;".into(), |all, i| all + &format!("typedef t{i} t{}[1];", i + 1))
+    },
     |n| format!("{}int a;{}", "struct {".repeat(n), "};".repeat(n)),
     |n| format!("#if {}1{}\n#endif", "(".repeat(n), ")".repeat(n)),
 ];

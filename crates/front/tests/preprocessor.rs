@@ -61,6 +61,15 @@ fn variadic_macros_take_the_standard_and_the_gnu_forms() {
 }
 
 #[test]
+fn va_opt_keeps_its_operand_only_if_arguments_remain_after_expansion() {
+    assert_expands(
+        "#define NONE\n#define f(a, ...) g(a __VA_OPT__(, (a),) __VA_ARGS__)\nf(1) f(1, NONE) f(1, 2)",
+        "g(1) g(1) g(1, (1), 2)",
+    );
+    assert_expands("#define f(a, ...) a ## __VA_OPT__(_n) b\nf(x) f(x, 1)", "x b x_n b");
+}
+
+#[test]
 fn conditions_use_64_bits_and_skip_what_they_need_not_evaluate() {
     let test = |condition: &str| {
         format!("#define ON defined(ON)\n#if {condition}\nyes\n#else\nno\n#endif")

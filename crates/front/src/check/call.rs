@@ -3,7 +3,6 @@
 use smallvec::SmallVec;
 
 use super::overload::{Ranks, best};
-
 use super::{Binding, Checker};
 use crate::arith::{Arith, BinaryOp};
 use crate::ast::{Call, Callee, ExprKind, ExprRef, Function};

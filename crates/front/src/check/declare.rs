@@ -189,10 +189,8 @@ impl<'a> Checker<'_, 'a> {
         }
         let initializer = self.alloc(Initializer { parts: self.alloc_slice(parts) });
         if !variable.is_private() {
-            let layout = self.session.dialect.layout;
-            let end =
-                |part: &Part| part.offset + part.value.ty.extent(layout).map_or(0, |e| e.size);
-            self.count_initialized(parts.iter().map(end).max().unwrap_or(0), variable.loc)?;
+            let end = parts.iter().map(|part| self.evaluator().end_of(part)).max();
+            self.count_initialized(end.unwrap_or(0), variable.loc)?;
             let image = self.evaluator().image(initializer);
             let message = "the initializer of a variable with static storage must be constant";
             variable.image.set(Some(image.map_err(|loc| self.error(loc, message))?));

@@ -23,8 +23,18 @@ impl<'a> Checker<'_, 'a> {
             return Ok(self.pointer_to_object(pointee));
         }
         self.require_storable(pointee, loc, "a pointer cannot point to {}")?;
+        self.require_shallow(pointee, loc)?;
         let space = pointee.space.unwrap_or(self.session.dialect.default_pointee_space());
         Ok(self.pointer_to_object(pointee.in_space(space)))
+    }
+
+    /// Typedefs could otherwise stack pointers and arrays without end, and each use walks them all.
+    fn require_shallow(&mut self, ty: Type, loc: Loc) -> Result<()> {
+        let levels = std::iter::successors(Some(ty), |ty| ty.element().or(ty.pointee()));
+        if levels.count() > limits::NESTING as usize {
+            return Err(self.session.nested_too_deeply(loc));
+        }
+        Ok(())
     }
 
     pub(super) fn require_storable(&mut self, ty: Type, loc: Loc, message: &str) -> Result<()> {
@@ -51,6 +61,7 @@ impl<'a> Checker<'_, 'a> {
         loc: Loc,
     ) -> Result<Type<'a>> {
         self.require_storable(element, loc, "an array cannot hold {}")?;
+        self.require_shallow(element, loc)?;
         let stride = self.extent(element, loc)?;
         self.require_size(stride.size.max(1).saturating_mul(length.unwrap_or(0)), loc)?;
         Ok(Type::of(Kind::Array(self.alloc(Array::new(element, length, stride)))).within(element))

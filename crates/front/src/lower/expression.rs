@@ -1,6 +1,6 @@
 //! Expressions whose values are scalars or vectors.
 
-use oxcl_ir::{self as ir, Cast, Const, Flags, Intrinsic, Op, Predicate, Value};
+use oxcl_ir::{self as ir, Const, Flags, Intrinsic, Op, Value};
 
 use super::Lowering;
 use crate::arith::{Arith, BinaryOp, Scalar, UnaryOp};
@@ -8,7 +8,8 @@ use crate::ast::{ExprKind, ExprRef};
 use crate::limits::with_stack;
 use crate::types::Type;
 
-fn arith_of(ty: Type) -> Arith {
+/// Pointers and handles count as unsigned integers.
+pub(super) fn arith_of(ty: Type) -> Arith {
     ty.as_number().map_or(Arith::ULong, |(arith, _)| arith)
 }
 
@@ -183,7 +184,12 @@ impl<'a> Lowering<'_, '_, 'a> {
         }
     }
 
-    fn operands(&mut self, a: ExprRef<'a>, b: ExprRef<'a>, whole: ExprRef<'a>) -> (Value, Value) {
+    pub(super) fn operands(
+        &mut self,
+        a: ExprRef<'a>,
+        b: ExprRef<'a>,
+        whole: ExprRef<'a>,
+    ) -> (Value, Value) {
         let early = is_current(a).then(|| self.value(b));
         let values = (self.value(a), early.unwrap_or_else(|| self.value(b)));
         self.locate(whole.loc);
@@ -201,15 +207,10 @@ impl<'a> Lowering<'_, '_, 'a> {
     fn arithmetic(&mut self, op: BinaryOp, a: Value, mut b: Value, ty: Type) -> Value {
         use ir::BinaryOp::*;
         let (arith, ty) = (arith_of(ty), ty.ir());
-        let pick = |float, signed, unsigned| match arith.is_float() {
-            true => float,
-            false => {
-                if arith.is_signed() {
-                    signed
-                } else {
-                    unsigned
-                }
-            }
+        let pick = |float, signed, unsigned| match arith {
+            _ if arith.is_float() => float,
+            _ if arith.is_signed() => signed,
+            _ => unsigned,
         };
         let lowered = match op {
             BinaryOp::Add => pick(FAdd, Add, Add),
@@ -303,117 +304,6 @@ impl<'a> Lowering<'_, '_, 'a> {
         self.builder.ptr_add(pointer, bytes)
     }
 
-    /// A comparison or a logical operation, as 0 or 1 in a scalar and 0 or -1 in a vector.
-    fn truth_value(&mut self, expr: ExprRef<'a>) -> Value {
-        let (truth, ty) = (self.test(expr), expr.ty.ir());
-        self.builder.resize(truth, ty, ty.is_vector())
-    }
-
-    /// Whether each lane of `expr` differs from zero.
-    pub(super) fn test(&mut self, expr: ExprRef<'a>) -> Value {
-        if let Some(truth) = expr.truth() {
-            return self.builder.bool(truth);
-        }
-        with_stack(|| match expr.kind {
-            ExprKind::Unary(UnaryOp::Not, operand) => {
-                let truth = self.test(operand);
-                self.builder.not(truth)
-            }
-            ExprKind::Binary(op, a, b) if op.is_logical() => {
-                self.logical(op == BinaryOp::LogicalAnd, a, b)
-            }
-            ExprKind::Binary(op, a, b) if op.is_comparison() => {
-                let (x, y) = self.operands(a, b, expr);
-                self.compare(op, x, y, a.ty)
-            }
-            _ => {
-                let value = self.value(expr);
-                let ty = self.builder.ty(value);
-                if ty.is_bool() {
-                    return value;
-                }
-                let zero = self.builder.zero(ty);
-                self.compare(BinaryOp::NotEqual, value, zero, expr.ty)
-            }
-        })
-    }
-
-    fn compare(&mut self, op: BinaryOp, a: Value, b: Value, ty: Type) -> Value {
-        use Predicate::*;
-        let [float, signed, unsigned] = match op {
-            BinaryOp::Less => [FLt, SLt, ULt],
-            BinaryOp::LessEqual => [FLe, SLe, ULe],
-            BinaryOp::Greater => [FGt, SGt, UGt],
-            BinaryOp::GreaterEqual => [FGe, SGe, UGe],
-            BinaryOp::Equal => [FEq, Eq, Eq],
-            _ => [FNe, Ne, Ne],
-        };
-        let arith = arith_of(ty);
-        let integer = if arith.is_signed() { signed } else { unsigned };
-        self.builder.compare(if arith.is_float() { float } else { integer }, a, b)
-    }
-
-    fn logical(&mut self, is_and: bool, a: ExprRef<'a>, b: ExprRef<'a>) -> Value {
-        let left = self.test(a);
-        if a.ty.as_vector().is_some() {
-            let right = self.test(b);
-            return self.builder.binary(
-                if is_and { ir::BinaryOp::And } else { ir::BinaryOp::Or },
-                left,
-                right,
-            );
-        }
-        let (second, join) = (self.new_block(), self.new_block());
-        let decided = ir::Edge::new(join, &[self.builder.bool(!is_and)]);
-        match is_and {
-            true => self.builder.branch(left, second, decided),
-            false => self.builder.branch(left, decided, second),
-        }
-        self.builder.block = second;
-        let right = self.test(b);
-        self.builder.jump(join, &[right]);
-        self.builder.block = join;
-        self.builder.function.add_param(join, ir::Type::BOOL)
-    }
-
-    /// Runs `arm` with true or with false as `condition` holds, and gives its value, of type `ty`.
-    pub(super) fn choose(
-        &mut self,
-        condition: ExprRef<'a>,
-        ty: ir::Type,
-        mut arm: impl FnMut(&mut Self, bool) -> Option<Value>,
-    ) -> Option<Value> {
-        let [yes, no, join] = [(); 3].map(|()| self.new_block());
-        self.branch(condition, yes, no);
-        for (block, holds) in [(yes, true), (no, false)] {
-            self.builder.block = block;
-            let value = arm(self, holds);
-            self.builder.jump(join, value.as_slice());
-        }
-        self.builder.block = join;
-        (!ty.is_void()).then(|| self.builder.function.add_param(join, ty))
-    }
-
-    fn conditional(&mut self, condition: ExprRef<'a>, yes: ExprRef<'a>, no: ExprRef<'a>) -> Value {
-        let truth = match (condition.ty.as_vector(), condition.kind) {
-            (None, _) if yes.as_scalar().is_none() || no.as_scalar().is_none() => {
-                let ty = yes.ty.ir();
-                let chosen = self.choose(condition, ty, |this, holds| {
-                    Some(this.value(if holds { yes } else { no }))
-                });
-                return chosen.unwrap_or_else(|| self.builder.undef(ty));
-            }
-            (None, _) => self.test(condition),
-            (_, ExprKind::Binary(op, ..)) if op.gives_truth() => self.test(condition),
-            _ => {
-                let mask = self.value(condition);
-                self.builder.compare_imm(Predicate::SLt, mask, 0)
-            }
-        };
-        let (yes, no) = (self.value(yes), self.value(no));
-        self.builder.select(truth, yes, no)
-    }
-
     fn vector(&mut self, parts: &[ExprRef<'a>], ty: ir::Type) -> Value {
         let mut lanes = Vec::with_capacity(ty.lanes.into());
         for part in parts {
@@ -423,99 +313,6 @@ impl<'a> Lowering<'_, '_, 'a> {
         match lanes.iter().map(|&lane| self.builder.function.as_bits(lane)).collect() {
             Some(bits) => self.builder.function.constant(ty, Const::Lanes(bits)),
             None => self.builder.build(&lanes),
-        }
-    }
-
-    fn convert(&mut self, mut value: Value, from: Type, to: Type) -> Value {
-        let (source, target) = (self.builder.ty(value), to.ir());
-        if source == target {
-            return value;
-        }
-        if source.space().is_some() && target.space().is_some() {
-            return self.builder.cast(Cast::Space, value, target);
-        }
-        if let Some(space) = source.space() {
-            value = self.builder.cast(Cast::PtrToInt, value, self.layout.pointer_int(space));
-        }
-        if target.bits() == 0 {
-            let width = target
-                .space()
-                .map_or(self.layout.size_type(), |space| self.layout.pointer_int(space));
-            value = match self
-                .builder
-                .function
-                .as_bits(value)
-                .filter(|_| !arith_of(from).is_signed())
-            {
-                Some(bits) => self.builder.int(width, bits as i64),
-                None => self.builder.resize(value, width, arith_of(from).is_signed()),
-            };
-            return self.builder.cast(
-                if target.space().is_some() { Cast::IntToPtr } else { Cast::Bitcast },
-                value,
-                target,
-            );
-        }
-        if target.lanes > source.lanes {
-            return match self.builder.function.as_bits(value) {
-                Some(bits) => self.builder.int(target, bits as i64),
-                None => self.builder.splat(value, target.lanes),
-            };
-        }
-        self.convert_number(value, arith_of(from), arith_of(to))
-    }
-
-    pub(super) fn convert_number(&mut self, mut value: Value, from: Arith, to: Arith) -> Value {
-        let target = to.ir().with_lanes(self.builder.ty(value).lanes);
-        let cast = match (from.is_float(), to.is_float()) {
-            _ if to == Arith::Bool => return self.builder.compare_imm(Predicate::Ne, value, 0),
-            (false, false) => return self.builder.resize(value, target, from.is_signed()),
-            (true, true) => {
-                if to < from {
-                    Cast::FpTrunc
-                } else {
-                    Cast::FpExt
-                }
-            }
-            (true, false) => {
-                if to.is_signed() {
-                    Cast::FpToSi
-                } else {
-                    Cast::FpToUi
-                }
-            }
-            (false, true) if from == Arith::Bool => {
-                value = self.builder.resize(value, ir::Type::I32, false);
-                Cast::SiToFp
-            }
-            (false, true) => {
-                if from.is_signed() {
-                    Cast::SiToFp
-                } else {
-                    Cast::UiToFp
-                }
-            }
-        };
-        self.builder.cast(cast, value, target)
-    }
-
-    /// A vector of three lanes counts as one of four.
-    fn reinterpret(&mut self, mut value: Value, to: ir::Type) -> Value {
-        let from = self.builder.ty(value);
-        if let Some(space) = from.space() {
-            value = self.builder.cast(Cast::PtrToInt, value, self.layout.pointer_int(space));
-        }
-        if from.lanes == 3 && to.lanes != 3 {
-            value = self.builder.shuffle(value, value, &[0, 1, 2, 2]);
-        }
-        if let Some(space) = to.space() {
-            value = self.builder.cast(Cast::Bitcast, value, self.layout.pointer_int(space));
-            self.builder.cast(Cast::IntToPtr, value, to)
-        } else if to.lanes == 3 && from.lanes != 3 {
-            value = self.builder.cast(Cast::Bitcast, value, to.with_lanes(4));
-            self.builder.shuffle(value, value, &[0, 1, 2])
-        } else {
-            self.builder.cast(Cast::Bitcast, value, to)
         }
     }
 }

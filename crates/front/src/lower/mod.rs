@@ -2,6 +2,8 @@
 
 mod bit_field;
 mod call;
+mod condition;
+mod convert;
 mod expression;
 mod initializer;
 mod place;
@@ -166,15 +168,11 @@ impl<'a> Context<'_, 'a> {
         }
         let (properties, signature) = (function.properties.get(), function.signature.get());
         let is_defined = function.body.get().is_some();
-        let linkage = match () {
-            () if properties.is_static && is_defined => Linkage::Internal,
-            () if (properties.is_inline || properties.is_weak)
-                && !properties.is_kernel
-                && is_defined =>
-            {
-                Linkage::Weak
-            }
-            () => Linkage::External,
+        let may_repeat = (properties.is_inline || properties.is_weak) && !properties.is_kernel;
+        let linkage = match is_defined {
+            true if properties.is_static => Linkage::Internal,
+            true if may_repeat => Linkage::Weak,
+            _ => Linkage::External,
         };
         let pointer = ir::Param::new(ir::Type::ptr(AddressSpace::Private));
         let (mut params, mut result) =

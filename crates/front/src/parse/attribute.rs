@@ -77,7 +77,7 @@ impl<'a> Parser<'_, 'a> {
                 self.take();
                 match attribute {
                     Some(attribute) => self.attribute(attribute, found)?,
-                    None if self.kind() == Tok::LParen => drop(self.skip_parentheses(self.at)),
+                    None if self.kind() == Tok::LParen => self.skip_parentheses(self.at)?,
                     None => {}
                 }
             }

@@ -121,11 +121,6 @@ impl<'a> Parser<'_, 'a> {
                 _ => return Ok(name),
             };
             out.push((suffix.inspect_err(|_| self.check.invalidate(name.0))?, loc));
-            self.check.require(
-                out.len() <= crate::limits::NESTING as usize,
-                loc,
-                "the declarator is too long",
-            )?;
         }
     }
 

@@ -139,7 +139,9 @@ impl<'a> Parser<'_, 'a> {
         let loc = self.take().loc;
         let ty = if self.kind() == Tok::LParen && self.starts_type(1) {
             let ty = self.parenthesized(Self::type_name)?;
-            if self.kind() == Tok::LBrace { self.after_parenthesized_type(ty, loc)?.ty } else { ty }
+            let is_literal = self.kind() == Tok::LBrace
+                || (self.kind() == Tok::LParen && ty.as_vector().is_some());
+            if is_literal { self.after_parenthesized_type(ty, loc)?.ty } else { ty }
         } else {
             let operand = self.unary()?;
             self.check.require(operand.bit_range().is_none(), loc, "a bit-field has no size")?;

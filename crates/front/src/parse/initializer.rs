@@ -1,8 +1,9 @@
 //! Initializers, flattened to the values of the parts that they give.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Parser;
+use super::entries::{Entries, Parts};
 use super::expression::Arguments;
 use crate::arith::Arith;
 use crate::ast::{ExprKind, ExprRef, Part};
@@ -10,9 +11,7 @@ use crate::limits;
 use crate::session::Result;
 use crate::source::Loc;
 use crate::token::{Symbol, Tok};
-use crate::types::{BitRange, Kind, Type};
-
-pub(super) type Parts<'a> = SmallVec<[Part<'a>; 4]>;
+use crate::types::{BitRange, Kind, Record, Type};
 
 /// An object, or a member or element of one.
 #[derive(Clone, Copy)]
@@ -27,6 +26,9 @@ struct Level<'a> {
     object: Object<'a>,
     next: u64,
 }
+
+/// The aggregates that are open, outermost first.
+type Levels<'a> = SmallVec<[Level<'a>; 4]>;
 
 impl<'a> Level<'a> {
     fn new(object: Object<'a>) -> Self {
@@ -75,11 +77,12 @@ fn is_string(value: ExprRef) -> bool {
 impl<'a> Parser<'_, 'a> {
     /// Returns the type too, since an initializer completes an array or a block.
     pub(super) fn initializer(&mut self, mut ty: Type<'a>) -> Result<(Type<'a>, Parts<'a>)> {
-        let (mut parts, loc) = (Parts::new(), self.loc());
+        let (mut entries, loc) = (Entries::default(), self.loc());
         if let Kind::Record(_) = ty.kind {
             self.check.extent(ty, loc)?;
         }
-        let length = self.initialize(Object { ty, offset: 0, bits: None }, &mut parts)?;
+        let length = self.initialize(Object { ty, offset: 0, bits: None }, &mut entries)?;
+        let parts = entries.finish();
         match (ty.kind, ty.element(), parts.first()) {
             (Kind::Array(array), Some(element), _) if array.length.is_none() => {
                 ty.kind = self.check.array_of(element, Some(length), loc)?.kind;
@@ -91,19 +94,19 @@ impl<'a> Parser<'_, 'a> {
     }
 
     /// A list in braces, or an expression. Returns how many elements it gives, for an array.
-    fn initialize(&mut self, object: Object<'a>, parts: &mut Parts<'a>) -> Result<u64> {
+    fn initialize(&mut self, object: Object<'a>, entries: &mut Entries<'a>) -> Result<u64> {
         if !self.eat(Tok::LBrace) {
             let value = self.assignment()?;
-            return self.give(object, value, parts);
+            return self.give(object, value, entries);
         }
         let is_braced_string = is_text(object.ty)
             && self.kind() == Tok::String
             && self.peek_ahead(1).kind != Tok::LBracket;
         let length = self.nested(|this| match object.ty.kind {
             _ if this.kind() == Tok::RBrace => Ok(0),
-            Kind::Number(_, 2..) => this.vector_list(object, parts),
-            _ if has_members(object.ty) && !is_braced_string => this.member_list(object, parts),
-            _ => this.initialize(object, parts).and_then(|length| this.excess().map(|()| length)),
+            Kind::Number(_, 2..) => this.vector_list(object, entries),
+            _ if has_members(object.ty) && !is_braced_string => this.member_list(object, entries),
+            _ => this.initialize(object, entries).and_then(|length| this.excess().map(|()| length)),
         })?;
         self.expect(Tok::RBrace).map(|()| length)
     }
@@ -139,7 +142,7 @@ impl<'a> Parser<'_, 'a> {
         &mut self,
         Object { ty, offset, bits }: Object<'a>,
         value: ExprRef<'a>,
-        parts: &mut Parts<'a>,
+        entries: &mut Entries<'a>,
     ) -> Result<u64> {
         let mut length = 0;
         let value = match (ty.kind, value.ty.kind) {
@@ -162,64 +165,36 @@ impl<'a> Parser<'_, 'a> {
             (Kind::AtomicFlag, _) => self.check.convert(value, Type::INT, "an initializer")?,
             _ => self.check.convert(value, ty, "an initializer")?,
         };
-        parts.push(Part { offset, bits, value });
+        entries.push(Part { offset, bits, value });
         Ok(length)
     }
 
-    fn vector_list(&mut self, object: Object<'a>, parts: &mut Parts<'a>) -> Result<u64> {
-        let (mut entries, loc) = (Arguments::new(), self.loc());
-        while entries.is_empty() || self.continues_list() {
+    fn vector_list(&mut self, object: Object<'a>, entries: &mut Entries<'a>) -> Result<u64> {
+        let (mut lanes, loc) = (Arguments::new(), self.loc());
+        while lanes.is_empty() || self.continues_list() {
             let is_braced = self.eat(Tok::LBrace);
-            entries.push(self.assignment()?);
+            lanes.push(self.assignment()?);
             if is_braced {
                 self.expect(Tok::RBrace)?;
             }
         }
-        let vector = self.check.vector_literal(object.ty, &mut entries, true, loc)?;
-        self.give(object, vector, parts)
+        let vector = self.check.vector_literal(object.ty, &mut lanes, true, loc)?;
+        self.give(object, vector, entries)
     }
 
     /// The entries for an array, struct or union, whose inner braces may be left out.
-    fn member_list(&mut self, object: Object<'a>, parts: &mut Parts<'a>) -> Result<u64> {
-        let mut levels: SmallVec<[Level; 4]> = smallvec::smallvec![Level::new(object)];
-        let (first_part, mut length, mut end) = (parts.len(), 0, object.offset);
+    fn member_list(&mut self, object: Object<'a>, entries: &mut Entries<'a>) -> Result<u64> {
+        let (mut levels, mut length): (Levels, _) = (smallvec![Level::new(object)], 0);
         loop {
-            let mut repeats = 0;
-            if matches!(self.kind(), Tok::Dot | Tok::LBracket) {
-                repeats = self.designation(&mut levels)?;
-            }
-            let designated = levels.len() - 1;
+            let is_designated = matches!(self.kind(), Tok::Dot | Tok::LBracket);
+            let repeats = if is_designated { self.designation(&mut levels)? } else { 0 };
             while levels.len() > 1 && levels[levels.len() - 1].current().is_none() {
                 levels.pop();
                 levels.last_mut().map(Level::advance);
             }
-            if let Some(mut target) = levels[levels.len() - 1].current() {
+            if let Some(target) = levels[levels.len() - 1].current() {
+                self.entry(&mut levels, target, repeats, entries)?;
                 length = length.max(levels[0].next.saturating_add(1));
-                let value = (self.kind() != Tok::LBrace).then(|| self.assignment()).transpose()?;
-                if let Some(value) = value {
-                    target = self.descend(&mut levels, target, value)?;
-                }
-                let size = self.check.extent(target.ty, self.loc())?.size;
-                self.check.require_size(target.offset + size, self.loc())?;
-                if target.offset < end && has_members(target.ty) {
-                    let replaced = target.offset..target.offset + size;
-                    let kept: Parts = parts
-                        .drain(first_part..)
-                        .filter(|p| !replaced.contains(&p.offset))
-                        .collect();
-                    parts.extend(kept);
-                }
-                end = end.max(target.offset + size);
-                let given = parts.len();
-                match value {
-                    Some(value) => self.give(target, value, parts)?,
-                    None => self.initialize(target, parts)?,
-                };
-                if repeats > 0 {
-                    levels.truncate(designated + 1);
-                    end = end.max(self.repeat(&mut levels[designated], repeats, parts, given)?);
-                    length = length.max(levels[0].next + 1);
-                }
                 levels.last_mut().map(Level::advance);
             } else {
                 self.surplus_entry()?;
@@ -230,39 +205,69 @@ impl<'a> Parser<'_, 'a> {
         }
     }
 
-    /// Gives the next `count` elements the parts from `first` on, as in `[0 ... 3] = 1`, and returns
-    /// the offset at which they end.
+    /// One entry of a list, for `target` or its first part, and for `repeats` more elements.
+    fn entry(
+        &mut self,
+        levels: &mut Levels<'a>,
+        mut target: Object<'a>,
+        repeats: u64,
+        entries: &mut Entries<'a>,
+    ) -> Result<()> {
+        let (depth, loc) = (levels.len(), self.loc());
+        let stride = self.check.extent(target.ty, loc)?.size;
+        let end = target.offset + (repeats + 1) * stride;
+        self.check.require_size(end, loc)?;
+        let value = (self.kind() != Tok::LBrace).then(|| self.assignment()).transpose()?;
+        if let Some(value) = value {
+            target = self.descend(levels, target, value)?;
+        }
+        for &Level { object: Object { ty, offset, .. }, next } in levels.iter() {
+            if let Kind::Record(union @ Record { is_union: true, .. }) = ty.kind {
+                entries.enter_union(union, offset..offset + self.check.extent(ty, loc)?.size, next);
+            }
+        }
+        if has_members(target.ty) {
+            let own_end = target.offset + self.check.extent(target.ty, loc)?.size;
+            entries.restart(target.offset..if levels.len() == depth { end } else { own_end });
+        }
+        let first = entries.parts().len();
+        match value {
+            Some(value) => self.give(target, value, entries)?,
+            None => self.initialize(target, entries)?,
+        };
+        if repeats > 0 {
+            levels.truncate(depth);
+            levels[depth - 1].next += repeats;
+            self.repeat(first, repeats, stride, entries)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the parts from `first` on to `count` more elements, as in `[0 ... 3] = 1`.
     fn repeat(
         &mut self,
-        level: &mut Level<'a>,
-        count: u64,
-        parts: &mut Parts<'a>,
         first: usize,
-    ) -> Result<u64> {
-        let (loc, own) = (self.loc(), parts[first..].to_vec());
-        let is_constant = self.check.evaluator().is_constant(&own);
-        self.check.require(
-            is_constant,
-            loc,
-            "the value for a range of elements must be constant",
-        )?;
-        self.check.count_initialized(count * (own.len() * size_of::<Part>()) as u64, loc)?;
-        let stride =
-            self.check.extent(level.object.ty.element().unwrap_or(level.object.ty), loc)?.size;
+        count: u64,
+        stride: u64,
+        entries: &mut Entries<'a>,
+    ) -> Result<()> {
+        let (loc, own) = (self.loc(), entries.parts()[first..].to_vec());
+        let is_constant = own.iter().all(|part| self.check.evaluator().is_constant(part.value));
+        let message = "the value for a range of elements must be constant";
+        self.check.require(is_constant, loc, message)?;
+        self.check.count_initialized(count * size_of_val(&own[..]) as u64, loc)?;
         for part in own {
-            parts.extend(
-                (1..=count).map(|step| Part { offset: part.offset + step * stride, ..part }),
-            );
+            for step in 1..=count {
+                entries.push(Part { offset: part.offset + step * stride, ..part });
+            }
         }
-        level.next += count;
-        let end = level.object.offset + (level.next + 1) * stride;
-        self.check.require_size(end, loc).map(|()| end)
+        Ok(())
     }
 
     /// Goes into `target` as far as its first part that `value` can initialize.
     fn descend(
         &mut self,
-        levels: &mut SmallVec<[Level<'a>; 4]>,
+        levels: &mut Levels<'a>,
         mut target: Object<'a>,
         value: ExprRef<'a>,
     ) -> Result<Object<'a>> {
@@ -280,7 +285,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn current(&mut self, levels: &[Level<'a>], loc: Loc) -> Result<Object<'a>> {
         if levels.len() > limits::NESTING as usize {
-            return Err(self.check.session.over_limit(loc, limits::NESTING, "levels of nesting"));
+            return Err(self.check.session.nested_too_deeply(loc));
         }
         let current = levels.last().and_then(Level::current);
         current.ok_or_else(|| self.check.error(loc, "the initializer is outside its object"))
@@ -296,7 +301,7 @@ impl<'a> Parser<'_, 'a> {
 
     /// `(. name | [ constant ])* ([ constant ... constant ])? =`, and how many more elements the
     /// range covers than one.
-    fn designation(&mut self, levels: &mut SmallVec<[Level<'a>; 4]>) -> Result<u64> {
+    fn designation(&mut self, levels: &mut Levels<'a>) -> Result<u64> {
         let mut object = levels[0].object;
         levels.clear();
         while matches!(self.kind(), Tok::Dot | Tok::LBracket) {

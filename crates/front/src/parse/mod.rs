@@ -7,6 +7,7 @@ mod attribute;
 mod compiler_builtin;
 mod declaration;
 mod declarator;
+mod entries;
 mod expression;
 mod initializer;
 mod pragma;
@@ -24,7 +25,7 @@ use crate::limits;
 use crate::preprocess::{Pragma, Preprocessed};
 use crate::session::{Reported, Result, Session, printable};
 use crate::source::Loc;
-use crate::token::{Keyword, Tok, Token};
+use crate::token::{Keyword, Tok, Token, parenthesized_length};
 
 struct Parser<'s, 'a> {
     check: Checker<'s, 'a>,
@@ -38,8 +39,9 @@ struct Parser<'s, 'a> {
     statements: Vec<Stmt<'a>>,
     /// What the next statement should do, if it is a loop.
     unroll: Option<Unroll>,
-    /// The alignments that `#pragma pack` has pushed, and the current one.
-    packs: (Vec<Option<u32>>, Option<u32>),
+    /// The greatest alignment of members that `#pragma pack` allows.
+    pack: Option<u32>,
+    pushed_packs: Vec<Option<u32>>,
 }
 
 pub fn parse<'a>(session: &mut Session<'a>, input: &Preprocessed<'a>) -> Unit<'a> {
@@ -51,7 +53,8 @@ pub fn parse<'a>(session: &mut Session<'a>, input: &Preprocessed<'a>) -> Unit<'a
         depth: 0,
         statements: Vec::new(),
         unroll: None,
-        packs: Default::default(),
+        pack: None,
+        pushed_packs: Vec::new(),
     };
     while !parser.is_at_end() {
         parser.carry_out_pragmas();
@@ -153,11 +156,7 @@ impl<'a> Parser<'_, 'a> {
     #[inline]
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= limits::NESTING {
-            return Err(self.check.session.over_limit(
-                self.loc(),
-                limits::NESTING,
-                "levels of nesting",
-            ));
+            return Err(self.check.session.nested_too_deeply(self.loc()));
         }
         self.depth += 1;
         let result = limits::with_stack(|| rule(self));
@@ -178,16 +177,23 @@ impl<'a> Parser<'_, 'a> {
         self.expect(Tok::RParen).map(|()| result)
     }
 
-    /// Moves past the parenthesis that closes the one at `open`, and says whether there is one.
-    fn skip_parentheses(&mut self, open: usize) -> bool {
-        let mut depth = 0usize;
-        let close = self.tokens[open..].iter().position(|token| {
-            depth += usize::from(token.kind == Tok::LParen);
-            depth -= usize::from(token.kind == Tok::RParen && depth > 0);
-            depth == 0
-        });
-        self.at = close.map_or(self.at, |close| (open + close + 1).min(self.tokens.len() - 1));
-        close.is_some()
+    /// Moves past the parenthesis that closes the one at `open`.
+    fn skip_parentheses(&mut self, open: usize) -> Result<()> {
+        let length = parenthesized_length(&self.tokens[open..]);
+        self.at = open + length.ok_or_else(|| self.never_closed(open))?;
+        Ok(())
+    }
+
+    /// The bracket at `open` takes the rest of the input, so there is nothing to go on with.
+    fn never_closed(&mut self, open: usize) -> Reported {
+        let Token { kind, loc, .. } = self.tokens[open];
+        let bracket = kind.punctuation().unwrap_or_default();
+        self.check.session.fatal(loc, format!("this '{bracket}' is never closed"))
+    }
+
+    /// Takes the `}` that ends a run of statements or members, which began at `open`.
+    fn closing_brace(&mut self, open: usize) -> Result<()> {
+        if self.eat(Tok::RBrace) { Ok(()) } else { Err(self.never_closed(open)) }
     }
 
     /// After an error, moves past the statement or declaration that began at `start`.

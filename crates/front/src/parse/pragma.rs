@@ -88,16 +88,16 @@ impl Parser<'_, '_> {
     /// `( (push | pop)? ,? alignment? )`
     fn pack_pragma(&mut self) -> Result<()> {
         if self.eat_words(&["push"]) {
-            self.packs.0.push(self.packs.1);
+            self.pushed_packs.push(self.pack);
         } else if self.eat_words(&["pop"]) {
-            self.packs.1 = self.packs.0.pop().flatten();
+            self.pack = self.pushed_packs.pop().flatten();
         } else if self.eat(Tok::LParen) && self.kind() == Tok::RParen {
-            self.packs.1 = None;
+            self.pack = None;
         }
         self.eat(Tok::Comma);
         if self.kind() == Tok::Number {
             let bytes = self.constant("an alignment")?;
-            self.packs.1 = matches!(bytes, 1 | 2 | 4 | 8 | 16).then_some(bytes as u32);
+            self.pack = matches!(bytes, 1 | 2 | 4 | 8 | 16).then_some(bytes as u32);
         }
         Ok(())
     }

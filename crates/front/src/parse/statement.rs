@@ -13,6 +13,7 @@ impl<'a> Parser<'_, 'a> {
     /// `{ (declaration | statement)* }`, in the caller's scope.
     pub(super) fn braced_statements(&mut self) -> Result<&'a [Stmt<'a>]> {
         self.carry_out_pragmas();
+        let open = self.at;
         self.expect(Tok::LBrace)?;
         let contracts = self.check.contracts;
         let statements = self.collecting(|this| {
@@ -26,7 +27,7 @@ impl<'a> Parser<'_, 'a> {
         });
         self.carry_out_pragmas();
         (self.check.contracts, self.unroll) = (contracts, None);
-        self.expect(Tok::RBrace).and(statements)
+        self.closing_brace(open).and(statements)
     }
 
     /// The statements that `rule` adds.
@@ -161,8 +162,8 @@ impl<'a> Parser<'_, 'a> {
     fn header<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         let open = self.at;
         match self.parenthesized(rule) {
-            Err(_) if self.tokens[open].kind == Tok::LParen && self.skip_parentheses(open) => {
-                Ok(None)
+            Err(_) if self.tokens[open].kind == Tok::LParen => {
+                self.skip_parentheses(open).map(|()| None)
             }
             result => result.map(Some),
         }

@@ -56,16 +56,17 @@ impl<'a> Parser<'_, 'a> {
         mut attributes: Attributes<'a>,
     ) -> Result<()> {
         record.is_defined.set(true);
+        let open = self.at;
         self.take();
         self.carry_out_pragmas();
-        let (mut members, most_align) = (Vec::new(), self.packs.1);
+        let (mut members, most_align) = (Vec::new(), self.pack);
         while self.kind() != Tok::RBrace && !self.is_at_end() {
             let start = self.at;
             if self.member_declaration(&mut members).is_err() {
                 self.skip_statement(start);
             }
         }
-        self.expect(Tok::RBrace)?;
+        self.closing_brace(open)?;
         self.attributes(&mut attributes)?;
         self.check.define_record(record, &members, attributes.packing, most_align)
     }
@@ -132,18 +133,14 @@ impl<'a> Parser<'_, 'a> {
         self.attributes(&mut attributes)?;
         let values = || enumerators.iter().map(|enumerator| enumerator.2);
         let (least, most) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
-        let arith = self.check.enum_type(
-            least,
-            most,
-            if attributes.packing.is_packed { 1 } else { 4 },
-            loc,
-        )?;
-        for &(name, loc, value) in enumerators.iter().filter(|e| i32::try_from(e.2).is_err()) {
-            self.check.rebind(
-                name,
-                loc,
-                Binding::Enumerator(self.check.integer(value, arith, loc)),
-            );
+        let least_bytes = if attributes.packing.is_packed { 1 } else { 4 };
+        let arith = self.check.enum_type(least, most, least_bytes, loc)?;
+        // As in C23, one enumerator beyond `int` gives them all the enumeration's type.
+        if values().any(|value| i32::try_from(value).is_err()) {
+            for &(name, loc, value) in &enumerators {
+                let constant = self.check.integer(value, arith, loc);
+                self.check.rebind(name, loc, Binding::Enumerator(constant));
+            }
         }
         let mut ty = Type::scalar(arith);
         if tag != Symbol::EMPTY {

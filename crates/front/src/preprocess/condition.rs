@@ -113,7 +113,7 @@ impl Evaluator<'_, '_> {
     fn nested(&mut self, rule: impl FnOnce(&mut Self) -> Result<Value>) -> Result<Value> {
         if self.depth >= limits::NESTING {
             let loc = self.rest[0].loc;
-            return Err(self.session.over_limit(loc, limits::NESTING, "levels of nesting"));
+            return Err(self.session.nested_too_deeply(loc));
         }
         self.depth += 1;
         let value = limits::with_stack(|| rule(self));

@@ -1,11 +1,7 @@
-//! The directives, other than `#include` and the expression of `#if`.
-
-use rustc_hash::FxHashMap;
+//! The directives, other than `#define`, `#include` and the expression of `#if`.
 
 use super::Preprocessor;
-use super::expand::Macro;
 use crate::literal;
-use crate::options::MacroOption;
 use crate::session::{Result, printable};
 use crate::source::Loc;
 use crate::token::{Symbol, Tok, Token};
@@ -18,20 +14,6 @@ pub struct Conditional {
 }
 
 impl<'a> Preprocessor<'_, 'a> {
-    pub(super) fn apply_macro_options(&mut self) {
-        for option in &self.session.dialect.options.macros {
-            let (MacroOption::Define(text) | MacroOption::Undefine(text)) = option;
-            let (name, body) = text.split_once('=').unwrap_or((text, "1"));
-            let line = self.session.arena.alloc_str(&[name, " ", body].concat());
-            self.file.lexer = self.open_text("<command line>", line.as_bytes());
-            // Nothing can be done about a definition that is refused but to report it.
-            let _ = match option {
-                MacroOption::Define(_) => self.define(),
-                MacroOption::Undefine(_) => self.undefine(),
-            };
-        }
-    }
-
     pub(super) fn directive(&mut self) {
         let name = self.next_in_line();
         let depth = self.includers.len();
@@ -90,95 +72,21 @@ impl<'a> Preprocessor<'_, 'a> {
         Ok(())
     }
 
-    fn next_in_line(&mut self) -> Token {
+    pub(super) fn next_in_line(&mut self) -> Token {
         self.file.lexer.next_in_line(self.session)
     }
 
-    fn rest_of_line(&mut self) -> Vec<Token> {
-        std::iter::repeat_with(|| self.next_in_line()).take_while(|t| t.kind != Tok::End).collect()
+    pub(super) fn rest_of_line(&mut self) -> Vec<Token> {
+        let tokens = std::iter::repeat_with(|| self.next_in_line());
+        let tokens: Vec<_> = tokens.take_while(|token| token.kind != Tok::End).collect();
+        self.spend(tokens.len(), self.file.lexer.loc());
+        tokens
     }
 
     pub(super) fn expanded_rest_of_line(&mut self) -> Vec<Token> {
         let (written, mut expanded) = (self.rest_of_line(), Vec::new());
         self.expand_apart(&written, &mut expanded);
         expanded
-    }
-
-    fn macro_name(&mut self) -> Result<Token> {
-        let name = self.next_in_line();
-        match self.word(name) {
-            "" => Err(self.session.error(name.loc, "expected a macro name")),
-            "defined" => Err(self.session.error(name.loc, "'defined' cannot name a macro")),
-            _ => Ok(name),
-        }
-    }
-
-    fn undefine(&mut self) -> Result<()> {
-        let name = self.macro_name()?;
-        self.set_definition(name.symbol, None);
-        Ok(())
-    }
-
-    fn define(&mut self) -> Result<()> {
-        let name = self.macro_name()?;
-        let tokens = self.rest_of_line();
-        let new = self.parse_definition(name.loc, &tokens)?;
-        if let Some(old) = self.definition(name.symbol)
-            && !is_same_definition(old, &new)
-        {
-            self.session.warning(name.loc, format!("macro '{}' is redefined", self.word(name)));
-            if old.loc != Loc::default() {
-                self.session.note(old.loc, "the previous definition is here");
-            }
-        }
-        self.set_definition(name.symbol, Some(self.session.arena.alloc(new)));
-        Ok(())
-    }
-
-    /// Makes a macro of the tokens after its name.
-    pub(super) fn parse_definition(&mut self, loc: Loc, mut rest: &[Token]) -> Result<Macro<'a>> {
-        let arena = self.session.arena;
-        let (mut params, mut is_variadic) = (None, false);
-        let mut positions = FxHashMap::default();
-        if rest.first().is_some_and(|first| first.kind == Tok::LParen && !first.after_space) {
-            let close = rest.iter().position(|token| token.kind == Tok::RParen);
-            let close = close.ok_or_else(|| self.session.error(loc, "missing ')' in macro"))?;
-            let mut names = Vec::new();
-            for param in rest[1..close].split(|t| t.kind == Tok::Comma).filter(|_| close > 1) {
-                let kinds = (param.first().map(|t| t.kind), param.get(1).map(|t| t.kind));
-                let name = match (is_variadic, param.len(), kinds) {
-                    (false, 1, (Some(Tok::Ident), _))
-                    | (false, 2, (Some(Tok::Ident), Some(Tok::Ellipsis))) => param[0].symbol,
-                    (false, 1, (Some(Tok::Ellipsis), _)) => {
-                        self.session.symbols.intern(b"__VA_ARGS__")
-                    }
-                    _ => return Err(self.session.error(loc, "invalid macro parameter list")),
-                };
-                if positions.insert(name, Symbol(names.len() as u32)).is_some() {
-                    return Err(self.session.error(param[0].loc, "duplicate macro parameter"));
-                }
-                is_variadic = param[param.len() - 1].kind == Tok::Ellipsis;
-                names.push(name);
-            }
-            params = Some(&*arena.alloc_slice_copy(&names));
-            rest = &rest[close + 1..];
-        }
-        let body = arena.alloc_slice_copy(rest);
-        for token in body.iter_mut().filter(|token| token.kind == Tok::Ident) {
-            if let Some(&position) = positions.get(&token.symbol) {
-                (token.kind, token.symbol) = (Tok::Param, position);
-            }
-        }
-        for (index, token) in body.iter().enumerate() {
-            let next = body.get(index + 1).map(|next| next.kind);
-            if token.kind == Tok::HashHash && (index == 0 || next.is_none()) {
-                return Err(self.session.error(token.loc, "'##' cannot start or end a macro"));
-            }
-            if token.kind == Tok::Hash && params.is_some() && next != Some(Tok::Param) {
-                return Err(self.session.error(token.loc, "'#' needs a macro parameter after it"));
-            }
-        }
-        Ok(Macro { loc, params, is_variadic, body, computed: None })
     }
 
     /// Evaluates the condition of the directive called `name`.
@@ -257,6 +165,7 @@ impl<'a> Preprocessor<'_, 'a> {
                 let text = literal::string(self.session, string).unwrap_or_default();
                 let text = self.keep_made_text(&text, name.loc);
                 let words = self.lex_text(text, name.loc);
+                self.spend(words.len(), name.loc);
                 self.pragma(&words, name.loc);
             }
             _ => drop(self.session.error(name.loc, "_Pragma takes one string literal")),
@@ -293,13 +202,4 @@ impl<'a> Preprocessor<'_, 'a> {
             }
         }
     }
-}
-
-fn is_same_definition(old: &Macro, new: &Macro) -> bool {
-    let same = |(index, (a, b)): (usize, (&Token, &Token))| {
-        (a.kind, a.symbol) == (b.kind, b.symbol) && (index == 0 || a.after_space == b.after_space)
-    };
-    (old.params, old.is_variadic, old.computed) == (new.params, new.is_variadic, new.computed)
-        && old.body.len() == new.body.len()
-        && old.body.iter().zip(new.body).enumerate().all(same)
 }

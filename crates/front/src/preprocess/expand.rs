@@ -4,22 +4,13 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::define::Macro;
 use super::lexer::Lexer;
 use super::{Preprocessor, predefined};
 use crate::limits;
 use crate::session::{Result, printable};
 use crate::source::Loc;
 use crate::token::{Symbol, Tok, Token};
-
-pub struct Macro<'a> {
-    /// Nowhere for a predefined macro.
-    pub loc: Loc,
-    pub params: Option<&'a [Symbol]>,
-    pub is_variadic: bool,
-    pub body: &'a [Token],
-    /// Set for a macro whose value the preprocessor works out.
-    pub computed: Option<Computed>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
 pub enum Computed {
@@ -81,8 +72,7 @@ impl<'a> Preprocessor<'_, 'a> {
     fn look_up_predefined(&mut self, symbol: Symbol) -> Option<&'a Macro<'a>> {
         let (name, arena) = (self.session.symbols.name(symbol), self.session.arena);
         let definition = if let Ok(computed) = name.parse() {
-            let (loc, body) = (Loc::default(), &[][..]);
-            Some(Macro { loc, params: None, is_variadic: false, body, computed: Some(computed) })
+            Some(Macro { computed: Some(computed), ..Macro::default() })
         } else {
             predefined::definition(name, &self.session.dialect).and_then(|text| {
                 let tokens = self.lex_text(arena.alloc_str(&text).as_bytes(), Loc::default());
@@ -136,12 +126,13 @@ impl<'a> Preprocessor<'_, 'a> {
         self.depth -= 1;
     }
 
-    fn spend(&mut self, tokens: usize, loc: Loc) {
+    /// Counts `tokens` against the limits on the work that a program may cause.
+    pub(super) fn spend(&mut self, tokens: usize, loc: Loc) {
         self.macro_tokens += tokens + 1;
         if self.macro_tokens - self.macro_tokens_at_call > limits::TOKENS_PER_MACRO_CALL {
             self.session.over_limit(loc, limits::TOKENS_PER_MACRO_CALL, "tokens in one macro call");
         } else if self.macro_tokens > limits::MACRO_TOKENS {
-            self.session.over_limit(loc, limits::MACRO_TOKENS, "tokens made by macros");
+            self.session.over_limit(loc, limits::MACRO_TOKENS, "tokens in macros and directives");
         } else if self.depth > limits::NESTING {
             self.session.over_limit(loc, limits::NESTING, "nested macro arguments");
         }
@@ -264,7 +255,11 @@ impl<'a> Preprocessor<'_, 'a> {
     ) {
         let expansion = self.session.sources.add_expansion(name.symbol, name.loc);
         let is_predefined = definition.loc == Loc::default();
-        let body = definition.body;
+        let has_no_rest = |_: &_| {
+            let rest = arguments.written.len() - 1;
+            self.expanded_argument(arguments, rest).is_empty()
+        };
+        let body = definition.short_body.filter(has_no_rest).unwrap_or(definition.body);
         self.spend(body.len(), name.loc);
         // Where the left operand of a `##` would start; it is empty if `out` ends there.
         let mut operand = 0;

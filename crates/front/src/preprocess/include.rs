@@ -16,6 +16,7 @@ use crate::token::{Tok, Token};
 #[derive(Default)]
 pub struct Includes<'a> {
     read: FxHashMap<PathBuf, Text<'a>>,
+    embedded: FxHashMap<&'a str, Text<'a>>,
     once: FxHashSet<PathBuf>,
     count: usize,
 }
@@ -114,7 +115,10 @@ impl<'a> Preprocessor<'_, 'a> {
         }
         let arena = self.session.arena;
         let (name, text) = match self.find_header(&name, is_quoted) {
-            Some(Found::Embedded(header)) => (header.name.as_str(), Text::new(&header.text, arena)),
+            Some(Found::Embedded(Header { name, text })) => {
+                let known = self.includes.embedded.entry(name);
+                (name.as_str(), *known.or_insert_with(|| Text::new(text, arena)))
+            }
             Some(Found::Disk(path)) => {
                 (&*arena.alloc_str(&path.to_string_lossy()), self.read(path, loc)?)
             }

@@ -4,6 +4,7 @@
 //! under each expansion says when its macro may expand again.
 
 mod condition;
+mod define;
 mod directive;
 mod expand;
 mod include;
@@ -15,8 +16,9 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use self::define::Macro;
 use self::directive::Conditional;
-use self::expand::{Macro, MacroState};
+use self::expand::MacroState;
 use self::include::Includes;
 use self::lexer::Lexer;
 pub use self::print::print;

@@ -3,6 +3,7 @@ typedef struct __attribute__((packed)) { char tag; long wide[2]; } tight;
 typedef union { uint word; struct { ushort low, high; }; uchar bytes[4]; } parts;
 
 constant record records[] = { [1] = { 'b', { [1] = 5, 6 } }, 'c', 7, 8 };
+constant parts halves[] = { { .low = 1, .high = 2 }, { ~0u }, [1].high = 5 };
 constant char *constant names[] = { "zero", "one" + 1 };
 constant int *constant middle = &records[2].values[1];
 
@@ -36,6 +37,9 @@ KERNEL
 
     parts pun = { z + 0x01020304 };
     CHECK(pun.high == 0x0102 && pun.bytes[z] == 4);
+
+    parts switched = { .word = z + 0x01020304, .low = 9, .high = 1, .bytes[0] = 7 };
+    CHECK(switched.word == 7 && halves[z].word == 0x00020001 && halves[z + 1].word == 0x00050000);
 
     char text[8] = "abc", cut[2] = "ab";
     CHECK(text[z + 2] == 'c' && text[z + 7] == 0 && cut[z + 1] == 'b');

@@ -36,5 +36,10 @@ KERNEL
     int calls = z, ranged[][2] = { [0 ... 2] = { 1, 2 }, [1][1] = 3, 4 };
     CHECK((++calls ?: 7) == 1 && (z ?: 7) == 7 && calls == 1);
     CHECK(sizeof ranged == 24 && ranged[z][1] == 2 && ranged[z + 1][1] == 3 && ranged[z + 2][0] == 4);
+    int covered[3][2] = { [2] = { 1, 2 }, [1] = { 3, 4 }, [0 ... 1] = { 5 } };
+    CHECK(covered[z + 1][0] == 5 && covered[z + 1][1] == 0 && covered[z + 2][1] == 2);
+    enum { LOW = 1, HIGH = 1UL << 40 };
+    CHECK(LOW << 40 == HIGH && sizeof (float3)(z) == 16);
+    CHECK(get_sub_group_size() == 1);
     CHECK(__builtin_clzl(z + 1) == 63 && __builtin_popcount(z - 1) == 32 && __builtin_sqrtf(z + 4) == 2);
 END
