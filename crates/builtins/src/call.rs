@@ -207,6 +207,20 @@ impl<'a> Call<'a, '_> {
         self.ptr_add(pointer, bytes)
     }
 
+    /// The address of the record that an image or pipe handle stands for.
+    pub fn record(&mut self, handle: Value) -> Value {
+        let size_type = self.layout().size_type();
+        let address = self.cast(Cast::Bitcast, handle, size_type);
+        self.cast(Cast::IntToPtr, address, Type::ptr(AddressSpace::Global))
+    }
+
+    /// A field of a record that no kernel changes.
+    pub fn field(&mut self, record: Value, offset: usize, ty: Type) -> Value {
+        let layout = self.layout();
+        let address = self.offset(layout, record, offset as i64);
+        self.flagged(Op::Load { align: ty.bits() / 8 }, ty, &[address], Flags::INVARIANT)
+    }
+
     /// Builds `if (condition) then`.
     pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Builder)) {
         let then = |builder: &mut Builder| {

@@ -82,11 +82,14 @@ pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
             let (fixed, sizes) = call.args.split_at_checked(BLOCK + 2)?;
             [fixed, &[array_of(call, sizes)]].concat()
         }
-        "get_default_queue" | "enqueue_marker" | "capture_event_profiling_info" => {
-            call.args.to_vec()
-        }
-        "create_user_event" | "set_user_event_status" => call.args.to_vec(),
-        "retain_event" | "release_event" | "is_valid_event" => call.args.to_vec(),
+        "get_default_queue"
+        | "enqueue_marker"
+        | "capture_event_profiling_info"
+        | "create_user_event"
+        | "set_user_event_status"
+        | "retain_event"
+        | "release_event"
+        | "is_valid_event" => call.args.to_vec(),
         name if name.starts_with("get_kernel_") => call.args.to_vec(),
         _ => return None,
     };

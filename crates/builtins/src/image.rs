@@ -21,35 +21,17 @@ pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
     let Some(&ops::Type::Opaque(Opaque::Image(kind, _))) = call.signature.params.first() else {
         return None;
     };
-    let (axes, is_array) = match kind {
-        ImageKind::D1 | ImageKind::D1Buffer => (1, false),
-        ImageKind::D1Array => (1, true),
-        ImageKind::D2 | ImageKind::D2Depth => (2, false),
-        ImageKind::D2Array | ImageKind::D2ArrayDepth => (2, true),
-        ImageKind::D3 => (3, false),
-        // Multisampled images come only from OpenGL.
-        _ => return None,
-    };
-    let image = Image { descriptor: record(call, call.args[0]), axes, is_array };
+    // Multisampled images come only from OpenGL.
+    if kind.is_multisampled() {
+        return None;
+    }
+    let (axes, is_array) = (kind.dimensions().into(), kind.is_array());
+    let image = Image { descriptor: call.record(call.args[0]), axes, is_array };
     match call.name() {
         name if name.starts_with("read_image") => Some(image.read(call)),
         name if name.starts_with("write_image") => Some(image.write(call)),
         name => image.query(call, name.strip_prefix("get_image_")?),
     }
-}
-
-/// The address of the record that an image or pipe handle stands for.
-pub(crate) fn record(call: &mut Call, handle: Value) -> Value {
-    let size_type = call.layout().size_type();
-    let address = call.cast(Cast::Bitcast, handle, size_type);
-    call.cast(Cast::IntToPtr, address, Type::ptr(AddressSpace::Global))
-}
-
-/// A field of a record that no kernel changes.
-pub(crate) fn field(call: &mut Call, record: Value, offset: usize, ty: Type) -> Value {
-    let layout = call.layout();
-    let address = call.offset(layout, record, offset as i64);
-    call.flagged(Op::Load { align: ty.bits() / 8 }, ty, &[address], Flags::INVARIANT)
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +43,7 @@ struct Image {
 
 impl Image {
     fn word(self, call: &mut Call, offset: usize) -> Value {
-        field(call, self.descriptor, offset, Type::I32)
+        call.field(self.descriptor, offset, Type::I32)
     }
 
     fn side(self, call: &mut Call, axis: u16) -> Value {
@@ -133,8 +115,8 @@ impl Image {
             offset_of!(Level, row_pitch),
             offset_of!(Level, slice_pitch),
         ]
-        .map(|offset| field(call, row, offset_of!(Descriptor, levels) + offset, Type::I64));
-        let data = field(call, self.descriptor, offset_of!(Descriptor, data), Type::I64);
+        .map(|offset| call.field(row, offset_of!(Descriptor, levels) + offset, Type::I64));
+        let data = call.field(self.descriptor, offset_of!(Descriptor, data), Type::I64);
         let size_type = call.layout().size_type();
         let data = call.resize(data, size_type, false);
         let data = call.cast(Cast::IntToPtr, data, Type::ptr(AddressSpace::Global));

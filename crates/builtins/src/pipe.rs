@@ -10,7 +10,6 @@ use oxcl_ir::*;
 use oxcl_ops::{self as ops, Element};
 
 use crate::call::{Call, Lowered};
-use crate::image::{field, record};
 
 /// `CLK_NULL_RESERVE_ID`, which a failed reservation gives.
 const NO_RESERVATION: i64 = -1;
@@ -24,8 +23,8 @@ pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
     let Some(&ops::Type::Opaque(Opaque::Pipe(access))) = call.signature.params.first() else {
         return None;
     };
-    let header = record(call, call.args[0]);
-    let capacity = field(call, header, offset_of!(Header, max_packets), Type::I32);
+    let header = call.record(call.args[0]);
+    let capacity = call.field(header, offset_of!(Header, max_packets), Type::I32);
     let capacity = call.resize(capacity, Type::I64, false);
     let pipe = Pipe { header, capacity, is_read: access == Access::ReadOnly };
     Some(match (call.name(), &call.args[1..]) {
@@ -157,7 +156,7 @@ impl Pipe {
         size: Value,
     ) -> Value {
         let layout = call.layout();
-        let stride = field(call, self.header, offset_of!(Header, packet_size), Type::I32);
+        let stride = call.field(self.header, offset_of!(Header, packet_size), Type::I32);
         // A pipe that was made for another type must not be overrun.
         let size = call.binary(BinaryOp::UMin, size, stride);
         let (size, stride) =

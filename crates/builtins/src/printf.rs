@@ -110,7 +110,7 @@ fn claim(call: &mut Call, size: Value, done: Block) -> Value {
     };
     let atomic = |op| Op::Atomic(op, Ordering::Relaxed, Scope::Device);
     let header = call.query(Query::PrintfBuffer, Type::ptr(AddressSpace::Global));
-    let capacity = crate::image::field(call, header, offset_of!(Header, capacity), Type::I32);
+    let capacity = call.field(header, offset_of!(Header, capacity), Type::I32);
     let used = call.offset(layout, header, offset_of!(Header, used) as i64);
     // Looking first keeps endless output from wrapping the count.
     let so_far = call.inst(atomic(AtomicOp::Load), Type::I32, &[used]);

@@ -84,7 +84,7 @@ needs! {
     PIPES = Only(200), Feature("__opencl_c_pipes");
     DEVICE_ENQUEUE = Only(200), Feature("__opencl_c_device_enqueue");
     WORK_GROUP_COLLECTIVES = Only(200), Feature("__opencl_c_work_group_collective_functions");
-    SUB_GROUPS = Has("cl_khr_subgroups"), Feature("__opencl_c_subgroups");
+    SUB_GROUPS = Has("cl_khr_subgroups"), Has("__opencl_c_subgroups");
     SUB_GROUP_TYPES = Has("cl_khr_subgroup_extended_types"), Since(310);
     SUB_GROUP_VOTE = Has("cl_khr_subgroup_non_uniform_vote");
     SUB_GROUP_BALLOT = Has("cl_khr_subgroup_ballot");

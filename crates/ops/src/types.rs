@@ -2,9 +2,7 @@
 
 use strum::{Display, EnumIter, EnumString};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString, EnumIter,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum AddressSpace {
     Private,
@@ -14,7 +12,7 @@ pub enum AddressSpace {
     Generic,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Access {
     ReadOnly,
@@ -22,7 +20,7 @@ pub enum Access {
     ReadWrite,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
 pub enum ImageKind {
     #[strum(serialize = "image1d_t")]
     D1,

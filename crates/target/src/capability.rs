@@ -216,18 +216,6 @@ impl Capabilities {
         self.0 >> capability as u32 & 1 != 0
     }
 
-    pub const fn has_all(self, other: Self) -> bool {
-        other.without(self).is_empty()
-    }
-
-    pub const fn has_any(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub const fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }

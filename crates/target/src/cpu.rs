@@ -75,13 +75,6 @@ impl CpuLevel {
         self.vector_bytes() / 4
     }
 
-    pub const fn vector_registers(self) -> u32 {
-        match self {
-            Self::Sse4 | Self::Avx2 => 16,
-            Self::Avx512 | Self::Neon => 32,
-        }
-    }
-
     pub const fn has_fma(self) -> bool {
         !matches!(self, Self::Sse4)
     }

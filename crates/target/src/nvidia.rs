@@ -114,7 +114,5 @@ impl Target {
 }
 
 pub(crate) fn named(name: &str) -> Option<Target> {
-    let digits = name.strip_prefix("sm_")?.trim_end_matches(['a', 'f']);
-    let number: u32 = digits.parse().ok()?;
-    Sm::all().find(|sm| sm.number == number && sm.to_string() == name).map(Target::nvidia)
+    Sm::all().find(|sm| sm.to_string() == name).map(Target::nvidia)
 }

@@ -96,7 +96,7 @@ pub(super) fn count_sub_groups(call: &mut Call, size: PerAxis) -> Value {
     call.binary_imm(Add, last_group, 1)
 }
 
-pub(super) fn sub_group_size(call: &mut Call) -> Value {
+fn sub_group_size(call: &mut Call) -> Value {
     let items = narrow_volume(call, Query::LocalSize);
     let [each, id] =
         [Query::MaxSubGroupSize, Query::SubGroupId].map(|query| call.query(query, Type::I32));

@@ -51,18 +51,10 @@ fn convert(call: &mut Call) -> Option<Lowered> {
         }
         _ => return None,
     };
-    let spelled = |ty: Type, is_signed| {
-        format!(
-            "{}{}",
-            if ty.is_float() {
-                'f'
-            } else if is_signed {
-                's'
-            } else {
-                'u'
-            },
-            ty.bits()
-        )
+    let spelled = |ty: Type, is_signed| match is_signed {
+        _ if ty.is_float() => format!("f{}", ty.bits()),
+        true => format!("s{}", ty.bits()),
+        false => format!("u{}", ty.bits()),
     };
     let (source, target) = (
         spelled(from, call.element()?.is_signed()),

@@ -31,6 +31,15 @@ fn lengths_neither_overflow_nor_underflow() {
 }
 
 #[test]
+fn the_usual_ways_to_write_pi_give_it_exactly() {
+    all_hold(&[
+        "4 * atan(1.0f * ONE) == M_PI_F && 4 * atan(1.0 * ONE) == M_PI",
+        "acos(-1.0f * ONE) == M_PI_F && acos(-1.0 * ONE) == M_PI",
+        "atanpi(1.0f * ONE) == 0.25f && atanpi(1.0 * ONE) == 0.25",
+    ]);
+}
+
+#[test]
 fn common_functions() {
     all_hold(&[
         "all(as_uint4(sign((float4)(-0.0f, NAN, -3, 0x1p-149f) * ONE)) == as_uint4((float4)(-0.0f, 0, -1, 1)))",

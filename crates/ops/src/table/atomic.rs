@@ -100,12 +100,12 @@ fn c11(rows: &mut Rows) {
     for access in ACCESSES {
         access.add(rows, VALUES, SHARED, Gate::OPEN);
     }
+    // The form that adds a `ptrdiff_t` to an `atomic_uintptr_t` is left to conversion, which gives
+    // the same sum. As an overload it would make every other type of operand ambiguous.
     for (update, elements) in [
         (ADD, INT32_AND_64),
         (MIN_MAX, INT32_AND_64),
         (operation("atomic_fetch_{and,or,xor}", OBJECT_AND_VALUE, "T"), INT32_AND_64),
-        // An `atomic_uintptr_t` takes a `ptrdiff_t`.
-        (Operation { params: "A volatile atomic_T*, I", ..ADD }, &[UInt, ULong]),
         (operation("atomic_flag_test_and_set", "A volatile atomic_flag*", "bool"), &[Int]),
         (operation("atomic_flag_clear", "A volatile atomic_flag*", "void"), &[Int]),
     ] {

@@ -33,7 +33,8 @@ static gentype atan_reduced(gentype slope, bool inverted, gentype radian, gentyp
 
 static gentype atan_in(gentype x, gentype radian, gentype half_turn) {
     gentype a = fabs(x);
-    bool steep = a > GEN(1);
+    // Taking 1 as steep rounds it correctly, so that 4 atan(1) is pi.
+    bool steep = a >= GEN(1);
     return copysign(atan_reduced(steep ? GEN(1) / a : a, steep, radian, half_turn), x);
 }
 

@@ -15,6 +15,7 @@ type Field = (u32, u32);
 
 const HEIGHT_LESS_ONE: Field = (78, 14);
 const LAST_LEVEL: Field = (112, 4);
+const LAST_LEVEL_GFX12: Field = (111, 5);
 const DEPTH_LESS_ONE: Field = (128, 13);
 /// Before GFX9. Later chips keep it in the depth.
 const LAST_LAYER: Field = (173, 13);
@@ -87,15 +88,8 @@ struct Image {
 }
 
 impl Image {
-    /// The axes without the layer, and LLVM's name for the shape.
-    fn shape(self) -> (u16, &'static str) {
-        match self.kind {
-            ImageKind::D1 | ImageKind::D1Buffer => (1, "1d"),
-            ImageKind::D1Array => (1, "1darray"),
-            ImageKind::D3 => (3, "3d"),
-            kind if kind.is_array() => (2, "2darray"),
-            _ => (2, "2d"),
-        }
+    fn axes(self) -> u16 {
+        self.kind.dimensions().into()
     }
 
     fn field(self, call: &mut Call, (first, width): Field) -> Value {
@@ -136,7 +130,7 @@ impl Image {
                 call.resize(layers, ty, false)
             }
             "_num_mip_levels" => {
-                self.count(call, if self.generation < 12 { LAST_LEVEL } else { (111, 5) })
+                self.count(call, if self.generation < 12 { LAST_LEVEL } else { LAST_LEVEL_GFX12 })
             }
             "_channel_data_type" => self.translated(call, CHANNEL_TYPE, &CHANNEL_TYPES),
             "_channel_order" => self.translated(call, CHANNEL_ORDER, &CHANNEL_ORDERS),
@@ -162,7 +156,7 @@ impl Image {
 
     /// The lanes of a coordinate that count, with the layer last.
     fn coordinates(self, call: &mut Call, coordinate: Value) -> Vec<Value> {
-        (0..self.shape().0 + u16::from(self.kind.is_array()))
+        (0..self.axes() + u16::from(self.kind.is_array()))
             .map(|lane| call.extract(coordinate, lane))
             .collect()
     }
@@ -185,7 +179,8 @@ impl Image {
         } else {
             args.extend([&[all_channels], address, &[load_words(call, self.address, 8)]].concat());
             args.extend(sampler.into_iter().flat_map(|words| [words, no]).chain([zero, zero]));
-            format!("llvm.amdgcn.image.{name}.{}", self.shape().1)
+            let layered = if self.kind.is_array() { "array" } else { "" };
+            format!("llvm.amdgcn.image.{name}.{}d{layered}", self.axes())
         };
         native(
             call,
@@ -224,7 +219,7 @@ impl Image {
     /// `detail` holds nothing, a level of detail, or two gradients.
     fn sample(self, call: &mut Call, sampler: Value, coordinate: Value, detail: &[Value]) -> Value {
         let (words, ty, axes) =
-            (self.sampler_words(call, sampler), call.ty(coordinate), self.shape().0);
+            (self.sampler_words(call, sampler), call.ty(coordinate), self.axes());
         let coordinate = call.cast(Cast::SiToFp, coordinate, ty.with_scalar(Scalar::F32));
         let mut address = self.coordinates(call, coordinate);
         if let Some(layer) = address.get_mut(usize::from(axes)) {

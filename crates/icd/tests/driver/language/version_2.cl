@@ -19,6 +19,9 @@ KERNEL
     *any = 6;
     CHECK(shared == 6 && any == &shared);
     CHECK(atomic_fetch_add(&counter, 2) == 5 && atomic_load(&counter) == 7);
+    local atomic_uint total;
+    atomic_init(&total, 1);
+    CHECK(atomic_fetch_add(&total, get_global_size(0)) == 1 && atomic_fetch_sub(&total, -1) == 2);
 
     struct { int a, b; } pair = { 1, z + 2 };
     int (^add)(int) = ^(int a) { return a + own + pair.b; };
