@@ -21,6 +21,21 @@ def test_updates_an_array_in_place() -> None:
     assert np.array_equal(np.load("y.npy"), 1 - 2 * x)
 
 
+def test_a_kernel_of_one_axis_covers_a_whole_grid() -> None:
+    grid = np.arange(24, dtype=np.float32).reshape(4, 6)
+    np.save("x.npy", grid)
+    oxcl("run", write("k.cl", SAXPY), "2", "x.npy", "out:y.npy")
+    assert np.array_equal(np.load("y.npy"), 2 * grid)
+
+
+def test_an_array_may_be_shorter_than_the_range() -> None:
+    source = "kernel void k(global const int *x, global int *sum) { atomic_add(sum, x[get_global_id(0)]); }"
+    np.save("x.npy", np.arange(100, dtype=np.int32))
+    np.save("sum.npy", np.array([50], np.int32))
+    oxcl("run", write("k.cl", source), "x.npy", "inout:sum.npy")
+    assert np.load("sum.npy").tolist() == [5000]
+
+
 def test_shapes_vectors_and_local_memory() -> None:
     source = """typedef short small;
     kernel void other(void) {}
@@ -67,6 +82,8 @@ def test_pictures(source: str) -> None:
         ("1,2 x.npy inout:y.npy", "float a"),
         ("1 doubles.npy inout:y.npy", "float* x"),
         ("1 cut.npy inout:y.npy", "float* x"),
+        ("1 short.npy inout:y.npy --global 8", "'float* x': its array is too short"),
+        ("1 x.npy out:y.npy:3", "'float* y': its array is too short"),
         ("1 3 inout:y.npy", "float* x"),
         ("1 x.npy out:y.npy:99999999999,99999999999", "float* y"),
         ("1 x.npy inout:y.npy --local 100000", "100000"),
@@ -76,6 +93,7 @@ def test_pictures(source: str) -> None:
 def test_a_refusal_names_its_cause_and_writes_nothing(arguments: str, cause: str) -> None:
     for name, dtype in ("x", "f4"), ("y", "f4"), ("doubles", "f8"):
         np.save(name, np.ones(8, dtype))
+    np.save("short.npy", np.ones(7, "f4"))
     before = Path("y.npy").read_bytes()
     Path("cut.npy").write_bytes(before[:-4])
     assert cause in oxcl("run", write("k.cl", SAXPY), *arguments.split(), status=1).stderr

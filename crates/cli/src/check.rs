@@ -1,9 +1,9 @@
 //! `oxcl check`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use oxcl_front::{Diagnostic, Outcome, Severity, Source};
 use oxcl_target::Target;
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ impl Check {
         let mut records = Vec::new();
         let mut all_accepted = true;
         for path in &self.files {
-            let (name, text) = (path.to_string_lossy(), files::read(path));
+            let (name, text) = (path.to_string_lossy(), read_source(path));
             let check = |target| match &text {
                 Ok(text) => {
                     oxcl_compiler::diagnose(Source { name: &name, text }, &self.options.0, target)
@@ -55,6 +55,12 @@ impl Check {
         }
         Ok(if all_accepted { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+}
+
+fn read_source(path: &Path) -> Result<Vec<u8>> {
+    let text = files::read(path)?;
+    ensure!(!oxcl_spirv::is_spirv(&text), "{} is SPIR-V: `oxcl build` checks that", path.display());
+    Ok(text)
 }
 
 fn unreadable(error: &anyhow::Error) -> Outcome<()> {

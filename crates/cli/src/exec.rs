@@ -16,6 +16,9 @@ use tempfile::NamedTempFile;
 use crate::{files, output, profile};
 
 const DRIVER: &str = "liboxcl_icd.so";
+/// These name the files that the driver appends to.
+pub const FINDINGS_VARIABLE: &str = "OXCL_SANITIZE";
+pub const SPANS_VARIABLE: &str = "OXCL_PROFILE";
 
 /// Run a program with oxcl as its only OpenCL platform
 #[derive(clap::Args)]
@@ -46,9 +49,9 @@ impl Exec {
         // The driver appends to these files as it goes, so a crash loses nothing and child processes count too.
         let mut record =
             |variable| NamedTempFile::new().inspect(|file| _ = command.env(variable, file.path()));
-        let findings = self.sanitize.then(|| record("OXCL_SANITIZE")).transpose()?;
+        let findings = self.sanitize.then(|| record(FINDINGS_VARIABLE)).transpose()?;
         let spans =
-            (self.profile || self.trace.is_some()).then(|| record("OXCL_PROFILE")).transpose()?;
+            (self.profile || self.trace.is_some()).then(|| record(SPANS_VARIABLE)).transpose()?;
         let outcome = if findings.is_none() && spans.is_none() {
             Err(command.exec())
         } else {

@@ -5,6 +5,10 @@
 pub struct Extent(pub Vec<usize>);
 
 impl Extent {
+    pub fn count(&self) -> usize {
+        self.0.iter().fold(1, |count, size| size.saturating_mul(count))
+    }
+
     pub fn padded(&self) -> [usize; 3] {
         std::array::from_fn(|axis| self.0.get(axis).copied().unwrap_or(1))
     }

@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 use oxcl_ir::{
     Access, AddressSpace, Const, Extent, Function, FunctionId, GlobalId, ImageKind, Kernel, Module,
-    Op, Opaque, Param, Qualifiers, Query, Scalar, Scope,
+    Node, Op, Opaque, Param, Qualifiers, Query, Scalar, Scope,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,6 +23,8 @@ pub struct KernelSummary {
     /// The arrays and structs of the deepest chain of calls, for one work-item.
     pub private_bytes: u64,
     pub uses: Uses,
+    /// Whether it may ask about an axis of the range other than the first.
+    pub sees_later_axes: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +79,7 @@ struct Needs {
     uses: Uses,
     locals: FxHashSet<GlobalId>,
     private_bytes: u64,
+    sees_later_axes: bool,
 }
 
 /// `module` has no recursion.
@@ -114,6 +117,7 @@ fn summary(module: &Module, function: &Function, needs: &Needs) -> KernelSummary
         local_bytes: locals.iter().fold(0, |total, extent| total.saturating_add(extent.size)),
         private_bytes: needs.private_bytes,
         uses,
+        sees_later_axes: needs.sees_later_axes,
     }
 }
 
@@ -156,9 +160,11 @@ fn needs<'a>(
         let mut total = Needs::default();
         for inst in function.insts() {
             total.uses |= uses_of(&function[inst].op);
+            total.sees_later_axes |= sees_later_axes(function, &function[inst]);
             if let Op::Call(callee) = function[inst].op {
                 let callee = needs(module, callee, known);
                 total.uses |= callee.uses;
+                total.sees_later_axes |= callee.sees_later_axes;
                 total.locals.extend(&callee.locals);
                 total.private_bytes = total.private_bytes.max(callee.private_bytes);
             }
@@ -177,6 +183,18 @@ fn needs<'a>(
         known.insert(id, total);
     }
     &known[&id]
+}
+
+fn sees_later_axes(function: &Function, node: &Node) -> bool {
+    match (&node.op, &node.args[..]) {
+        (Op::Builtin(signature), &[axis]) if function.ty(axis).is_int() => {
+            signature.name.starts_with("get_") && function.as_bits(axis) != Some(0)
+        }
+        (Op::Builtin(signature), []) => &*signature.name == "get_work_dim",
+        // SPIR-V loads all three axes at once, and assembly may read any.
+        (Op::Query(_) | Op::Native(_), _) => true,
+        _ => false,
+    }
 }
 
 pub(crate) fn uses_of(op: &Op) -> Uses {

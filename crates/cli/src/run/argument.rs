@@ -82,6 +82,12 @@ impl Argument {
         }
     }
 
+    /// Whether it is a buffer with fewer elements than `range` has work-items.
+    pub fn is_shorter_than(&self, range: &Extent) -> bool {
+        matches!(self, Self::Memory(Memory { is_image: false, .. }))
+            && self.range().is_some_and(|own| own.count() < range.count())
+    }
+
     /// One work-item for each element, fastest axis first. Axes beyond three join the slowest.
     pub fn range(&self) -> Option<Extent> {
         let Self::Memory(Memory { contents, lanes, .. }) = self else { return None };

@@ -3,6 +3,7 @@
 mod argument;
 mod array;
 mod binding;
+mod trial;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -45,13 +46,16 @@ pub struct Run {
     /// As `oxcl devices` numbers them
     #[arg(long, value_name = "N", default_value_t = 0)]
     device: usize,
+    /// Only launch, as the child process of `trial`
+    #[arg(long, hide = true)]
+    trial: bool,
     #[command(flatten)]
     options: CompilerOptions,
 }
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        let device = Device::all()?.into_iter().nth(self.device);
+        let device = Device::all()?.into_iter().nth(if self.trial { 0 } else { self.device });
         let device = device.with_context(|| {
             format!("there is no device {}; `oxcl devices` lists them", self.device)
         })?;
@@ -70,18 +74,26 @@ impl Run {
                 .find_map(Argument::range)
                 .context("no argument gives the range: use --global")?,
         };
+        let is_short = |(argument, _): &(&Argument, _)| argument.is_shorter_than(&global);
+        let short: Vec<_> =
+            arguments.iter().zip(&kernel.parameters).filter(is_short).map(|it| it.1).collect();
+        trial::stays_inside(&short)?;
         let bind = |(argument, parameter): (Argument, _)| {
             argument.bind(&device, &global).with_context(|| about(parameter))
         };
         let bindings: Vec<_> =
             arguments.into_iter().zip(&kernel.parameters).map(bind).collect::<Result<_>>()?;
 
+        let global = self.flattened(global, kernel);
         let range = self.range(&global, kernel)?;
         let values: Vec<_> =
             bindings.iter().map(|binding| &*binding.value as &dyn oxcl::Argument).collect();
         let mut launcher = device.load(&program.to_binary())?.kernel(&kernel.name)?;
         // SAFETY: running the user's kernel is the purpose of this process, which writes nothing until that is over.
         let time = unsafe { launcher.launch(range, &values) }?;
+        if self.trial {
+            return Ok(ExitCode::SUCCESS);
+        }
 
         let outputs: Vec<_> = bindings
             .iter()
@@ -116,6 +128,18 @@ impl Run {
             Argument::parse(text, parameter).with_context(|| about(parameter))
         };
         self.arguments.iter().zip(&kernel.parameters).map(parse).collect()
+    }
+
+    /// A kernel that knows of one axis would cover only an array's first row, so it gets the rows end to end.
+    fn flattened(&self, global: Extent, kernel: &KernelSummary) -> Extent {
+        let has_chosen_axes = self.global.is_some()
+            || self.local.as_ref().is_some_and(|local| local.0.len() > 1)
+            || kernel.required_size.is_some_and(|[_, y, z]| (y, z) != (1, 1));
+        if has_chosen_axes || kernel.sees_later_axes {
+            global
+        } else {
+            Extent(vec![global.count()])
+        }
     }
 
     fn range(&self, global: &Extent, kernel: &KernelSummary) -> Result<Range> {
