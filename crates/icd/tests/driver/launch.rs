@@ -82,6 +82,21 @@ fn too_much_local_memory_is_refused() {
 }
 
 #[test]
+fn a_private_array_works_up_to_the_limit_and_is_refused_past_it() {
+    let source = "kernel void k(global int *n) { int a[SIZE]; a[n[0]] = 5; n[0] = a[n[1]]; }";
+    let last = (4 << 20) - 1;
+    assert_eq!(run(source, "-DSIZE=(4<<20)", range(&[1], &[]), &[last, last]), [5, last]);
+    let log = Session::cpu().build(source, "-DSIZE=(4<<20)+1").err().unwrap();
+    assert!(log.contains("private memory"), "{log}");
+}
+
+#[test]
+fn dividing_by_zero_spares_the_host_and_the_other_work_items() {
+    let source = "kernel void k(global int *n) { size_t i = get_global_id(0); n[i] = INT_MIN / n[i] + INT_MIN % n[i]; }";
+    assert_eq!(run(source, "", range(&[4], &[]), &[0, -1, 1, 1 << 30])[2..], [i32::MIN, -2]);
+}
+
+#[test]
 fn a_native_kernel_gets_the_addresses_of_its_buffers() {
     #[repr(C)]
     struct Arguments {

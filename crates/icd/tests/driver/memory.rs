@@ -138,3 +138,63 @@ fn an_image_over_a_buffer_writes_its_rows_there() {
     session.kernel(source, "").run(&range(&[2, 2], &[]), &[&Handle(image(2).unwrap())]).unwrap();
     assert_eq!((buffer.read(), image(3)), (vec![0, 1, 9, 2, 3, 9], Err(CL_INVALID_IMAGE_SIZE)));
 }
+
+#[test]
+fn a_depth_parameter_takes_only_a_depth_image() {
+    let session = Session::cpu();
+    let kernel = session.kernel("kernel void k(image2d_depth_t depth) {}", "-cl-std=CL2.0");
+    let set = |image_channel_order| {
+        let format = cl_image_format { image_channel_order, image_channel_data_type: CL_FLOAT };
+        let description = cl_image_desc { image_width: 1, image_height: 1, ..image_of(CL_MEM_OBJECT_IMAGE2D) };
+        kernel.set(&[&Handle(create!(clCreateImage(session.context, 0, &format, &description, null_mut())).unwrap())])
+    };
+    assert_eq!([CL_DEPTH, CL_R].map(set), [Ok(()), Err(CL_INVALID_MEM_OBJECT)]);
+}
+
+#[test]
+fn no_size_offset_or_pitch_overflows_or_leaves_its_object() {
+    const SIZE: usize = 256;
+    const EXTREMES: [usize; 8] = [0, SIZE, SIZE + 1, 1 << 32, 1 << 62, 1 << 63, usize::MAX - 1, usize::MAX];
+    let session = Session::cpu();
+    let (context, queue, mut random) = (session.context, session.queue, fastrand::Rng::with_seed(1));
+    let mut host = [[1_u8; SIZE], [0; SIZE], [1; SIZE]];
+    let buffer = create!(clCreateBuffer(context, CL_MEM_USE_HOST_PTR, SIZE, host[1].as_mut_ptr().cast())).unwrap();
+    let (other, zeros, mut successes) = (session.buffer(&[0_u8; SIZE]), [0_u32; 4], [0; 7]);
+    for _ in 0..20_000 {
+        let mut numbers = |usual: &[usize]| [(); 4].map(|()| {
+            let choices = if random.u8(..) < 16 { &EXTREMES } else { usual };
+            choices[random.usize(..choices.len())]
+        });
+        let [from, to, region, pitch, size] = [&[0, 0, 0, 1][..], &[0, 0, 0, 2], &[1, 1, 1, 2], &[0, 0, 0, 16], &[1, 4, 16]].map(&mut numbers);
+        let kind = CL_MEM_OBJECT_IMAGE2D + random.u32(..6);
+        let description = cl_image_desc {
+            image_width: size[0],
+            image_height: size[1],
+            image_depth: size[2],
+            image_array_size: size[3],
+            image_row_pitch: pitch[0],
+            image_slice_pitch: pitch[1],
+            num_mip_levels: to[3] as u32,
+            buffer: if random.bool() { buffer } else { null_mut() },
+            ..image_of(kind)
+        };
+        let image = create!(clCreateImage(context, 0, &BYTES, &description, null_mut()));
+        let ([start, end, extent], color) = ([&from, &to, &region].map(|it| it.as_ptr()), zeros.as_ptr().cast());
+        let texels = image.unwrap_or(null_mut());
+        let codes = [
+            image.err().unwrap_or(CL_SUCCESS),
+            cl!(clEnqueueCopyBuffer(queue, other.handle, buffer, from[0], to[0], size[0], 0, null(), null_mut())),
+            cl!(clEnqueueCopyBufferRect(queue, other.handle, buffer, start, end, extent, pitch[0], pitch[1], pitch[2], pitch[3], 0, null(), null_mut())),
+            cl!(clEnqueueFillBuffer(queue, buffer, color, 4, to[0], size[0], 0, null(), null_mut())),
+            cl!(clEnqueueFillImage(queue, texels, color, start, extent, 0, null(), null_mut())),
+            cl!(clEnqueueCopyImage(queue, texels, texels, start, end, extent, 0, null(), null_mut())),
+            cl!(clEnqueueCopyImageToBuffer(queue, texels, buffer, start, extent, to[0], 0, null(), null_mut())),
+        ];
+        cl!(clReleaseMemObject(texels));
+        // An overflow panics in a debug build, which gives this code.
+        assert!(!codes.contains(&CL_OUT_OF_RESOURCES), "{codes:?} {:?}", [from, to, region, pitch, size]);
+        assert_eq!((cl!(clFinish(queue)), host[0], host[2]), (CL_SUCCESS, [1; SIZE], [1; SIZE]));
+        successes = std::array::from_fn(|call| successes[call] + u32::from(codes[call] == CL_SUCCESS));
+    }
+    assert!(successes.iter().all(|count| *count > 50), "{successes:?}");
+}

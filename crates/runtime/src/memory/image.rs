@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opencl_sys::*;
-use oxcl_abi::image::{Descriptor, Format, Level};
+use oxcl_abi::image::{Descriptor, Format, Level, Order};
 use oxcl_target::Capability;
 
 use super::{Memory, MemoryOptions, Rect, Shape, Window, flags};
@@ -110,7 +110,7 @@ fn api_format(format: Format) -> cl_image_format {
 }
 
 fn suits(format: Format, kind: ImageKind) -> bool {
-    format.order as u32 != CL_DEPTH || matches!(kind, ImageKind::D2 | ImageKind::D2Array)
+    format.order != Order::Depth || matches!(kind, ImageKind::D2 | ImageKind::D2Array)
 }
 
 /// Whether the specification allows the pair, which is more than any device supports.
@@ -235,14 +235,19 @@ impl Image {
             .saturating_add(offset as usize)
     }
 
+    fn is_depth(&self) -> bool {
+        self.format.order == Order::Depth
+    }
+
     pub fn is_declared_as(&self, declared: oxcl_compiler::ImageKind) -> bool {
         use oxcl_compiler::ImageKind::*;
+        let is_depth = self.is_depth();
         match self.kind {
             ImageKind::D1 => declared == D1,
             ImageKind::D1Buffer => declared == D1Buffer,
             ImageKind::D1Array => declared == D1Array,
-            ImageKind::D2 => matches!(declared, D2 | D2Depth),
-            ImageKind::D2Array => matches!(declared, D2Array | D2ArrayDepth),
+            ImageKind::D2 => declared == D2 || declared == D2Depth && is_depth,
+            ImageKind::D2Array => declared == D2Array || declared == D2ArrayDepth && is_depth,
             ImageKind::D3 => declared == D3,
         }
     }
@@ -391,7 +396,7 @@ impl Memory {
 
     /// How many components a fill colour has: a depth image takes one.
     pub fn color_length(&self) -> usize {
-        if self.as_image().is_ok_and(|image| image.format.order as u32 == CL_DEPTH) { 1 } else { 4 }
+        if self.as_image().is_ok_and(Image::is_depth) { 1 } else { 4 }
     }
 
     /// How many numbers an origin in this image has: 4 if a mip level follows three coordinates.

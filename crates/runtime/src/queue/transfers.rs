@@ -160,10 +160,9 @@ impl Queue {
         let window =
             |(buffer, rect): (_, Rect)| Window::of_buffer(buffer, rect.regular(region)?, region);
         let (source, target) = (window(from)?, window(to)?);
-        let shares_a_pitch =
-            source.row_pitch == target.row_pitch || source.slice_pitch == target.slice_pitch;
+        let pitches = |window: &Window| [window.row_pitch, window.slice_pitch];
         ensure!(
-            shares_a_pitch || !Arc::ptr_eq(from.0, to.0),
+            pitches(&source) == pitches(&target) || !Arc::ptr_eq(from.0, to.0),
             CL_INVALID_VALUE,
             "a copy within one buffer needs equal pitches"
         );
