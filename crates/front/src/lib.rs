@@ -53,14 +53,6 @@ pub fn compile(source: Source, options: &Options, target: &Target) -> Outcome<ox
     })
 }
 
-/// Finds every error that [`compile`] would.
-pub fn check(source: Source, options: &Options, target: &Target) -> Outcome<()> {
-    run(source, options, target, |session, input| {
-        parse::parse(session, &input);
-        Some(())
-    })
-}
-
 /// The source after preprocessing, with line markers and the pragmas that remain.
 pub fn preprocess(source: Source, options: &Options, target: &Target) -> Outcome<Vec<u8>> {
     run(source, options, target, |session, input| Some(preprocess::print(session, &input)))

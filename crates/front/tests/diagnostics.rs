@@ -61,8 +61,11 @@ fn the_log_holds_no_control_characters_and_no_endless_lines() {
 fn warnings_can_be_hidden_or_made_errors() {
     let compile = |warnings| {
         let source = Source { name: "main.cl", text: b"#warning mind" };
-        let outcome =
-            oxcl_front::check(source, &Options { warnings, ..Options::default() }, &Target::host());
+        let outcome = oxcl_front::compile(
+            source,
+            &Options { warnings, ..Options::default() },
+            &Target::host(),
+        );
         (outcome.output.is_some(), outcome.diagnostics.len())
     };
     assert_eq!(
