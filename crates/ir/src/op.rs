@@ -416,6 +416,23 @@ pub enum Query {
     DeviceQueue,
 }
 
+impl Query {
+    pub fn dimension(self) -> Option<u8> {
+        use Query::*;
+        match self {
+            GlobalId(dimension)
+            | LocalId(dimension)
+            | GroupId(dimension)
+            | GlobalSize(dimension)
+            | LocalSize(dimension)
+            | EnqueuedLocalSize(dimension)
+            | NumGroups(dimension)
+            | GlobalOffset(dimension) => Some(dimension),
+            _ => None,
+        }
+    }
+}
+
 /// All operands are scalars.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SubGroupOp {

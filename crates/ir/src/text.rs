@@ -41,8 +41,11 @@
 
 mod cursor;
 mod parse;
+mod pieces;
 mod print;
 mod spelling;
+
+pub use pieces::{List, Quoted};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {message}")]

@@ -67,20 +67,14 @@ fn attach(out: &mut String, name: &str, items: impl Iterator<Item: Display> + Cl
 
 /// A scalar or vector type of OpenCL C.
 fn number_named(name: &str) -> Option<(Element, Ty)> {
-    let (element, lanes) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-    let element: Element = element.parse().ok()?;
+    let oxcl_ops::Type::Number(element, lanes) = name.parse().ok()? else { return None };
     let kind = match element {
         Element::Half => Kind::Half,
         Element::Float => Kind::Float,
         Element::Double => Kind::Double,
         _ => Kind::Int(element.bits()),
     };
-    let lanes = if lanes.is_empty() {
-        1
-    } else {
-        lanes.parse().ok().filter(|lanes| (2..=16).contains(lanes))?
-    };
-    Some((element, Ty { kind, lanes }))
+    Some((element, Ty { kind, lanes: lanes.into() }))
 }
 
 /// The runtime aligns a local argument to this. The IR knows the pointee by name only.

@@ -4,4 +4,5 @@ mod body;
 mod value;
 
 pub use body::{Body, Label, Unit};
-pub use value::{Kind, List, Quoted, Ty, Val};
+pub use oxcl_ir::text::{List, Quoted};
+pub use value::{Kind, Ty, Val};

@@ -1,6 +1,6 @@
 //! LLVM's types and operands, which print in its syntax.
 
-use std::fmt::{self, Display, Formatter, Write};
+use std::fmt::{self, Display, Formatter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -186,34 +186,6 @@ fn widen_float(bits: u32) -> u64 {
     sign << 63 | magnitude
 }
 
-/// Any bytes as a string in quotes, for a name, metadata or assembly.
-pub struct Quoted<T>(pub T);
-
-impl<T: AsRef<[u8]>> Display for Quoted<T> {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_char('"')?;
-        for &byte in self.0.as_ref() {
-            match byte {
-                b' '..=b'~' if byte != b'"' && byte != b'\\' => out.write_char(byte.into())?,
-                _ => write!(out, "\\{byte:02X}")?,
-            }
-        }
-        out.write_char('"')
-    }
-}
-
-/// Items with commas between them.
-pub struct List<I>(pub I);
-
-impl<I: IntoIterator<Item: Display> + Clone> Display for List<I> {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        for (index, item) in self.0.clone().into_iter().enumerate() {
-            write!(out, "{}{item}", if index == 0 { "" } else { ", " })?;
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -225,10 +197,5 @@ mod tests {
             assert_eq!(widen_float(f32::to_bits(value)), f64::from(value).to_bits(), "{value}");
         }
         assert_eq!(widen_float(0x7f80_0001), 0x7ff0_0000_2000_0000);
-    }
-
-    #[test]
-    fn quoted_text_stays_text() {
-        assert_eq!(Quoted("a\"\\\né").to_string(), r#""a\22\5C\0A\C3\A9""#);
     }
 }

@@ -193,7 +193,7 @@ fn every_kind_of_parameter_and_pointer_assembles() {
     );
 }
 
-/// Random kernel 124 goes wrong on Hopper with the packed instructions.
+/// Code with the packed instructions has given wrong results on Hopper.
 #[test]
 fn short_vectors_are_not_packed() {
     let source = "kernel void k(global ushort3 *o) { *o = max(o[1].s201 + o[2], o[1]); }";

@@ -160,6 +160,19 @@ fn a_reduction_in_a_large_and_then_a_short_group_is_silent() {
 }
 
 #[test]
+fn structs_of_one_size_keep_their_names() {
+    let source = "typedef struct { int x[1]; } Row;
+        kernel void k(global int *o, Row first, Row second) { *o = first.x[*o] + second.x[*o + 1]; }";
+    let work = |session: &Session| {
+        let out = session.buffer(&[0_i32]);
+        session.kernel(source, "").run(&range(&[1], &[]), &[&out, &1, &2]).unwrap();
+    };
+    let Some(findings) = findings_of("structs", work) else { return };
+    let [Finding { place: Some(place), .. }] = &findings[..] else { panic!("{findings:#?}") };
+    assert_eq!(place.object, "second");
+}
+
+#[test]
 fn spirv_is_checked_too() {
     let work = |session: &Session| {
         let program = from_il(session, &by_us("kernel void k(global int *o) { o[get_global_id(0)] = 1; }"));

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter, Write};
 use rustc_hash::FxHashMap;
 
 use super::spelling::*;
+use super::{List, Quoted};
 use crate::*;
 
 impl Display for Module {
@@ -13,7 +14,7 @@ impl Display for Module {
             writeln!(out, "pointer_bytes {}", List(&self.layout.pointer_bytes))?;
         }
         for file in &self.files {
-            writeln!(out, "file {}", Quoted(file.as_bytes()))?;
+            writeln!(out, "file {}", Quoted(file))?;
         }
         let names = Names::new(self);
         for (id, global) in &self.globals {
@@ -42,29 +43,6 @@ impl Function {
     /// One instruction as `{:#}` shows it.
     pub fn display_inst(&self, inst: Value) -> impl Display {
         fmt::from_fn(move |out| Printer::new(self, &Names::default(), true).inst(out, inst))
-    }
-}
-
-struct Quoted<'a>(&'a [u8]);
-
-impl Display for Quoted<'_> {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_char('"')?;
-        for &byte in self.0 {
-            match byte {
-                b' '..=b'~' if byte != b'"' && byte != b'\\' => out.write_char(byte.into())?,
-                _ => write!(out, "\\{byte:02x}")?,
-            }
-        }
-        out.write_char('"')
-    }
-}
-
-struct List<'a, T>(&'a [T]);
-
-impl<T: Display> Display for List<'_, T> {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        list(out, self.0, |out, _, item| item.fmt(out))
     }
 }
 
@@ -97,7 +75,7 @@ fn flags<F: bitflags::Flags>(
 }
 
 fn labelled(out: &mut Formatter, key: &str, text: &str) -> fmt::Result {
-    if text.is_empty() { Ok(()) } else { write!(out, " {key} {}", Quoted(text.as_bytes())) }
+    if text.is_empty() { Ok(()) } else { write!(out, " {key} {}", Quoted(text)) }
 }
 
 fn extent(out: &mut Formatter, extent: Extent) -> fmt::Result {
@@ -113,7 +91,7 @@ fn symbol_name(name: &str, namesakes: u32) -> impl Display {
         if !name.is_empty() && name.bytes().all(is_word_byte) {
             write!(out, "@{name}")?;
         } else {
-            write!(out, "@{}", Quoted(name.as_bytes()))?;
+            write!(out, "@{}", Quoted(name))?;
         }
         if namesakes == 0 { Ok(()) } else { write!(out, "#{namesakes}") }
     })
@@ -328,14 +306,13 @@ impl<'a> Printer<'a> {
     }
 
     fn op(&self, out: &mut Formatter, op: &Op, ty: Type) -> fmt::Result {
-        use Query::*;
         match op {
             Op::Const(constant) => self.constant(out, constant, ty),
             Op::Binary(op) => op.fmt(out),
             Op::Compare(predicate) => predicate.fmt(out),
             Op::Cast(cast) => cast.fmt(out),
             Op::Intrinsic(intrinsic) => intrinsic.fmt(out),
-            Op::Shuffle(lanes) => write!(out, "shuffle({})", List(lanes)),
+            Op::Shuffle(lanes) => write!(out, "shuffle({})", List(&**lanes)),
             Op::Reduce(op) => write!(out, "reduce({op})"),
             Op::InSpace(space) => write!(out, "in_space({space})"),
             Op::Load { align } => write!(out, "load({align})"),
@@ -357,23 +334,14 @@ impl<'a> Printer<'a> {
                 flags(out, ", ", *fenced, "")?;
                 out.write_char(')')
             }
-            &Op::Query(
-                query @ (GlobalId(dimension)
-                | LocalId(dimension)
-                | GroupId(dimension)
-                | GlobalSize(dimension)
-                | LocalSize(dimension)
-                | EnqueuedLocalSize(dimension)
-                | NumGroups(dimension)
-                | GlobalOffset(dimension)),
-            ) => {
+            &Op::Query(query) if let Some(dimension) = query.dimension() => {
                 let queries = DIMENSION_QUERIES.map(|(name, query)| (name, query(dimension)));
                 write!(out, "{}({dimension})", name_of(&queries, &query))
             }
             Op::SubGroup(SubGroupOp::Reduce(op)) => write!(out, "sub_group_reduce({op})"),
             Op::Call(callee) => write!(out, "call({})", self.names.of(Symbol::Function(*callee))),
             Op::Builtin(signature) => {
-                write!(out, "builtin({})", Quoted(signature.to_string().as_bytes()))
+                write!(out, "builtin({})", Quoted(signature.to_string()))
             }
             Op::Native(native) => Self::native(out, native),
             Op::Output(index) => write!(out, "output({index})"),
@@ -383,13 +351,10 @@ impl<'a> Printer<'a> {
 
     fn native(out: &mut Formatter, native: &Native) -> fmt::Result {
         match &native.code {
-            NativeCode::Assembly { template, constraints } => write!(
-                out,
-                "assembly({}, {}",
-                Quoted(template.as_bytes()),
-                Quoted(constraints.as_bytes())
-            )?,
-            NativeCode::Symbol(name) => write!(out, "symbol({}", Quoted(name.as_bytes()))?,
+            NativeCode::Assembly { template, constraints } => {
+                write!(out, "assembly({}, {}", Quoted(template), Quoted(constraints))?
+            }
+            NativeCode::Symbol(name) => write!(out, "symbol({}", Quoted(name))?,
         }
         for (word, is_set) in [(" pure", native.is_pure), (" convergent", native.is_convergent)] {
             out.write_str(if is_set { word } else { "" })?;

@@ -215,17 +215,10 @@ fn atomic(op: AtomicOp, result: Type, values: &[Type]) -> bool {
 fn answer(layout: DataLayout, query: Query) -> Option<Type> {
     use Query::*;
     match query {
-        GlobalId(dimension)
-        | LocalId(dimension)
-        | GroupId(dimension)
-        | GlobalSize(dimension)
-        | LocalSize(dimension)
-        | EnqueuedLocalSize(dimension)
-        | NumGroups(dimension)
-        | GlobalOffset(dimension) => (dimension < 3).then(|| layout.size_type()),
         WorkDim | MaxSubGroupSize | SubGroupId | SubGroupLocalId => Some(Type::I32),
         Clock => Some(Type::I64),
         PrintfBuffer | Globals | DeviceQueue => Some(Type::ptr(AddressSpace::Global)),
+        _ => query.dimension().filter(|&dimension| dimension < 3).map(|_| layout.size_type()),
     }
 }
 

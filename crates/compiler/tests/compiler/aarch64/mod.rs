@@ -9,7 +9,6 @@ use crate::build;
 use crate::support::emit;
 
 #[test]
-
 fn kernels_give_right_answers_under_qemu() {
     let folder = tempfile::tempdir().unwrap();
     let object = emit(&build(include_str!("kernels.cl"), "", "aarch64"), Emit::Code);
