@@ -2,7 +2,7 @@
 
 use oxcl_codegen::cpu::Cpu;
 use oxcl_codegen::{Format, Job};
-use oxcl_ir::{FunctionId, Module, Query};
+use oxcl_ir::{FunctionId, Module};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{Error, Program, Specialization};
 use oxcl_passes::Tuning;
 use oxcl_vectorize::Report;
 
-pub use oxcl_vectorize::sub_group_size;
+pub use oxcl_vectorize::{Groups, MOST_ROWS, Strips, sub_group_size};
 
 /// A kernel's machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct CpuCode {
     pub scratch_bytes: u64,
     /// The work-items that run at once.
     pub width: u32,
+    /// The groups to run, if the code was free to choose them.
+    pub strips: Strips,
     /// Why the kernel runs one work-item at a time, if it does.
     pub scalar_because: Option<String>,
     pub notes: Vec<Note>,
@@ -52,7 +54,7 @@ impl Program {
             let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
             let (mut module, root, checks) =
                 self.lower_kernel(kernel, specialization, &Tuning::CPU, trace, |_, _| Ok(()))?;
-            let report = vectorize(&mut module, root, level, specialization)?;
+            let report = vectorize(&mut module, root, level, specialization, !self.is_optimized())?;
             trace.stage("vectorize", &module)?;
             // A kernel may have the name of a C function that its code calls.
             module.functions[root].name.insert_str(0, "kernel.");
@@ -73,6 +75,7 @@ impl Program {
                 kernel,
                 level,
                 &Specialization { local_size, ..Specialization::default() },
+                !self.is_optimized(),
             )?;
         }
         trace.stage("vectorize", &module)?;
@@ -85,18 +88,12 @@ fn vectorize(
     kernel: FunctionId,
     level: CpuLevel,
     known: &Specialization,
+    is_scalar: bool,
 ) -> Result<Report, Error> {
-    let local_size = [0, 1, 2].map(|axis| {
-        let told = known
-            .queries
-            .iter()
-            .find(|fact| fact.0 == Query::LocalSize(axis))
-            .map(|fact| fact.1 as u32);
-        known.local_size.map(|size| size[usize::from(axis)]).or(told)
-    });
     let options = oxcl_vectorize::Options {
         level,
-        local_size,
+        groups: known.local_size.map_or(known.groups, Groups::Of),
+        is_scalar,
         narrow: known.narrow,
         streams: known.streams,
         merges_groups: known.merges_groups,
@@ -116,6 +113,7 @@ impl CpuCode {
             object,
             scratch_bytes: report.scratch_bytes,
             width: report.width,
+            strips: report.strips,
             scalar_because: report.scalar_because,
             notes: report.notes.into_iter().map(note).collect(),
             checks: None,

@@ -17,6 +17,8 @@ use oxcl_passes::{Facts, Tuning};
 pub struct Specialization {
     /// The size of every work-group that runs this code. The last groups of a non-uniform range need other code.
     pub local_size: Option<[u32; 3]>,
+    /// What a CPU's groups are if they have no one size.
+    pub groups: oxcl_vectorize::Groups,
     /// Whether `oxcl_abi::NARROW_LIMIT` holds.
     pub narrow: bool,
     /// Whether the buffers are too large for a CPU's caches.

@@ -68,6 +68,11 @@ impl Context<'_> {
         };
         let assumptions = Assumptions::of(range, &tiling, arguments);
         let whole = kernel.code(&assumptions)?;
+        let tiling = if tiling.is_fixed {
+            tiling
+        } else {
+            Tiling::strips(range, whole.code.strips, self.pool.threads())
+        };
         let needs_other = tiling.is_fixed && !whole.is_general && tiling.has_short_groups(range);
         let other = needs_other.then(|| kernel.code(&assumptions.for_any_size())).transpose()?;
         let short = other.as_ref().unwrap_or(&whole);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use oxcl_abi::NARROW_LIMIT;
 use oxcl_abi::image::Encoding;
-use oxcl_compiler::{KernelSummary, Query, Specialization, Uses};
+use oxcl_compiler::{Groups, KernelSummary, MOST_ROWS, Query, Specialization, Strips, Uses};
 use oxcl_runtime::device::{Argument, NdRange};
 use oxcl_target::Limits;
 use smallvec::SmallVec;
@@ -82,9 +82,8 @@ impl Tiling {
         arguments: &[Argument<'_>],
         threads: usize,
     ) -> Self {
-        let (size, is_fixed) = free_tile(range.global, threads);
         if !kernel.uses.contains(Uses::WORK_GROUP) {
-            return Self::of(range, size, is_fixed);
+            return Self::free(range, threads);
         }
         let shares_memory = kernel.local_bytes > 0
             || arguments.iter().any(|argument| matches!(argument, Argument::Local(_)));
@@ -93,8 +92,8 @@ impl Tiling {
                 .uses
                 .intersects(Uses::BARRIERS | Uses::SUB_GROUPS | Uses::ENQUEUE | Uses::PIPES);
         // A few such groups are tasks, each of which wants a thread.
-        match range.local == [1; 3] && stands_alone && range.global[0] >= ROW_UNIT * threads {
-            true => Self { is_merged: true, ..Self::of(range, size, is_fixed) },
+        match range.local == [1; 3] && stands_alone && items(range.global) >= ROW_UNIT * threads {
+            true => Self { is_merged: true, ..Self::free(range, threads) },
             false => Self::of(range, range.local, true),
         }
     }
@@ -108,22 +107,30 @@ impl Tiling {
         }
     }
 
+    /// For a kernel that cannot tell: strips, or else a fixed box of several narrow rows.
+    fn free(range: &NdRange, threads: usize) -> Self {
+        let [width, height, depth] = range.global;
+        if width < NARROW_ROW && items(range.global) >= 4 * ROW_UNIT {
+            let rows = height.min(ROW_UNIT);
+            return Self::of(range, [width, rows, depth.min(ROW_UNIT / rows)], true);
+        }
+        Self::strips(range, Strips { dimensions: [0, 1, 2], rows: 1 }, threads)
+    }
+
+    /// Strips of the shape that some code chose, whose length it takes at run time.
+    pub fn strips(range: &NdRange, Strips { dimensions, rows }: Strips, threads: usize) -> Self {
+        let ([along, across, _], rows) = (dimensions.map(usize::from), usize::from(rows));
+        let columns = items(range.global) / rows;
+        let unit = if columns >= ROW_UNIT * threads { ROW_UNIT } else { ROW_UNIT / 4 };
+        let length = (columns / (threads * GROUPS_PER_THREAD)).clamp(unit, LONGEST_ROW / rows);
+        let mut size = [1; 3];
+        (size[along], size[across]) = ((length - length % unit).min(range.global[along]), rows);
+        Self::of(range, size, false)
+    }
+
     pub fn has_short_groups(&self, range: &NdRange) -> bool {
         (0..3).any(|axis| self.size[axis] * self.counts[axis] != range.global[axis])
     }
-}
-
-/// The tile for a kernel that cannot tell: a run of one row, whose length the code takes at run
-/// time, or else a fixed box of several narrow rows.
-fn free_tile(global: [usize; 3], threads: usize) -> ([usize; 3], bool) {
-    let [width, height, depth] = global;
-    if width < NARROW_ROW && items(global) >= 4 * ROW_UNIT {
-        let rows = height.min(ROW_UNIT);
-        return ([width, rows, depth.min(ROW_UNIT / rows)], true);
-    }
-    let unit = if items(global) >= ROW_UNIT * threads { ROW_UNIT } else { ROW_UNIT / 4 };
-    let length = (items(global) / (threads * GROUPS_PER_THREAD)).clamp(unit, LONGEST_ROW);
-    ([(length - length % unit).min(width), 1, 1], false)
 }
 
 /// How to share out the groups of a launch, given the time it is expected to take on one thread.
@@ -144,8 +151,7 @@ impl Batching {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assumptions {
     pub local_size: Option<[u32; 3]>,
-    /// Whether groups of any length are one row high and deep.
-    is_row: bool,
+    groups: Groups,
     is_merged: bool,
     exceeds_caches: bool,
     is_narrow: bool,
@@ -173,7 +179,7 @@ impl Assumptions {
         };
         Self {
             local_size: tiling.is_fixed.then(|| tiling.size.map(|size| size as u32)),
-            is_row: tiling.size[1..] == [1, 1],
+            groups: if tiling.is_fixed { Groups::Any } else { free_groups(range.global) },
             is_merged: tiling.is_merged,
             exceeds_caches: exceeds_caches(range, arguments),
             is_narrow: (0..3).all(|axis| end(axis) < NARROW_LIMIT)
@@ -196,6 +202,7 @@ impl Assumptions {
     pub fn specialization(&self) -> Specialization {
         let mut known = Specialization {
             local_size: self.local_size,
+            groups: self.groups,
             narrow: self.is_narrow,
             merges_groups: self.is_merged,
             streams: self.exceeds_caches,
@@ -204,9 +211,6 @@ impl Assumptions {
         };
         for (axis, size) in (0..).zip(self.local_size.into_iter().flatten()) {
             known.queries.push((Query::EnqueuedLocalSize(axis), size.into()));
-        }
-        if self.is_row && self.local_size.is_none() {
-            known.queries.extend([1, 2].map(|axis| (Query::LocalSize(axis), 1)));
         }
         if self.has_no_offset {
             known.queries.extend([0, 1, 2].map(|axis| (Query::GlobalOffset(axis), 0)));
@@ -218,6 +222,16 @@ impl Assumptions {
             }
         }
         known
+    }
+}
+
+fn free_groups(global: [usize; 3]) -> Groups {
+    let is_long = [true, global[1] >= 2 * NARROW_ROW, global[2] >= 2 * NARROW_ROW];
+    // A range of one dimension gets the same code at every size.
+    let is_line = global[1..] == [1, 1];
+    Groups::Free {
+        is_long,
+        takes_rows: global.map(|size| !is_line && size.is_multiple_of(MOST_ROWS.into())),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Replaces calls by the bodies of their callees.
 
 use oxcl_ir::*;
+use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::calls::{CallGraph, callees, symbols};
@@ -12,6 +13,8 @@ pub const LIMIT: usize = 1_000_000;
 const BUDGET: usize = 100_000;
 /// A callee this small costs no more than its call.
 const TINY: usize = 30;
+/// The copies of a callee never run at once, so they share its variables from this size on.
+const SHARED_BYTES: u64 = 4096;
 
 pub(crate) struct Inliner<'g> {
     graph: &'g CallGraph,
@@ -103,9 +106,19 @@ impl<'g> Inliner<'g> {
         if chosen.is_empty() {
             return Ok(false);
         }
+        let mut shared = SecondaryMap::<FunctionId, Option<FxHashMap<Value, Value>>>::new();
         function.rewrite(|builder, inst| match builder.function[inst].op {
-            Op::Call(callee) if chosen.contains(callee) => {
-                inline(builder, inst, &module.functions[callee])
+            Op::Call(id) if chosen.contains(id) => {
+                let callee = &module.functions[id];
+                let values = shared[id]
+                    .get_or_insert_with(|| copy_large_slots(callee, builder.function))
+                    .clone();
+                inline(
+                    builder,
+                    inst,
+                    callee,
+                    Copier { values, location: builder.location, ..Copier::default() },
+                )
             }
             _ => Rewrite::Keep,
         });
@@ -113,9 +126,19 @@ impl<'g> Inliner<'g> {
     }
 }
 
-fn inline(builder: &mut Builder, call: Value, callee: &Function) -> Rewrite {
+fn copy_large_slots(callee: &Function, caller: &mut Function) -> FxHashMap<Value, Value> {
+    let mut copier = Copier::default();
+    for (value, node) in callee.nodes.iter().filter(|_| !callee.slots.is_empty()) {
+        if matches!(node.op, Op::Const(Const::Slot(slot)) if callee.slots[slot].extent.size >= SHARED_BYTES)
+        {
+            copier.value(callee, value, caller);
+        }
+    }
+    copier.values
+}
+
+fn inline(builder: &mut Builder, call: Value, callee: &Function, mut copier: Copier) -> Rewrite {
     let args = builder.function[call].args.clone();
-    let mut copier = Copier { location: builder.location, ..Copier::default() };
     let entry = &callee[callee.entry()];
     if let Terminator::Return(result) = entry.terminator {
         copier.values.extend(entry.params.iter().copied().zip(args));

@@ -22,6 +22,7 @@ pub mod scalarize;
 pub mod simplify;
 mod spaces;
 mod specialize;
+pub mod split;
 mod unroll;
 
 pub use calls::{extract, find_recursion, keep_only};

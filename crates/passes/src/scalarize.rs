@@ -11,28 +11,15 @@ pub fn scalarize(function: &mut Function) {
     if !function.nodes.values().any(|node| node.ty.is_vector()) {
         return;
     }
-    let order = cfg::prune(function);
-    let mut pass = Splitter { lanes: FxHashMap::default() };
-    for &block in &order[1..] {
-        for param in std::mem::take(&mut function[block].params) {
-            match function.ty(param) {
-                ty if ty.is_vector() => drop(pass.lanes.insert(
-                    param,
-                    (0..ty.lanes).map(|_| function.add_param(block, ty.element())).collect(),
-                )),
-                _ => function[block].params.push(param),
-            }
-        }
-    }
+    let mut pass = Splitter { lanes: crate::split::params(function, |ty| ty.lanes) };
     function.rewrite(|builder, inst| pass.split(builder, inst));
-    for &block in &order {
-        let mut terminator = std::mem::take(&mut function[block].terminator);
-        let builder = &mut Builder::new(function, block);
-        for edge in terminator.edges_mut() {
-            edge.args = edge.args.iter().flat_map(|&arg| pass.lanes_of(builder, arg)).collect();
+    crate::split::arguments(function, |builder, arg| pass.lanes_of(builder, arg));
+    for block in cfg::reverse_postorder(function) {
+        if let Terminator::Return(Some(result)) = function[block].terminator {
+            let builder = &mut Builder::new(function, block);
+            let result = pass.whole(builder, result);
+            builder.ret(Some(result));
         }
-        terminator.map_uses(|value| pass.whole(builder, value));
-        builder.terminate(terminator);
     }
 }
 

@@ -3,8 +3,8 @@
 //! Lanes that each walk their own record can then be served by whole vectors and shuffles.
 
 use oxcl_ir::*;
-use oxcl_passes::addresses::split_constant;
-use oxcl_passes::alias::{Roots, Writes, writes};
+use oxcl_passes::addresses::{Precision, Sum, Term, split_constant};
+use oxcl_passes::alias::{Root, Roots, Writes, writes};
 use oxcl_passes::promote::accessed_type;
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,8 @@ const MAX_OPEN: usize = 16;
 /// Accesses of one kind and type from one base that nothing keeps apart, each with its offset.
 struct Run {
     base: Value,
+    /// What is added to the base besides the offsets, as far as the low 32 bits go.
+    terms: Vec<Term>,
     ty: Type,
     is_load: bool,
     members: Vec<(i64, Value)>,
@@ -24,24 +26,27 @@ struct Run {
 pub fn combine(
     function: &mut Function,
     layout: DataLayout,
-    worthwhile: impl Fn(Value) -> bool,
+    narrow: bool,
+    worthwhile: impl Fn(&Function, Value, Type) -> bool,
 ) -> bool {
     let order = cfg::reverse_postorder(function);
     let roots = Roots::new(function, &order, true);
     let mut groups = Vec::<Run>::new();
     for &block in &order {
-        for run in find_runs(function, &roots, block, &worthwhile) {
+        for run in find_runs(function, &roots, block, narrow, &worthwhile) {
             let size = layout.size_of(run.ty) as i64;
             let mut members = run.members;
             members.sort_by_key(|member| member.0);
             let neighbours = members
                 .chunk_by(|a, b| a.0.wrapping_add(size) == b.0)
-                .flat_map(|chunk| chunk.chunks(MAX_FIELDS));
-            groups.extend(
-                neighbours
-                    .filter(|chunk| chunk.len() > 1)
-                    .map(|chunk| Run { members: chunk.to_vec(), ..run }),
-            );
+                .flat_map(|chunk| chunk.chunks(MAX_FIELDS))
+                // Bytes and shorts go as whole words.
+                .filter(|chunk| size >= 4 || chunk.len().is_power_of_two());
+            groups.extend(neighbours.filter(|chunk| chunk.len() > 1).map(|chunk| Run {
+                members: chunk.to_vec(),
+                terms: Vec::new(),
+                ..run
+            }));
         }
     }
     if groups.is_empty() {
@@ -89,7 +94,8 @@ fn find_runs(
     function: &Function,
     roots: &Roots,
     block: Block,
-    worthwhile: impl Fn(Value) -> bool,
+    narrow: bool,
+    worthwhile: impl Fn(&Function, Value, Type) -> bool,
 ) -> Vec<Run> {
     let (mut open, mut closed) = (Vec::<Run>::new(), Vec::new());
     for &inst in &function[block].insts {
@@ -105,12 +111,23 @@ fn find_runs(
                 continue;
             }
         };
-        let (base, offset) = split_constant(function, pointer);
+        // Within one small object, a distance that is right in its low 32 bits is right.
+        let (base, terms, offset) =
+            if narrow && matches!(roots.get(function, pointer), Root::Object(_)) {
+                let mut sum = Sum::of(function, pointer, Precision::Low32);
+                sum.terms.sort_by_key(|term| term.value);
+                (sum.base, sum.terms.into_vec(), i64::from(sum.constant as i32))
+            } else {
+                let (base, offset) = split_constant(function, pointer);
+                (base, Vec::new(), offset)
+            };
         let is_aligned = |ty: &Type| matches!(node.op, Op::Load { align } | Op::Store { align } if align * 8 >= ty.bits());
-        let ty = accessed_type(function, node)
-            .filter(|ty| !ty.is_vector() && matches!(ty.bits(), 32 | 64) && is_aligned(ty));
+        let ty = accessed_type(function, node).filter(|ty| {
+            !ty.is_vector() && matches!(ty.bits(), 8 | 16 | 32 | 64) && is_aligned(ty)
+        });
         let takes = |run: &Run| {
             (run.base, Some(run.ty), run.is_load) == (base, ty, is_load)
+                && run.terms == terms
                 && run
                     .members
                     .iter()
@@ -124,8 +141,8 @@ fn find_runs(
         closed.extend(open.extract_if(.., conflicts));
         match (open.iter_mut().find(|run| takes(run)), ty) {
             (Some(run), _) => run.members.push((offset, inst)),
-            (None, Some(ty)) if worthwhile(pointer) => {
-                open.push(Run { base, ty, is_load, members: vec![(offset, inst)] })
+            (None, Some(ty)) if worthwhile(function, pointer, ty) => {
+                open.push(Run { base, terms, ty, is_load, members: vec![(offset, inst)] })
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use oxcl_passes::copy::Copier;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{hoist, promote};
 
-use crate::queries::{self, Answers, POSITIONS};
+use crate::queries::{Answers, POSITIONS};
 use crate::regions::{Region, Regions};
 use crate::scratch::Scratch;
 use crate::tile::Tiling;
@@ -62,9 +62,7 @@ pub fn assemble(
 
     // The bounds have served the analyses.
     function.rewrite(|builder, inst| match &builder.function[inst] {
-        Node { op: Op::Binary(BinaryOp::UMin), args, flags: queries::BOUND, .. } => {
-            Rewrite::Replace(args[0])
-        }
+        node if node.flags.contains(Flags::BOUND) => Rewrite::Replace(node.args[0]),
         _ => Rewrite::Keep,
     });
     drop_synchronization(&mut function);

@@ -1,8 +1,11 @@
 //! How many vectors to run side by side, so that one works while another waits for a result.
 
 use oxcl_ir::*;
-use oxcl_passes::{copy, loops};
+use oxcl_passes::copy;
 use oxcl_target::CpuLevel;
+
+use crate::shapes::Shape;
+use crate::survey::{Axis, Pattern, Survey};
 
 /// The operations that a core looks ahead over. In a shorter loop it overlaps trips by itself.
 const WINDOW: u32 = 100;
@@ -15,12 +18,17 @@ pub fn registers(level: CpuLevel) -> u32 {
 }
 
 /// One, two or four runs of `items` work-items: as many as the loop with the most work of its own needs,
-/// and has registers for.
-pub fn vectors_at_once(kernel: &Function, level: CpuLevel, items: u16) -> u16 {
-    let (cfg, nest) = loops::analyse(kernel);
-    let varying = varying_values(kernel, &cfg.order);
+/// and has registers for. If they `share_work`, more are always wanted.
+pub fn vectors_at_once(
+    kernel: &Function,
+    survey: &Survey,
+    level: CpuLevel,
+    items: u16,
+    share_work: bool,
+) -> u16 {
+    let (cfg, nest) = (&survey.schedule.cfg, &survey.schedule.loops);
     let bits_per_item = 8 * level.vector_bytes() / u32::from(items);
-    let body_of = |blocks: &[Block]| Body::new(kernel, blocks, &varying, bits_per_item);
+    let body_of = |blocks: &[Block]| Body::new(kernel, blocks, &survey.along, bits_per_item);
     let bodies = nest.loops.iter().map(|(id, data)| {
         let own: Vec<Block> = data
             .blocks
@@ -44,56 +52,11 @@ pub fn vectors_at_once(kernel: &Function, level: CpuLevel, items: u16) -> u16 {
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
     let pays = |&vectors: &u32| {
         let is_waiting = 5 * OPERATIONS_PER_CYCLE * cycles > 3 * vectors * body.operations;
-        is_waiting
+        (is_waiting || share_work)
             && (body.carried + 3) * vectors <= registers(level)
             && copy::size(kernel) * vectors as usize <= BUDGET
     };
     [4, 2].into_iter().find(pays).unwrap_or(1) as u16
-}
-
-/// The values that need vectors: those that come from a work-item's id, but for the indices and
-/// addresses that are linear in it.
-fn varying_values(kernel: &Function, order: &[Block]) -> EntitySet<Value> {
-    let is_id = |node: &Node| matches!(node.op, Op::Query(Query::GlobalId(_) | Query::LocalId(_)));
-    let is_slot = |&arg: &Value| matches!(kernel.as_const(arg), Some(Const::Slot(_)));
-    let own =
-        spread(kernel, order, |inst| is_id(&kernel[inst]) || kernel[inst].args.iter().any(is_slot));
-    spread(kernel, order, |inst| {
-        use BinaryOp::{Add, Mul, Shl, Sub};
-        let is_linear = matches!(
-            kernel[inst].op,
-            Op::Query(_)
-                | Op::PtrAdd
-                | Op::Binary(Add | Sub | Mul | Shl)
-                | Op::Cast(Cast::Trunc | Cast::SExt | Cast::ZExt)
-        );
-        own.contains(inst) && !is_linear
-    })
-}
-
-/// The instructions that are sources, and every value that is computed from one.
-fn spread(
-    kernel: &Function,
-    order: &[Block],
-    is_source: impl Fn(Value) -> bool,
-) -> EntitySet<Value> {
-    let mut reached = EntitySet::new();
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for &block in order {
-            for &inst in &kernel[block].insts {
-                if is_source(inst) || kernel[inst].args.iter().any(|&arg| reached.contains(arg)) {
-                    reached.insert(inst);
-                }
-            }
-            for edge in kernel[block].terminator.edges() {
-                for (&param, &arg) in kernel[edge.to].params.iter().zip(&edge.args) {
-                    changed |= reached.contains(arg) && reached.insert(param);
-                }
-            }
-        }
-    }
-    reached
 }
 
 /// The vector work in one trip of a loop, in machine vectors and cycles.
@@ -108,25 +71,24 @@ struct Body {
 
 impl Body {
     /// The first of the blocks is the header.
-    fn new(
-        kernel: &Function,
-        blocks: &[Block],
-        varying: &EntitySet<Value>,
-        bits_per_item: u32,
-    ) -> Self {
+    fn new(kernel: &Function, blocks: &[Block], axis: &Axis, bits_per_item: u32) -> Self {
+        let is_varying = |&&value: &&Value| match axis.pattern(kernel, &kernel[value]) {
+            Some(Pattern::Same) if !kernel[value].op.is_load() => false,
+            _ => axis.shapes[value] == Shape::Varying,
+        };
         let vectors = |value: Value| {
             (u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().max(32))
                 .div_ceil(bits_per_item)
         };
         let mut this = Self::default();
         let mut ready = rustc_hash::FxHashMap::<Value, (u32, Option<u32>)>::default();
-        for &param in kernel[blocks[0]].params.iter().filter(|&&param| varying.contains(param)) {
+        for &param in kernel[blocks[0]].params.iter().filter(is_varying) {
             this.carried += vectors(param);
             ready.insert(param, (0, Some(0)));
         }
         for &block in blocks {
-            for &inst in kernel[block].insts.iter().filter(|&&inst| varying.contains(inst)) {
-                let (slots, cycles) = cost(&kernel[inst]);
+            for &inst in kernel[block].insts.iter().filter(is_varying) {
+                let (slots, cycles) = cost(&kernel[inst], axis.pattern(kernel, &kernel[inst]));
                 let args = kernel[inst].args.iter().filter_map(|arg| ready.get(arg));
                 let (chain, carried) = args.fold((0, None), |a, b| (a.0.max(b.0), a.1.max(b.1)));
                 ready.insert(inst, (chain + cycles, carried.map(|carried| carried + cycles)));
@@ -158,8 +120,10 @@ impl Body {
 }
 
 /// Roughly the issue slots and the latency of an operation on one vector.
-fn cost(node: &Node) -> (u32, u32) {
+fn cost(node: &Node, pattern: Option<Pattern>) -> (u32, u32) {
     match node.op {
+        _ if pattern == Some(Pattern::Scattered) => (12, 24),
+        Op::Compare(_) => (1, 3),
         Op::Binary(op) if op == BinaryOp::FDiv || op.is_division() => (16, 16),
         Op::Intrinsic(Intrinsic::Sqrt) => (16, 16),
         Op::Intrinsic(Intrinsic::UMulHigh | Intrinsic::SMulHigh) => (8, 10),

@@ -5,9 +5,10 @@
 //! [shapes] of its values, and the [group] function loops every region over the tiles.
 
 mod combine;
-mod fission;
+
 mod group;
 mod latency;
+mod loops;
 mod private;
 mod queries;
 mod regions;
@@ -15,23 +16,27 @@ mod registers;
 mod schedule;
 mod scratch;
 mod shapes;
+mod survey;
 mod tile;
 mod widen;
 mod width;
 
 use oxcl_ir::*;
+use oxcl_passes::loops::{analyse, close};
 use oxcl_passes::simplify::simplify;
-use oxcl_passes::{Context, addresses, alias, copy, dead, loops, reducible, scalarize};
+use oxcl_passes::{Context, addresses, alias, copy, dead, reducible, scalarize};
 use oxcl_target::CpuLevel;
 
 use crate::scratch::Scratch;
+use crate::survey::Survey;
 use crate::tile::Tiling;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub level: CpuLevel,
-    /// The code takes any size along a dimension that has none here.
-    pub local_size: [Option<u32>; 3],
+    pub groups: Groups,
+    /// Whether work-items are to run one at a time.
+    pub is_scalar: bool,
     /// Whether every global id and every buffer's size is below [`oxcl_abi::NARROW_LIMIT`].
     pub narrow: bool,
     /// Whether the buffers are too large for the caches, so that results may as well bypass them.
@@ -41,8 +46,34 @@ pub struct Options {
     pub merges_groups: bool,
 }
 
+/// The work-groups that the code must run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Groups {
+    #[default]
+    Any,
+    Of([u32; 3]),
+    /// The kernel cannot tell, so they are [`Strips`] of the code's own choosing. By dimension: whether the
+    /// range is long enough to run lanes along, and whether it is a multiple of [`MOST_ROWS`].
+    Free {
+        is_long: [bool; 3],
+        takes_rows: [bool; 3],
+    },
+}
+
+/// In a group of the code's own choosing.
+pub const MOST_ROWS: u16 = 4;
+
+/// Groups of any length along the first dimension, `rows` along the second, and one along the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Strips {
+    pub dimensions: [u8; 3],
+    pub rows: u16,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Report {
+    /// The groups to run, if they are [`Groups::Free`].
+    pub strips: Strips,
     /// The work-items that run at once.
     pub width: u32,
     pub scratch_bytes: u64,
@@ -79,7 +110,12 @@ pub fn work_group_function(
     let mut scratch = Scratch::new(module);
     let params = item.params.clone();
 
-    let (tiling, scalar_because) = width::choose(&item, options);
+    loops::cells::keep_in_registers(&mut item, scratch.context(true));
+    let survey = Survey::new(&item, options);
+    let (tiling, scalar_because) = width::choose(&item, &survey, options);
+    if tiling.splits_vectors() {
+        loops::walks::unroll(&mut item, &survey, module.layout);
+    }
     if options.streams && tiling.has_long_rows() {
         mark_streaming_stores(&mut item);
     }
@@ -97,7 +133,7 @@ pub fn work_group_function(
     private::place(&mut item, &tiling, &mut scratch);
     order_addresses(&mut item, &tiling, scratch.context(true));
 
-    fission::split_loops(&mut item, &tiling, options.level, scratch.context(true));
+    loops::fission::split_loops(&mut item, &tiling, options.level, scratch.context(true));
 
     let regions = regions::cut(item, &tiling, &mut scratch);
     let (mut function, mut notes) = group::assemble(regions, &tiling, options, &mut scratch);
@@ -107,12 +143,13 @@ pub fn work_group_function(
 
     notes.sort();
     notes.dedup();
-    Ok(Report { width: tiling.width().into(), scratch_bytes, scalar_because, notes })
+    let strips = Strips { dimensions: tiling.dimensions, rows: tiling.rows };
+    Ok(Report { strips, width: tiling.width().into(), scratch_bytes, scalar_because, notes })
 }
 
 /// Flags the stores outside loops to buffers that the kernel never reads.
 fn mark_streaming_stores(item: &mut Function) {
-    let (cfg, nest) = loops::analyse(item);
+    let (cfg, nest) = analyse(item);
     let roots = alias::Roots::new(item, &cfg.order, true);
     let reads =
         item.insts().filter(|&inst| matches!(item[inst].op, Op::Load { .. } | Op::Atomic(..)));
@@ -133,7 +170,7 @@ fn mark_streaming_stores(item: &mut Function) {
 
 /// Sums every address with its uniform and loop-invariant terms first.
 fn order_addresses(item: &mut Function, tiling: &Tiling, context: Context) {
-    let (_, nest) = loops::analyse(item);
+    let (_, nest) = analyse(item);
     let homes = copy::homes(item);
     let mut rank = SecondaryMap::<Value, (bool, usize)>::new();
     rank[item.arguments()[item.params.len() - queries::POSITIONS]] = (false, 1);
@@ -169,5 +206,5 @@ fn prepare(function: &mut Function, tiling: &Tiling, layout: DataLayout) {
         scalarize::scalarize(function);
     }
     dead::remove_dead(function);
-    loops::close(function, layout);
+    close(function, layout);
 }

@@ -14,9 +14,6 @@ use crate::tile::{MAX_ITEMS, Tiling};
 /// The tile's index along each axis, then its index among all tiles.
 pub const POSITIONS: usize = 4;
 
-/// Marks a `UMin` whose first operand is never the greater, which is only there to state that.
-pub const BOUND: Flags = Flags::INVARIANT;
-
 /// Makes every work-item a group of its own.
 pub fn see_groups_of_one(item: &mut Function) {
     item.rewrite(|builder, inst| {
@@ -217,5 +214,5 @@ impl<'t> Answers<'t> {
 /// Changes nothing, but lets the analysis of ranges see the bound.
 fn at_most(builder: &mut Builder, value: Value, most: Option<u64>) -> Value {
     let Some(most) = most.map(|most| builder.int(Type::I64, most as i64)) else { return value };
-    builder.flagged(Op::Binary(BinaryOp::UMin), Type::I64, &[value, most], BOUND)
+    builder.flagged(Op::Binary(BinaryOp::UMin), Type::I64, &[value, most], Flags::BOUND)
 }

@@ -9,29 +9,10 @@ use crate::widen::permute::{concat, draw, part};
 
 /// Afterwards few vectors have more than `lanes` lanes. Simplify then.
 pub fn split(function: &mut Function, lanes: u16, layout: DataLayout) {
-    let order = cfg::prune(function);
     let mut pass = Splitter { lanes, layout, parts: FxHashMap::default() };
-    for &block in &order[1..] {
-        for param in std::mem::take(&mut function[block].params) {
-            let ty = function.ty(param);
-            match pass.count(ty) {
-                1 => function[block].params.push(param),
-                count => drop(pass.parts.insert(
-                    param,
-                    (0..count).map(|_| function.add_param(block, ty.with_lanes(lanes))).collect(),
-                )),
-            }
-        }
-    }
+    pass.parts = oxcl_passes::split::params(function, |ty| pass.count(ty));
     function.rewrite(|builder, inst| pass.split(builder, inst));
-    for &block in &order {
-        let mut terminator = std::mem::take(&mut function[block].terminator);
-        let builder = &mut Builder::new(function, block);
-        for edge in terminator.edges_mut() {
-            edge.args = edge.args.iter().flat_map(|&arg| pass.parts_of(builder, arg)).collect();
-        }
-        builder.terminate(terminator);
-    }
+    oxcl_passes::split::arguments(function, |builder, arg| pass.parts_of(builder, arg));
 }
 
 struct Splitter {

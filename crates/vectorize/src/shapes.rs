@@ -59,8 +59,22 @@ pub enum View {
     Tile,
     /// Those of one tile with this many columns, as they are away from edges. To be checked at run time.
     Likely(u16),
+    /// Those of one tile, with rows and columns exchanged.
+    Across,
+    /// Like `Likely`, but before a kernel has tiles: this many work-items along one dimension of its range.
+    Along(u8, u16),
     /// All the work-items of the group. Only `is_uniform` means anything.
     Group,
+}
+
+impl View {
+    fn likely_columns(self) -> Option<u16> {
+        if let Self::Likely(columns) | Self::Along(_, columns) = self {
+            Some(columns)
+        } else {
+            None
+        }
+    }
 }
 
 pub struct Shapes {
@@ -91,6 +105,10 @@ impl Shapes {
         for (value, node) in function.nodes.iter() {
             if matches!(&node.op, Op::Const(constant) if *constant != Const::Undef) {
                 this.shapes[value] = Shape::UNIFORM;
+            }
+            // Private variables are yet to be interleaved.
+            if let (Op::Const(Const::Slot(_)), View::Along(..)) = (&node.op, view) {
+                this.shapes[value] = Shape::Linear { stride: 1, by_row: false };
             }
         }
         for (index, &argument) in function.arguments().iter().rev().enumerate() {
@@ -125,7 +143,7 @@ impl Shapes {
                     .terminator
                     .operand()
                     .is_some_and(|condition| !this.shapes[condition].is_uniform());
-                if diverges && !matches!(view, View::Likely(_)) && split.insert(block) {
+                if diverges && view.likely_columns().is_none() && split.insert(block) {
                     this.follow_split(function, schedule, block);
                     changed = true;
                 }
@@ -191,8 +209,13 @@ impl Rules<'_> {
     fn shape(&self, node: &Node, shapes: &SecondaryMap<Value, Shape>) -> Shape {
         let in_tile = |shape: Shape| if self.view == View::Group { Shape::Varying } else { shape };
         match node.op {
-            Op::Query(Query::LocalId(axis)) => {
-                return in_tile(Shape::Linear { stride: (axis == 0).into(), by_row: axis == 1 });
+            Op::Query(Query::LocalId(axis) | Query::GlobalId(axis)) => {
+                let (along, by_row) = match self.view {
+                    View::Along(dimension, _) => (dimension, false),
+                    View::Across => (1, axis == 0),
+                    _ => (0, axis == 1),
+                };
+                return in_tile(Shape::Linear { stride: (axis == along).into(), by_row });
             }
             Op::Query(_) | Op::SubGroup(SubGroupOp::Ballot | SubGroupOp::Reduce(_)) => {
                 return in_tile(Shape::UNIFORM);
@@ -264,7 +287,7 @@ impl Rules<'_> {
     /// Clamps, wraps and quotients leave most tiles linear.
     fn guess(&self, node: &Node, args: &[(i64, bool)]) -> Option<i64> {
         use BinaryOp::*;
-        let View::Likely(columns) = self.view else { return None };
+        let columns = self.view.likely_columns()?;
         let stride = match *args {
             [(stride, _)] | [(stride, _), (0, _)] => stride,
             [(0, _), (stride, _)] if matches!(node.op, Op::Binary(op) if op.commutes()) => stride,
@@ -297,7 +320,9 @@ impl Rules<'_> {
 
     /// A choice that depends on the lane mostly falls one way: to the linear side, if the other is an edge value.
     fn guess_choice(&self, node: &Node, shapes: &SecondaryMap<Value, Shape>) -> Shape {
-        let (View::Likely(_), Op::Select) = (self.view, &node.op) else { return Shape::Varying };
+        let (Some(_), Op::Select) = (self.view.likely_columns(), &node.op) else {
+            return Shape::Varying;
+        };
         match [1, 2].map(|arm| shapes[node.args[arm]].linear()) {
             [Some((0, _)), Some((0, _))] | [None, _] | [_, None] => Shape::Varying,
             [Some((a, _)), Some((b, _))] => Shape::Linear {

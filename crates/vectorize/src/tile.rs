@@ -18,22 +18,13 @@ pub struct Tiling {
 pub const MAX_ITEMS: u32 = 4096;
 
 impl Tiling {
-    /// Tiles of at most `width` lanes, a power of two, with as few idle as may be.
-    pub fn new(local_size: [Option<u32>; 3], width: u16, native: u16) -> Self {
-        let mut dimensions = [0, 1, 2];
-        dimensions.sort_by_key(|&dimension| local_size[usize::from(dimension)] == Some(1));
-        let [Some(across), Some(down), _] =
-            dimensions.map(|dimension| local_size[usize::from(dimension)])
-        else {
-            return Self {
-                columns: width,
-                rows: 1,
-                dimensions,
-                is_linear: false,
-                is_packed: false,
-                local_size,
-            };
-        };
+    /// Tiles of at most `width` lanes and `most_columns`, powers of two, with as few idle as may be.
+    pub fn new(
+        size: [u32; 3],
+        dimensions: [u8; 3],
+        [width, most_columns, native]: [u16; 3],
+    ) -> Self {
+        let [across, down, _] = dimensions.map(|dimension| size[usize::from(dimension)]);
         let fit = |length: u32, most: u16, least: u16| {
             let mut lanes = length.next_power_of_two().min(most.into());
             while lanes > least.into() && length.next_multiple_of(lanes) * 4 > length * 5 {
@@ -41,20 +32,32 @@ impl Tiling {
             }
             lanes as u16
         };
-        let columns = fit(across, width, native.max(2));
+        let columns = fit(across, most_columns, native.max(2));
         let rows = fit(down, (width / columns).min(8), native / columns.min(native));
-        Self { columns, rows, dimensions, is_linear: false, is_packed: false, local_size }
+        Self { rows, dimensions, ..Self::row(size.map(Some), columns) }
     }
 
-    pub fn linear(local_size: [Option<u32>; 3], width: u16) -> Self {
+    /// For groups that are one tile high, and of any length.
+    pub fn strips(dimensions: [u8; 3], columns: u16, rows: u16) -> Self {
+        let mut local_size = [Some(1); 3];
+        local_size[usize::from(dimensions[0])] = None;
+        local_size[usize::from(dimensions[1])] = Some(rows.into());
+        Self { rows, dimensions, ..Self::row(local_size, columns) }
+    }
+
+    pub fn row(local_size: [Option<u32>; 3], columns: u16) -> Self {
         Self {
-            columns: width,
+            columns,
             rows: 1,
             dimensions: [0, 1, 2],
-            is_linear: true,
+            is_linear: false,
             is_packed: false,
             local_size,
         }
+    }
+
+    pub fn linear(local_size: [Option<u32>; 3], width: u16) -> Self {
+        Self { is_linear: true, ..Self::row(local_size, width) }
     }
 
     pub fn width(&self) -> u16 {

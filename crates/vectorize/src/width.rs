@@ -3,15 +3,16 @@
 use oxcl_ir::*;
 use oxcl_passes::{copy, dead, loops};
 
-use crate::Options;
 use crate::latency::vectors_at_once;
+use crate::survey::Survey;
 use crate::tile::Tiling;
+use crate::{Groups, MOST_ROWS, Options};
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 const MAX_CASES: usize = 1024;
 
 /// The tiling, and the reason if it has one lane.
-pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) {
+pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling, Option<String>) {
     let native = options.level.lanes() as u16;
     let uses_sub_groups = kernel.insts().any(|inst| {
         matches!(
@@ -20,19 +21,28 @@ pub fn choose(kernel: &Function, options: &Options) -> (Tiling, Option<String>) 
         )
     });
     if uses_sub_groups {
-        return (Tiling::linear(options.local_size, native), None);
+        let size = if let Groups::Of(size) = options.groups { size.map(Some) } else { [None; 3] };
+        return (Tiling::linear(size, native), None);
     }
     let is_packed = fills_vectors_itself(kernel, options);
     let items = if is_packed { 1 } else { native };
     let reason = obstacle(kernel, options);
-    let width =
-        if reason.is_some() { 1 } else { items * vectors_at_once(kernel, options.level, items) };
+    let saves_work = !is_packed && survey.rows_save_work(kernel);
+    let vectors = vectors_at_once(kernel, survey, options.level, items, saves_work);
+    let width = if reason.is_some() { 1 } else { items * vectors };
     let reason = reason.or((width == 1).then_some("its own vectors keep the processor busy"));
+    let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
+    let rows = if wants_rows { vectors.min(MOST_ROWS) } else { 1 };
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
-    // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
-    let tiling = match options.local_size {
-        size if has_barrier && size.contains(&None) => Tiling::linear(size, width),
-        size => Tiling::new(size, width, items),
+    let tiling = match options.groups {
+        Groups::Of(size) => {
+            let rows = rows.min(1 << size[usize::from(survey.dimensions[1])].ilog2());
+            Tiling::new(size, survey.dimensions, [width, width / rows, items])
+        }
+        Groups::Free { .. } => Tiling::strips(survey.dimensions, width / rows, rows),
+        // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
+        Groups::Any if has_barrier => Tiling::linear([None; 3], width),
+        Groups::Any => Tiling::row([None; 3], width),
     };
     (Tiling { is_packed, ..tiling }, reason.map(String::from))
 }
@@ -52,7 +62,10 @@ fn fills_vectors_itself(kernel: &Function, options: &Options) -> bool {
 }
 
 fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {
-    if options.local_size == [Some(1); 3] {
+    if options.is_scalar {
+        return Some("-cl-opt-disable asks for that");
+    }
+    if options.groups == Groups::Of([1; 3]) {
         return Some("its groups have one work-item");
     }
     if kernel.blocks.values().any(|block| block.terminator.edges().len() > MAX_CASES) {

@@ -15,7 +15,8 @@ pub fn divide(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Option<Val> {
     }
 }
 
-/// The float has so many more digits than the integer that the rounded quotient truncates to the exact one.
+/// The float has so many more digits than the integer that a slightly large reciprocal gives a product which
+/// truncates to the exact quotient. The reciprocal of a uniform divisor is a scalar's, and may leave loops.
 fn divide_as_floats(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
     let (bits, signed) = (a.ty.bits(), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
     let float = a.ty.with_kind(if bits == 32 { Kind::Double } else { Kind::Float });
@@ -25,7 +26,9 @@ fn divide_as_floats(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
         let word = body.resize(operand, 32, signed);
         body.cast(to_float, word, float)
     });
-    let quotient = body.binary("fdiv", dividend, divisor);
+    let epsilon = if bits == 32 { f64::EPSILON } else { f32::EPSILON.into() };
+    let reciprocal = body.binary("fdiv", float.float(1.0 + 4.0 * epsilon), divisor);
+    let quotient = body.binary("fmul", dividend, reciprocal);
     let quotient = body.cast(to_int, quotient, a.ty.with_kind(Kind::Int(32)));
     let quotient = body.freeze(quotient);
     let quotient = body.resize(quotient, bits, signed);

@@ -99,7 +99,10 @@ impl Cpu {
 
     pub(super) fn scatter(&self, body: &mut Body, to: Addresses, value: Val, mask: Val) -> Val {
         let (Addresses { base, indices, scale }, ty) = (to, value.ty);
-        // AVX-512's own instruction is little faster than this on Intel's cores, and far slower on AMD's.
+        if self.level == CpuLevel::Avx512 && ty.lanes >= 8 && matches!(lane_bytes(ty), 4 | 8) {
+            let pointers = body.index(base, indices, scale);
+            return translate::scatter(body, pointers, value, mask);
+        }
         let store = |body: &mut Body, lane: &[Val]| {
             let pointer = body.index(base, lane[0], scale);
             body.store(pointer, lane[1], 1)

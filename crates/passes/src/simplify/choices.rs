@@ -49,8 +49,12 @@ impl Simplifier<'_> {
         if let Some(truth) = decide(predicate, x, y) {
             return Some(self.bits(node.ty, truth.into()));
         }
+        // A test of a wide number's bits is one instruction as it stands.
+        let tests_bits = self
+            .as_binary_imm(a, BinaryOp::And)
+            .is_some_and(|(wide, _)| !self.range(wide).fits(Type::I32));
         // Sign extension keeps both the signed and the unsigned order.
-        (ty.bits() == 64 && x.fits(Type::I32) && y.fits(Type::I32)).then(|| {
+        (ty.bits() == 64 && x.fits(Type::I32) && y.fits(Type::I32) && !tests_bits).then(|| {
             let args = [a, b].map(|arg| self.cast(Cast::Trunc, arg, ty.with_scalar(Scalar::I32)));
             self.emit(Op::Compare(predicate), node.ty, &args, node.flags)
         })

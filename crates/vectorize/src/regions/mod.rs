@@ -139,14 +139,6 @@ impl Cutter<'_> {
         let start = self.copy_body(&mut copier, &blocks, &mut function, index);
         function[prologue].terminator = Terminator::Jump(start.into());
 
-        // A stand-in uses what is to be saved, which is found there again once SSA form is repaired.
-        for (&exit, &block) in exits.iter().zip(&exit_blocks) {
-            let args: Values =
-                self.needs.saved[exit].iter().map(|&value| copier.values[&value]).collect();
-            function.append(block, Node::new(Op::CallIndirect, Type::VOID, &args));
-        }
-        self.repair(&mut function, &copier, &before, prologue);
-
         let mut may_finish = self.alive.is_some();
         for block in blocks.iter().map(|block| copier.blocks[block]) {
             if function[block].terminator == Terminator::Return(None) {
@@ -156,11 +148,9 @@ impl Cutter<'_> {
         }
         let mut sets = Vec::new();
         for (&exit, &block) in exits.iter().zip(&exit_blocks) {
-            let stand_in = function[block].insts.pop().expect("an exit holds its stand-in");
-            let args = function[stand_in].args.clone();
             let builder = &mut Builder::new(&mut function, block);
-            for (&value, copy) in self.needs.saved[exit].iter().zip(args) {
-                let home = self.state.home(value);
+            for &value in &self.needs.saved[exit] {
+                let (home, copy) = (self.state.home(value), copier.values[&value]);
                 if !restored.contains(&(home, copy)) {
                     self.state.save(builder, &answers, home, copy);
                     sets.extend(home.shared().filter(|shared| !sets.contains(shared)));
@@ -176,6 +166,7 @@ impl Cutter<'_> {
             }
             builder.ret(None);
         }
+        self.repair(&mut function, &copier, &before, prologue);
         simplify(&mut function, self.scratch.context(true));
         motion::shorten_lives(&mut function, self.state);
         Region { function, next: exits, may_finish, sets }

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Shared;
 use super::live::Needs;
 use crate::queries::Answers;
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, stored};
 use crate::shapes::{Shape, Shapes};
 use crate::tile::Tiling;
 
@@ -39,11 +39,6 @@ pub struct State<'t> {
     layout: DataLayout,
     homes: FxHashMap<Value, Home>,
     records: FxHashSet<GlobalId>,
-}
-
-/// `bool` is never in memory.
-fn stored(ty: Type) -> Type {
-    if ty.is_bool() { ty.with_scalar(Scalar::I32) } else { ty }
 }
 
 impl<'t> State<'t> {

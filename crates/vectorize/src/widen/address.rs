@@ -217,6 +217,14 @@ impl Widener<'_, '_> {
         likely[pointer].linear().map(|shape| shape.0)
     }
 
+    /// The bytes from each row to the next, if that is a constant.
+    pub(super) fn row_stride(&self, pointer: Value) -> Option<i64> {
+        let across = self
+            .across
+            .get_or_init(|| Shapes::new(self.source, self.schedule, self.ranges, View::Across));
+        across[pointer].linear().map(|shape| shape.0)
+    }
+
     /// Whether the lanes that are on lie `stride` bytes apart, and the address if they do.
     pub(super) fn test_stride(
         &mut self,

@@ -303,8 +303,16 @@ impl Widener<'_, '_> {
         }
     }
 
-    /// Sends the lanes of `mask` along an edge.
-    fn take(&mut self, from: Block, edge: &Edge, mask: Value, is_certain: bool, path: &mut Path) {
+    /// Sends the lanes of `mask` along an edge. Arguments are blended under `unsent`, which is known sooner:
+    /// its other lanes either come later, and then bring their own, or never.
+    fn take(
+        &mut self,
+        from: Block,
+        edge: &Edge,
+        [mask, unsent]: [Value; 2],
+        is_certain: bool,
+        path: &mut Path,
+    ) {
         let position = self.schedule.target(from, edge.to);
         let earlier = path.get(&position);
         let mut values = vec![
@@ -319,7 +327,7 @@ impl Widener<'_, '_> {
                     let vector = self.vector(arg);
                     let (fields, lanes) = (self.source.ty(param).lanes, self.out.ty(vector).lanes);
                     values.push(earlier.map_or(vector, |earlier| {
-                        let mask = permute::pick(self.out, mask, lanes, |lane| lane / fields);
+                        let mask = permute::pick(self.out, unsent, lanes, |lane| lane / fields);
                         self.out.select(mask, vector, earlier.values[values.len()])
                     }));
                 }
@@ -336,7 +344,7 @@ impl Widener<'_, '_> {
             None => terminator
                 .edges()
                 .iter()
-                .for_each(|edge| self.take(block, edge, mask, is_certain, &mut path)),
+                .for_each(|edge| self.take(block, edge, [mask; 2], is_certain, &mut path)),
             Some(condition) if self.shapes[condition].is_uniform() => {
                 let mut copy = terminator.clone();
                 copy.edges_mut()
@@ -347,7 +355,7 @@ impl Widener<'_, '_> {
                 for (edge, side) in terminator.edges().iter().zip(copy.edges()) {
                     self.out.block = side.to;
                     let mut path = path.clone();
-                    self.take(block, edge, mask, is_certain, &mut path);
+                    self.take(block, edge, [mask; 2], is_certain, &mut path);
                     self.go_on(path, arrivals);
                 }
                 return;
@@ -357,7 +365,9 @@ impl Widener<'_, '_> {
                 self.note("work-items may branch apart here, so what follows runs under a mask");
                 let on = self.vector(condition);
                 let mut rest = mask;
+                let mut targets = EntitySet::new();
                 for (index, edge) in terminator.edges().iter().enumerate() {
+                    let unsent = if targets.insert(edge.to) { mask } else { rest };
                     let chooses = match terminator {
                         Terminator::Switch { cases, .. } => cases
                             .get(index)
@@ -370,7 +380,7 @@ impl Widener<'_, '_> {
                         let passes = self.out.not(chooses);
                         rest = self.out.binary(BinaryOp::And, rest, passes);
                     }
-                    self.take(block, edge, taken, false, &mut path);
+                    self.take(block, edge, [taken, unsent], false, &mut path);
                 }
             }
         }

@@ -4,6 +4,7 @@ use oxcl_ir::*;
 
 use super::address::Address;
 use super::{Lanes, Widener};
+use crate::scratch::stored;
 
 /// How a lane finds its scalar.
 enum Source {
@@ -17,11 +18,6 @@ enum Source {
         ty: Type,
         scale: u32,
     },
-}
-
-/// `bool` is never in memory.
-fn stored(ty: Type) -> Type {
-    if ty.is_bool() { ty.with_scalar(Scalar::I8) } else { ty }
 }
 
 impl Widener<'_, '_> {

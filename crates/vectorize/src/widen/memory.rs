@@ -12,15 +12,17 @@ const MAX_RECORD: i64 = 16;
 
 /// A load or store of `count` neighbouring fields in each lane.
 #[derive(Clone, Copy)]
-struct Access {
+pub(super) struct Access {
+    /// In the region.
+    pub pointer: Value,
     /// The type of a field as a vector holds it.
-    element: Type,
-    size: i64,
-    count: u16,
-    align: u32,
-    flags: Flags,
+    pub element: Type,
+    pub size: i64,
+    pub count: u16,
+    pub align: u32,
+    pub flags: Flags,
     /// Whether a store should bypass the caches where it writes whole, aligned vectors.
-    streams: bool,
+    pub streams: bool,
 }
 
 impl Widener<'_, '_> {
@@ -30,6 +32,7 @@ impl Widener<'_, '_> {
         };
         let size = self.job.layout.size_of(ty.element());
         Access {
+            pointer: node.args[0],
             element: self.wide(ty).element(),
             size: size as i64,
             count: ty.lanes,
@@ -42,19 +45,18 @@ impl Widener<'_, '_> {
     pub(super) fn load(&mut self, inst: Value) -> Lanes {
         let node = &self.source[inst];
         let access = self.access(node, node.ty);
-        let mut fields: Vec<Lanes> = match self
-            .address(node.args[0], (access.count == 1).then_some(access.size))
-        {
-            Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
-                self.load_scalars(&starts, node.ty.element(), access)
-            }
-            address => {
-                let vectors = self.by_address(node.args[0], address, access, |this, address| {
-                    this.load_vectors(address, access)
-                });
-                vectors.into_iter().map(Lanes::Varying).collect()
-            }
-        };
+        let mut fields: Vec<Lanes> =
+            match self.address(node.args[0], (access.count == 1).then_some(access.size)) {
+                Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
+                    self.load_scalars(&starts, node.ty.element(), access)
+                }
+                address => {
+                    let vectors = self.by_address(address, access, |this, address| {
+                        this.load_vectors(address, access)
+                    });
+                    vectors.into_iter().map(Lanes::Varying).collect()
+                }
+            };
         if node.ty.is_vector() { Lanes::Fields(fields) } else { fields.remove(0) }
     }
 
@@ -89,7 +91,7 @@ impl Widener<'_, '_> {
             }
             address => {
                 let vectors: Values = fields.iter().map(|field| self.spread(field)).collect();
-                self.by_address(node.args[0], address, access, |this, address| {
+                self.by_address(address, access, |this, address| {
                     this.store_vectors(address, access, &vectors);
                     Values::new()
                 });
@@ -100,7 +102,6 @@ impl Widener<'_, '_> {
     /// Builds an access, and before it a quicker one for when the address is as regular as is likely.
     fn by_address(
         &mut self,
-        pointer: Value,
         address: Address,
         access: Access,
         build: impl Fn(&mut Self, &Address) -> Values,
@@ -111,29 +112,20 @@ impl Widener<'_, '_> {
             return build(self, &address);
         };
         let Some(stride) = self
-            .likely_stride(pointer)
+            .likely_stride(access.pointer)
             .filter(is_quick)
             .filter(|stride| stride % i64::from(*scale) == 0)
         else {
             return build(self, &address);
         };
         let (is_regular, regular) = self.test_stride(starts, *indices, *scale, stride);
-        let [quick, slow, join] = [(); 3].map(|()| self.out.function.add_block());
-        self.out.branch(is_regular, quick, slow);
         let notes = self.notes.len();
-        let mut results = Values::new();
-        for (block, address) in [(quick, &regular), (slow, &address)] {
-            self.out.block = block;
-            results = build(self, address);
-            self.out.jump(join, &results);
-        }
+        let results = self.either(is_regular, |this, is_regular| {
+            build(this, if is_regular { &regular } else { &address })
+        });
         self.notes.truncate(notes);
         self.note("this access is tested for regularity at run time, and gathered or scattered if it has none");
-        self.out.block = join;
         results
-            .iter()
-            .map(|&result| self.out.function.add_param(join, self.out.ty(result)))
-            .collect()
     }
 
     /// The elements from one lane's record to the next, if whole vectors and shuffles can serve that.
@@ -403,7 +395,7 @@ impl Widener<'_, '_> {
         };
         let stored: Option<Values> = stored.map(|stored| stored.chunks(2).map(join).collect());
         let access = Access { element: Type::I64, size: 8, count: access.count / 2, ..access };
-        let loaded = self.move_indexed(starts, indices, scale, access, stored.as_deref());
+        let loaded = self.move_elements(starts, indices, scale, access, stored.as_deref());
         let split = |pair: Value| {
             [0, 32].map(|shift| {
                 let shifted = self.out.binary_imm(BinaryOp::LShr, pair, shift);
@@ -422,11 +414,34 @@ impl Widener<'_, '_> {
         access: Access,
         stored: Option<&[Value]>,
     ) -> Values {
-        self.note(if stored.is_some() {
-            "this store is scattered"
-        } else {
-            "this load is gathered"
-        });
+        let Some(neighbours) = self.neighbours(access) else {
+            self.note(if stored.is_some() {
+                "this store is scattered"
+            } else {
+                "this load is gathered"
+            });
+            return self.move_elements(starts, indices, scale, access, stored);
+        };
+        self.note("this access moves 16 bytes at a time, which are transposed in registers");
+        let build = |this: &mut Self, is_full: bool| match is_full {
+            true => this.move_pieces(neighbours, (starts, indices, scale), access, stored),
+            false => this.move_elements(starts, indices, scale, access, stored),
+        };
+        if self.is_full(self.mask) {
+            return build(self, true);
+        }
+        let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[self.mask]);
+        self.either(all, build)
+    }
+
+    fn move_elements(
+        &mut self,
+        starts: &[Value],
+        indices: Value,
+        scale: u32,
+        access: Access,
+        stored: Option<&[Value]>,
+    ) -> Values {
         if access.size == 4 && access.count.is_multiple_of(2) {
             return self.move_pairs(starts, indices, scale, access, stored);
         }

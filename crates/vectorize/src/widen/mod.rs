@@ -9,14 +9,18 @@ mod memory;
 mod outward;
 mod packed;
 pub mod permute;
+mod pieces;
 mod serial;
 mod subgroup;
+
+use std::cell::OnceCell;
 
 use oxcl_ir::*;
 use oxcl_passes::alias::Roots;
 use oxcl_passes::ranges::Ranges;
 
 pub use self::serial::combining;
+use crate::combine::combine;
 use crate::schedule::Schedule;
 use crate::shapes::{Shape, Shapes, View};
 use crate::tile::Tiling;
@@ -55,7 +59,8 @@ struct Widener<'a, 'f> {
     schedule: &'a Schedule,
     ranges: &'a Ranges,
     shapes: &'a Shapes,
-    likely: std::cell::OnceCell<Shapes>,
+    likely: OnceCell<Shapes>,
+    across: OnceCell<Shapes>,
     roots: Roots,
     /// The values that something uses.
     used: EntitySet<Value>,
@@ -74,9 +79,19 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
         (schedule, ranges, shapes)
     };
     let mut analyses = analyse(source);
-    let walks_records =
-        |pointer: Value| analyses.2[pointer].linear().is_none_or(|(stride, _)| stride > 4);
-    if !job.tiling.is_packed && crate::combine::combine(source, job.layout, walks_records) {
+    let likely = |source: &Function| {
+        Shapes::new(source, &analyses.0, &analyses.1, View::Likely(job.tiling.columns))
+    };
+    let guesses = OnceCell::new();
+    // Bytes and shorts are joined only to save gathers, and words also where the lanes lie in order.
+    let is_worthwhile =
+        |source: &Function, pointer: Value, ty: Type| match analyses.2[pointer].linear() {
+            None if ty.bits() < 32 => {
+                guesses.get_or_init(|| likely(source))[pointer].linear().is_none()
+            }
+            shape => shape.is_none_or(|(stride, _)| stride > 4),
+        };
+    if !job.tiling.is_packed && combine(source, job.layout, job.options.narrow, is_worthwhile) {
         analyses = analyse(source);
     }
     let (schedule, ranges, shapes) = &analyses;
@@ -86,7 +101,8 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
         used,
         roots: Roots::new(source, &schedule.cfg.order, true),
         lanes: SecondaryMap::with_capacity(source.nodes.len()),
-        likely: std::cell::OnceCell::new(),
+        likely: OnceCell::new(),
+        across: OnceCell::new(),
         mask: job.mask,
         notes: Vec::new(),
         out,
@@ -229,6 +245,23 @@ impl Widener<'_, '_> {
         } else {
             mask
         }
+    }
+
+    /// Builds a choice between two pieces of code, and goes on after it with what the chosen one gave.
+    fn either(&mut self, condition: Value, build: impl Fn(&mut Self, bool) -> Values) -> Values {
+        let [then, otherwise, join] = [(); 3].map(|()| self.out.function.add_block());
+        self.out.branch(condition, then, otherwise);
+        let mut results = Values::new();
+        for (block, truth) in [(then, true), (otherwise, false)] {
+            self.out.block = block;
+            results = build(self, truth);
+            self.out.jump(join, &results);
+        }
+        self.out.block = join;
+        results
+            .iter()
+            .map(|&result| self.out.function.add_param(join, self.out.ty(result)))
+            .collect()
     }
 
     /// The lanes of each field of a vector, or of a scalar as its only field.

@@ -5,10 +5,11 @@
 
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
-use oxcl_passes::addresses::{Precision, Sum};
 use oxcl_passes::copy::Copier;
+use oxcl_passes::promote::accessed_type;
 
 use super::Widener;
+use crate::loops::Counters;
 use crate::shapes::Shape;
 
 /// A gather costs about as much as this many other instructions.
@@ -36,8 +37,15 @@ impl Widener<'_, '_> {
         let needs_tile =
             |node: &Node| matches!(node.op, Op::SubGroup(_) | Op::Barrier { .. } | Op::Query(_));
         let gathers: Vec<&Node> = insts().filter(is_indexed).collect();
-        let is_walk = gathers.iter().any(|node| self.walks(id, node.args[0]))
-            && insts().count() <= GATHER_COST * gathers.len();
+        let counters = Counters::new(source, &self.schedule.cfg, data.header);
+        // An access of four elements or more comes from unrolling, or is as good as one that does.
+        let walks = |node: &&Node| {
+            accessed_type(source, node).is_none_or(|ty| ty.lanes < 4)
+                && counters
+                    .advance(source, node.args[0])
+                    .is_some_and(|bytes| bytes.unsigned_abs() <= MAX_STEP)
+        };
+        let is_walk = gathers.iter().any(walks) && insts().count() <= GATHER_COST * gathers.len();
         let retries = insts()
             .any(|node| matches!(node.op, Op::Atomic(AtomicOp::CompareExchange, ..)))
             && insts().count() <= MAX_RETRY;
@@ -46,35 +54,6 @@ impl Widener<'_, '_> {
         let is_own_exit =
             self.schedule.loops.innermost(self.schedule.block_at(exit)) == data.parent;
         (suits && is_own_exit).then_some(exit)
-    }
-
-    /// Whether a pointer moves by a few bytes in each trip.
-    fn walks(&self, id: Loop, pointer: Value) -> bool {
-        let (source, header) = (self.source, self.schedule.loops[id].header);
-        let latch = self
-            .schedule
-            .cfg
-            .predecessors(header)
-            .iter()
-            .find(|&&from| self.schedule.loops.contains(id, from));
-        let back = latch.and_then(|&latch| {
-            source[latch].terminator.edges().iter().find(|edge| edge.to == header)
-        });
-        let sum = Sum::of(source, pointer, Precision::Low32);
-        let parts = sum.terms.iter().map(|term| (term.value, term.scale)).chain([(sum.base, 1)]);
-        parts.into_iter().any(|(value, scale)| {
-            let next = source[header]
-                .params
-                .iter()
-                .position(|&param| param == value)
-                .zip(back)
-                .map(|(index, edge)| &source[edge.args[index]]);
-            let step = next.filter(|next| {
-                matches!(next.op, Op::Binary(BinaryOp::Add) | Op::PtrAdd) && next.args[0] == value
-            });
-            step.and_then(|next| source.as_signed(next.args[1]))
-                .is_some_and(|step| step.saturating_mul(scale).unsigned_abs() <= MAX_STEP)
-        })
     }
 
     /// Gives the arguments of the exit. The header's parameters are bound to their first values.

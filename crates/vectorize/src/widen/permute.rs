@@ -75,3 +75,23 @@ pub fn to_records(out: &mut Builder, fields: &[Value]) -> Vec<Value> {
     });
     even.into_iter().zip(odd).flat_map(|(even, odd)| to_records(out, &[even, odd])).collect()
 }
+
+/// Transposes each square that the same run of lanes of two or four vectors makes.
+pub fn transpose_blocks(out: &mut Builder, vectors: &[Value]) -> Values {
+    let (side, lanes) = (vectors.len() as u16, out.ty(vectors[0]).lanes);
+    // Alternates runs of `unit` lanes from one half of each block of the two, as x86's unpacking does.
+    let mut zip = |a: Value, b: Value, unit: u16| {
+        [0, side / 2].map(|half| {
+            let source = |lane: u16| {
+                let (block, run) = (lane / side * side, lane % side / unit);
+                run % 2 * lanes + block + half + run / 2 * unit + lane % unit
+            };
+            out.shuffle(a, b, &(0..lanes).map(source).collect::<Vec<_>>())
+        })
+    };
+    let pairs: Vec<[Value; 2]> = vectors.chunks(2).map(|pair| zip(pair[0], pair[1], 1)).collect();
+    match pairs[..] {
+        [upper, lower] => (0..2).flat_map(|half| zip(upper[half], lower[half], 2)).collect(),
+        _ => pairs.concat().into(),
+    }
+}

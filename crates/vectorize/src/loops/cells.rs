@@ -1,0 +1,216 @@
+//! Takes out of a loop its accesses to a cell of memory that stays the same, as in `c[i] += a[k] * s->b`.
+//!
+//! That is safe only once the loop is sure to run, so its first test is moved in front of it.
+
+use oxcl_ir::cfg::{Cfg, Loop, Loops};
+use oxcl_ir::*;
+use oxcl_passes::addresses::split_constant;
+use oxcl_passes::alias::{Roots, Writes, writes};
+use oxcl_passes::promote::{accessed_type, promote};
+use oxcl_passes::simplify::simplify;
+use oxcl_passes::{Context, copy, loops};
+use rustc_hash::FxHashMap;
+
+/// Keeps the search for conflicts short.
+const MAX_ACCESSES: usize = 64;
+/// The most instructions that are copied with a loop's test.
+const MAX_TEST: usize = 16;
+
+/// Its loads and stores in one loop are all that can touch it there.
+struct Cell {
+    pointer: Value,
+    ty: Type,
+    align: u32,
+    is_written: bool,
+    accesses: Vec<Value>,
+}
+
+pub fn keep_in_registers(function: &mut Function, context: Context) {
+    let (cfg, nest) = loops::analyse(function);
+    if find(function, &cfg, &nest, context.layout).is_empty() {
+        return;
+    }
+    loops::close(function, context.layout);
+    let (cfg, nest) = loops::add_preheaders(function);
+    for (id, cells) in find(function, &cfg, &nest, context.layout) {
+        let data = &nest[id];
+        let Some(mut preheader) = loops::preheader(function, &cfg, data.header) else { continue };
+        if first_test(function, &nest, id).is_some() {
+            preheader = rotate(function, &nest, id, preheader);
+        }
+        let slots: Vec<Value> =
+            cells.iter().map(|cell| cell.divert(function, preheader, context.layout)).collect();
+        for &from in &data.blocks {
+            for index in 0..function[from].terminator.edges().len() {
+                let to = function[from].terminator.edges()[index].to;
+                if cfg.is_reachable(to) && !nest.contains(id, to) {
+                    let exit = loops::forwarder(function, to);
+                    function[from].terminator.edges_mut()[index].to = exit;
+                    let builder = &mut Builder::new(function, exit);
+                    for (cell, &slot) in
+                        cells.iter().zip(&slots).filter(|(cell, _)| cell.is_written)
+                    {
+                        builder.location = builder.function[cell.accesses[0]].location;
+                        let value = builder.load(cell.ty, slot, cell.align);
+                        builder.store(cell.pointer, value, cell.align);
+                    }
+                }
+            }
+        }
+    }
+    promote(function, context.layout);
+    simplify(function, context);
+    oxcl_passes::hoist::hoist(function, context);
+}
+
+impl Cell {
+    /// Gives the slot that the loop now uses instead.
+    fn divert(&self, function: &mut Function, preheader: Block, layout: DataLayout) -> Value {
+        let slot = function.add_slot("", layout.extent_of(self.ty));
+        let first = function[self.accesses[0]].clone();
+        let builder = &mut Builder::new(function, preheader);
+        builder.location = first.location;
+        let flags = first.flags & Flags::INVARIANT;
+        let value =
+            builder.flagged(Op::Load { align: self.align }, self.ty, &[self.pointer], flags);
+        builder.store(slot, value, self.align);
+        for &access in &self.accesses {
+            function[access].args[0] = slot;
+            function[access].flags = Flags::empty();
+        }
+        slot
+    }
+}
+
+/// The index of the edge by which a short header stays in its loop, if that is to another block and the
+/// other edge leaves.
+fn first_test(function: &Function, nest: &Loops, id: Loop) -> Option<usize> {
+    let header = &function[nest[id].header];
+    let Terminator::Branch(_, edges) = &header.terminator else { return None };
+    let stays = 1 - edges.iter().position(|edge| !nest.contains(id, edge.to))?;
+    let is_short = header.insts.len() <= MAX_TEST
+        && header.insts.iter().all(|&inst| !function[inst].has_effect());
+    (is_short && edges[stays].to != nest[id].header).then_some(stays)
+}
+
+/// The cells of each loop that has any.
+fn find(
+    function: &Function,
+    cfg: &Cfg,
+    nest: &Loops,
+    layout: DataLayout,
+) -> Vec<(Loop, Vec<Cell>)> {
+    if nest.loops.is_empty() {
+        return Vec::new();
+    }
+    let (roots, homes) = (Roots::new(function, &cfg.order, true), copy::homes(function));
+    let cells_of = |id: Loop| {
+        let (header, blocks) = (nest[id].header, &nest[id].blocks);
+        let mut accesses = Vec::new();
+        for &inst in blocks.iter().flat_map(|&block| &function[block].insts) {
+            match (&function[inst].op, writes(&function[inst])) {
+                (Op::Load { .. }, _) | (Op::Store { .. } | Op::Atomic(..), Writes::Through(_)) => {
+                    accesses.push(inst)
+                }
+                (_, Writes::Nothing) => {}
+                _ => return None,
+            }
+        }
+        let rotates = first_test(function, nest, id).is_some();
+        let ends_trip = |&block: &Block| {
+            let leaves = |edge: &Edge| edge.to == header || !nest.contains(id, edge.to);
+            !(rotates && block == header) && function[block].terminator.edges().iter().any(leaves)
+        };
+        let certain =
+            blocks.iter().copied().filter(ends_trip).reduce(|a, b| cfg.common_dominator(a, b))?;
+        let is_certain = |inst: Value| homes[inst].is_some_and(|home| cfg.dominates(home, certain));
+        let is_fixed = |pointer: Value| homes[pointer].is_none_or(|home| !nest.contains(id, home));
+        let mut cells = Vec::<Cell>::new();
+        for &inst in accesses.iter().filter(|_| accesses.len() <= MAX_ACCESSES) {
+            let pointer = function[inst].args[0];
+            if is_fixed(pointer)
+                && is_certain(inst)
+                && cells.iter().all(|cell| cell.pointer != pointer)
+            {
+                // Only a store that surely happens may be done at every exit.
+                let may_write = !function[inst].op.is_load()
+                    || accesses.iter().any(|&other| {
+                        function[other].args[0] == pointer
+                            && !function[other].op.is_load()
+                            && is_certain(other)
+                    });
+                cells.extend(
+                    isolate(function, &roots, layout, &accesses, inst)
+                        .filter(|cell| may_write || !cell.is_written),
+                );
+            }
+        }
+        (!cells.is_empty()).then_some((id, cells))
+    };
+    super::innermost(nest).filter_map(cells_of).collect()
+}
+
+/// The cell of one access, unless another in the loop could interfere.
+fn isolate(
+    function: &Function,
+    roots: &Roots,
+    layout: DataLayout,
+    accesses: &[Value],
+    one: Value,
+) -> Option<Cell> {
+    let (pointer, ty) = (function[one].args[0], accessed_type(function, &function[one])?);
+    let (Op::Load { align } | Op::Store { align }) = function[one].op else { return None };
+    let (own, others): (Vec<Value>, Vec<Value>) = accesses.iter().partition(|&&inst| {
+        let node = &function[inst];
+        node.args[0] == pointer
+            && accessed_type(function, node) == Some(ty)
+            && !node.flags.contains(Flags::VOLATILE)
+    });
+    let is_written = own.iter().any(|&inst| !function[inst].op.is_load());
+    let ((base, start), place) =
+        (split_constant(function, pointer), roots.place(function, pointer));
+    let interferes = |&inst: &Value| {
+        let node = &function[inst];
+        let (same, offset) = split_constant(function, node.args[0]);
+        let is_beside = accessed_type(function, node).is_some_and(|other| {
+            same == base
+                && start.abs_diff(offset) >= layout.size_of(if start < offset { ty } else { other })
+        });
+        (is_written || !node.op.is_load())
+            && !is_beside
+            && roots.may_meet(function, place, roots.place(function, node.args[0]))
+    };
+    (own.contains(&one) && !others.iter().any(interferes)).then_some(Cell {
+        pointer,
+        ty,
+        align,
+        is_written,
+        accesses: own,
+    })
+}
+
+/// Makes a closed loop's test its last block, with a copy in front of the loop. Gives the new preheader.
+fn rotate(function: &mut Function, nest: &Loops, id: Loop, preheader: Block) -> Block {
+    let (header, stays) =
+        (nest[id].header, first_test(function, nest, id).expect("the caller has checked"));
+    let (start, data) = (function.add_block(), function[header].clone());
+    let defined: Values = data.params.iter().chain(&data.insts).copied().collect();
+    let renamed: FxHashMap<Value, Value> = defined
+        .iter()
+        .map(|&value| (value, function.add_param(start, function.ty(value))))
+        .collect();
+    let into_body = &mut function[header].terminator.edges_mut()[stays];
+    let onward = std::mem::replace(into_body, Edge { to: start, args: defined });
+    function[start].terminator = Terminator::Jump(onward);
+    let rename = |value: Value| renamed.get(&value).copied().unwrap_or(value);
+    for &block in nest[id].blocks[1..].iter().chain([&start]) {
+        for inst in function[block].insts.clone() {
+            function[inst].args.iter_mut().for_each(|arg| *arg = rename(*arg));
+        }
+        function[block].terminator.map_uses(rename);
+    }
+    let entry = loops::forwarder(function, start);
+    let test = copy::duplicate(function, &[header], (start, entry));
+    function[preheader].terminator.edges_mut()[0].to = test;
+    entry
+}
