@@ -100,6 +100,72 @@ fn each_item_walks_a_row_of_its_own_length() {
 }
 
 #[test]
+fn rows_of_one_length_are_read_and_written_in_pieces() {
+    let body = "uint n = in[0] + 15, sum = 0; global const uchar *bytes = (global const uchar *)in;
+                if (g != 70) {
+                    for (uint k = 0; k < n; k++) o[g * n + k] = sum += in[g * n + k];
+                    for (int k = g * 31; k < g * 31 + n; k++) sum = sum * 3 + bytes[k];
+                    for (int k = 0; k < n / 2; k++) sum += ((global const ulong *)in)[g * 7 + k] >> 20;
+                }
+                o[15 * get_global_size(0) + g] = sum;";
+    check_vectorized(&[64], body, |o, g| {
+        let mut sum = 0;
+        for k in (15 * g..15 * g + 15).filter(|_| g != 70) {
+            sum += input(k);
+            o[k] = sum;
+        }
+        let bytes = (31 * g..31 * g + 15).map(|k| u32::from(input(k / 4).to_le_bytes()[k % 4]));
+        let longs = (7 * g..7 * g + 7).map(|k| input(2 * k) >> 20 | input(2 * k + 1) << 12);
+        let sum = bytes.fold(sum, |sum, byte| sum.wrapping_mul(3).wrapping_add(byte));
+        o[15 * ITEMS + g] = if g == 70 { 0 } else { longs.fold(sum, u32::wrapping_add) };
+    });
+}
+
+#[test]
+fn a_cell_is_touched_only_by_loops_that_run() {
+    let source = "kernel void k(global uint *o) {
+        uint g = get_global_id(0), trips = g % 3;
+        global uint *cell = trips ? o + g : o + (1L << 44);
+        for (uint k = 0; k < trips; k++) *cell += k + 5;
+    }";
+    let expected: Vec<u32> = (0..96).map(|g| [1, 6, 12][g % 3]).collect();
+    assert_eq!(run(source, "", range(&[96], &[32]), &[1u32; 96]), expected);
+}
+
+#[test]
+fn division_by_a_reciprocal_is_exact_at_multiples() {
+    let body = "uint d = in[g] >> g % 24 | 1, top = ~0u / d * d; int s = in[1] + 2;
+                o[4 * g] = top / d; o[4 * g + 1] = (top - 1) / d; o[4 * g + 2] = -(int)(g % 99) * s / s;
+                o[4 * g + 3] = (ushort)top % (ushort)d;";
+    check_vectorized(&[64], body, |o, g| {
+        let d = input(g) >> (g % 24) | 1;
+        let rest = u32::from((u32::MAX / d * d) as u16 % d as u16);
+        o[4 * g..][..4].copy_from_slice(&[u32::MAX / d, u32::MAX / d - 1, (g as u32 % 99).wrapping_neg(), rest]);
+    });
+}
+
+#[test]
+fn a_matrix_is_transposed_at_any_size_and_in_any_groups() {
+    let source = "kernel void k(global TYPE *m) {
+        int x = get_global_id(0), y = get_global_id(1), w = get_global_size(0), h = get_global_size(1);
+        m[w * h + x * h + y] = m[y * w + x] + ZERO;
+    }";
+    for (width, height, local) in [(48, 32, [16, 16]), (70, 20, [14, 4]), (17, 33, [1, 1]), (64, 8, [32, 8])] {
+        let cells = width * height;
+        let start: Vec<u64> = (0..2 * cells as u64).collect();
+        let turned = (0..cells).map(|at| (at % height * width + at / height) as u64);
+        let expected: Vec<u64> = (0..cells as u64).chain(turned).collect();
+        for zero in ["0", "get_local_id(2)"] {
+            let source = source.replace("ZERO", zero);
+            let grid = || range(&[width, height], &local);
+            assert_eq!(run(&source, "-DTYPE=ulong", grid(), &start), expected);
+            let narrow = |values: &[u64]| values.iter().map(|&value| value as u32).collect::<Vec<_>>();
+            assert_eq!(run(&source, "-DTYPE=uint", grid(), &narrow(&start)), narrow(&expected));
+        }
+    }
+}
+
+#[test]
 fn a_uniform_counter_advances_across_barriers() {
     let body = "local uint t[128]; uint l = get_local_id(0), v = in[g];
                 for (uint n = in[0] + 3; n > 0; n--) {

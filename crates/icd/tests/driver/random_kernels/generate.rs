@@ -46,8 +46,8 @@ struct Labels {
 /// The variables of the function being made.
 #[derive(Default)]
 struct Scope {
-    /// `int`s that hold the work-item's linear global and local ids, and its column.
-    ids: [usize; 3],
+    /// `int`s that hold the work-item's linear global and local ids, its column and its row.
+ ids: [usize; 4],
     group: usize,
     varying: Vec<usize>,
     uniform: Vec<usize>,
@@ -69,14 +69,17 @@ struct Generator {
     labels: Labels,
     label_count: usize,
     has_gotos: bool,
+/// Whether the kernel must not ask about its group, which leaves the device free to choose others.
+ is_blind: bool,
     /// How many more statements the function may have.
     budget: i32,
 }
 
 pub fn generate(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
-    let range = range(&mut rng);
     let has_barriers = rng.u32(..5) < 2;
+    let is_blind = !has_barriers && rng.bool();
+    let range = if rng.u32(..3) == 0 { plane(&mut rng) } else { range(&mut rng) };
     let has_gotos = rng.u32(..4) == 0;
     let (argument, data_seed) = (rng.u32(..), rng.u64(..));
     let mut generator = Generator {
@@ -87,8 +90,7 @@ pub fn generate(seed: u64) -> Case {
         scope: Scope::default(),
         labels: Labels::default(),
         label_count: 0,
-        has_gotos,
-        budget: 0,
+        has_gotos, is_blind, budget: 0,
     };
     let mut functions = Vec::new();
     for _ in 0..generator.rng.u32(..3) {
@@ -98,6 +100,13 @@ pub fn generate(seed: u64) -> Case {
     }
     functions.push(generator.function(false, has_barriers));
     Case { range, argument, data_seed, variables: generator.variables, functions }
+}
+
+/// Long enough both ways that lanes may run along either dimension, in tiles of several rows.
+fn plane(rng: &mut Rng) -> Range {
+    let sides = [[16, 16], [20, 16], [16, 20], [17, 16], [16, 19], [8, 32], [32, 8]];
+    let [width, height] = sides[rng.usize(..sides.len())];
+    Range { dimensions: 2, offset: [0; 3], local: [width, height, 1], groups: [1; 3] }
 }
 
 fn range(rng: &mut Rng) -> Range {
@@ -197,19 +206,23 @@ impl Generator {
                 outer.with(ExactMul, query(size, axis)).with(ExactAdd, id(axis))
             })
         };
-        self.scope.ids = ["gid", "lid", "x"].map(|name| self.scalar(name, Ty::Int));
+        self.scope.ids = ["gid", "lid", "x", "y"].map(|name| self.scalar(name, Ty::Int));
         self.scope.group = self.scalar("group", Ty::Int);
         self.scope.fuel = ["fuel", "group_fuel"].map(|name| self.scalar(name, Ty::Int));
-        let [gid, lid, x] = self.scope.ids;
-        vec![
+        let [gid, lid, x, y] = self.scope.ids;
+        let mut block = vec![
             self.set(gid, linear(&from_zero, Query::GlobalSize)),
-            self.set(lid, linear(&|axis| query(Query::LocalId, axis), Query::LocalSize)),
             self.set(x, from_zero(0)),
-            self.set(
-                self.scope.group,
-                linear(&|axis| query(Query::GroupId, axis), Query::NumGroups),
-            ),
-        ]
+            self.set(y, from_zero(1)),
+        ];
+        if self.is_blind {
+            block.push(self.set(lid, self.read(gid)));
+        } else {
+            let group = linear(&|axis| query(Query::GroupId, axis), Query::NumGroups);
+            block.push(self.set(lid, linear(&|axis| query(Query::LocalId, axis), Query::LocalSize)));
+            block.push(self.set(self.scope.group, group));
+        }
+        block
     }
 
     fn declare_variables(&mut self, scalars: usize, body: &mut Block) {
@@ -317,8 +330,8 @@ impl Generator {
     fn statement(&mut self, context: Context, block: &mut Block) {
         let inner = Context { depth: context.depth + 1, ..context };
         let may_nest = context.depth < 4 && self.budget > 0;
-        match self.rng.u32(..20) {
-            0..4 if may_nest => {
+        match self.rng.u32(..22) {
+ 0..4 if may_nest => {
                 let condition = self.condition_in(context);
                 let then = self.block(inner);
                 let otherwise = if self.one_in(2) { self.block(inner) } else { vec![] };
@@ -346,7 +359,8 @@ impl Generator {
                 block.push(self.set(variable, value));
             }
             17..19 if context.is_convergent => block.extend(self.divergent(inner)),
-            _ => block.push(self.simple()),
+            19..21 if may_nest && self.scope.counters.is_empty() => block.push(self.walk()),
+ _ => block.push(self.simple()),
         }
     }
 
@@ -394,6 +408,23 @@ impl Generator {
             tests_last: self.one_in(4),
             body,
         }
+    }
+
+    /// A short loop that sums products along rows, often straight into memory.
+    fn walk(&mut self) -> Stmt {
+        let ty = self.pick(&[Ty::Int, Ty::Int, Ty::UInt, Ty::ULong]);
+        let (counter, is_uniform) = (self.scalar("i", ty), !self.one_in(3));
+        let start = self.expr(Ty::UInt, 0, is_uniform).below(3).to(ty);
+        let end = self.expr(Ty::UInt, 0, is_uniform).below(16).to(ty);
+        let place = if self.one_in(2) { self.own_place() } else { self.private_place(0) };
+        self.scope.counters.push((counter, false));
+        let [a, b] = [(); 2].map(|()| {
+            let memory = self.pick(&[Memory::Words, Memory::Words, Memory::Bytes, Memory::Reals]);
+            self.affine_index().at(memory).to(place.ty)
+        });
+        self.scope.counters.pop();
+        let body = vec![Stmt::Assign(place.clone(), place.with(Add, a.with(Mul, b)))];
+        Stmt::Loop { counter: self.read(counter), start, end, step: 1, tests_last: self.one_in(4), body }
     }
 
     fn jump(&mut self, context: Context) -> Option<Stmt> {

@@ -103,7 +103,9 @@ impl Generator {
 
     fn query(&mut self, queries: &[Query]) -> Expr {
         let axis = if self.one_in(2) { 0 } else { self.rng.usize(..3) };
-        Expr::new(Ty::ULong, Kind::Query(self.pick(queries), axis), [])
+        let is_global = |query: &Query| matches!(query, Query::GlobalId | Query::GlobalSize | Query::GlobalOffset);
+        let allowed: Vec<Query> = queries.iter().copied().filter(|query| !self.is_blind || is_global(query)).collect();
+        Expr::new(Ty::ULong, Kind::Query(self.pick(&allowed), axis), [])
     }
 
     fn leaf(&mut self, ty: Ty, is_uniform: bool) -> Expr {
@@ -211,7 +213,15 @@ impl Generator {
 
     /// An `int` from 0 to well under an input's length, with a constant stride between work-items.
     pub(super) fn affine_index(&mut self) -> Expr {
-        let mut index = match self.pick(&[1, 1, 1, 2, 3, 4, 8, 0]) {
+        let mut index = match self.pick(&[1, 1, 1, 2, 3, 4, 8, 17, 17, 0]) {
+            17 if self.one_in(2) => {
+                // An element of a matrix or of its transpose, whose pitch may be known only at run time.
+                let mut ids = [2, 3].map(|id| self.read(self.scope.ids[id]));
+                self.rng.shuffle(&mut ids);
+                let [slow, fast] = ids;
+                let pitch = Expr::new(Ty::UInt, Kind::Argument, []).below(self.pick(&[1, 4])).by(Add, 17);
+                slow.with(ExactMul, pitch).with(ExactAdd, fast)
+            }
             0 => Expr::constant(Ty::Int, 400).with(ExactSub, self.id()),
             1 => self.id(),
             stride => self.id().by(ExactMul, stride),
