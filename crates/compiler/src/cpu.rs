@@ -58,7 +58,11 @@ impl Program {
             trace.stage("vectorize", &module)?;
             // A kernel may have the name of a C function that its code calls.
             module.functions[root].name.insert_str(0, "kernel.");
-            let output = trace.run_llvm(Job::new(&module, &Cpu::new(level), Format::Object)?)?;
+            let output = trace.run_llvm(Job::new(
+                &module,
+                &Cpu::new(level).vectorizing_loops(report.has_scalar_loops),
+                Format::Object,
+            )?)?;
             Ok(CpuCode { checks, ..CpuCode::new(output.bytes, report, &module) })
         })
     }

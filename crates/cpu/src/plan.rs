@@ -109,6 +109,10 @@ impl Tiling {
 
     /// For a kernel that cannot tell: strips, or else a fixed box of several narrow rows.
     fn free(range: &NdRange, threads: usize) -> Self {
+        // So few work-items are tasks, each of which wants a thread.
+        if items(range.global) <= threads {
+            return Self::of(range, [1; 3], true);
+        }
         let [width, height, depth] = range.global;
         if width < NARROW_ROW && items(range.global) >= 4 * ROW_UNIT {
             let rows = height.min(ROW_UNIT);

@@ -66,6 +66,8 @@ pub enum Op {
     Scatter {
         scale: u32,
     },
+    /// `pointer`, which may be any address: a hint that what lies there will soon be wanted. Only for CPUs.
+    Prefetch,
     /// `target, source, bytes`. The two are disjoint or the same, and both have the alignment.
     MemCopy {
         align: u32,

@@ -150,7 +150,7 @@ pub fn writes(node: &Node) -> Writes {
         | Op::Fence(_, Scope::WorkItem | Scope::SubGroup | Scope::WorkGroup, _) => {
             Writes::Synchronizes
         }
-        Op::Query(_) => Writes::Nothing,
+        Op::Query(_) | Op::Prefetch => Writes::Nothing,
         Op::Call(_) if node.flags.contains(Flags::INVARIANT) => Writes::Nothing,
         _ if node.op.is_load() || !node.has_effect() => Writes::Nothing,
         _ => Writes::Anything,

@@ -11,6 +11,8 @@ use crate::copy::{Copier, size};
 pub const LIMIT: usize = 1_000_000;
 /// A function's largest callees stay calls if it would otherwise grow past this.
 const BUDGET: usize = 100_000;
+/// Or past this many times its whole program, so that a short source never takes long to build.
+const GROWTH: usize = 64;
 /// A callee this small costs no more than its call.
 const TINY: usize = 30;
 /// The copies of a callee never run at once, so they share its variables from this size on.
@@ -18,6 +20,7 @@ const SHARED_BYTES: u64 = 4096;
 
 pub(crate) struct Inliner<'g> {
     graph: &'g CallGraph,
+    budget: usize,
     sizes: SecondaryMap<FunctionId, usize>,
     /// The functions that mean something only inside a kernel.
     required: EntitySet<FunctionId>,
@@ -26,9 +29,10 @@ pub(crate) struct Inliner<'g> {
 }
 
 impl<'g> Inliner<'g> {
-    pub fn new(graph: &'g CallGraph) -> Self {
+    pub fn new(graph: &'g CallGraph, module: &Module) -> Self {
         Self {
             graph,
+            budget: BUDGET.min(GROWTH * module.functions.values().map(size).sum::<usize>()),
             sizes: SecondaryMap::new(),
             required: EntitySet::new(),
             pure: EntitySet::new(),
@@ -88,7 +92,7 @@ impl<'g> Inliner<'g> {
             let wanted = match module.functions[callee].inlining {
                 Inlining::Never => false,
                 Inlining::Always => grown <= LIMIT / 4,
-                Inlining::Auto => grown <= if is_free { LIMIT / 4 } else { BUDGET },
+                Inlining::Auto => grown <= if is_free { LIMIT / 4 } else { self.budget },
             };
             if wanted || self.required.contains(callee) {
                 chosen.insert(callee);

@@ -31,7 +31,7 @@ pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
     let order = graph
         .callees_first()
         .map_err(|cycle| Error::Recursion(module.functions[cycle[0]].name.clone()))?;
-    let mut inliner = inline::Inliner::new(&graph);
+    let mut inliner = inline::Inliner::new(&graph, module);
     for id in order {
         if !module.functions[id].is_defined() {
             continue;

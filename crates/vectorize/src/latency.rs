@@ -45,9 +45,13 @@ pub fn vectors_at_once(
                 .all(|&latch| cfg.dominates(block, latch))
         };
         let certain = body_of(&own.iter().copied().filter(always).collect::<Vec<_>>());
-        if certain.operations > WINDOW { certain } else { body_of(&own) }
+        (
+            if certain.operations > WINDOW { certain } else { body_of(&own) },
+            nest.around(data.header).take(8).count(),
+        )
     });
-    let body = bodies.max_by_key(|body| body.operations).unwrap_or_else(|| body_of(&cfg.order));
+    let busiest = bodies.max_by_key(|(body, depth)| u64::from(body.operations) << (2 * depth));
+    let body = busiest.map_or_else(|| body_of(&cfg.order), |(body, _)| body);
 
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
     let pays = |&vectors: &u32| {

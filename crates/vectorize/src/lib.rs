@@ -4,9 +4,11 @@
 //! its barriers into [regions]. Each region is [widened](widen) to run one tile, guided by the
 //! [shapes] of its values, and the [group] function loops every region over the tiles.
 
+mod ahead;
 mod combine;
 
 mod group;
+mod lane_tests;
 mod latency;
 mod loops;
 mod private;
@@ -78,6 +80,8 @@ pub struct Report {
     pub width: u32,
     pub scratch_bytes: u64,
     pub scalar_because: Option<String>,
+    /// Whether a short kernel runs one work-item at a time, and has loops that may be vectorized instead.
+    pub has_scalar_loops: bool,
     /// In source order.
     pub notes: Vec<Note>,
 }
@@ -113,8 +117,12 @@ pub fn work_group_function(
     loops::cells::keep_in_registers(&mut item, scratch.context(true));
     let survey = Survey::new(&item, options);
     let (tiling, scalar_because) = width::choose(&item, &survey, options);
+    let has_scalar_loops = width::leaves_scalar_loops(&item, &survey, &tiling, options);
     if tiling.splits_vectors() {
+        ahead::prefetch(&mut item, &survey, &tiling, options.streams);
         loops::walks::unroll(&mut item, &survey, module.layout);
+    } else {
+        lane_tests::join(&mut item);
     }
     if options.streams && tiling.has_long_rows() {
         mark_streaming_stores(&mut item);
@@ -144,7 +152,14 @@ pub fn work_group_function(
     notes.sort();
     notes.dedup();
     let strips = Strips { dimensions: tiling.dimensions, rows: tiling.rows };
-    Ok(Report { strips, width: tiling.width().into(), scratch_bytes, scalar_because, notes })
+    Ok(Report {
+        strips,
+        width: tiling.width().into(),
+        scratch_bytes,
+        scalar_because,
+        has_scalar_loops,
+        notes,
+    })
 }
 
 /// Flags the stores outside loops to buffers that the kernel never reads.

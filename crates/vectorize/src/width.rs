@@ -10,6 +10,8 @@ use crate::{Groups, MOST_ROWS, Options};
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 const MAX_CASES: usize = 1024;
+/// The most instructions for which LLVM's own passes are still quick.
+const SHORT_KERNEL: usize = 1000;
 
 /// The tiling, and the reason if it has one lane.
 pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling, Option<String>) {
@@ -45,6 +47,19 @@ pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling,
         Groups::Any => Tiling::row([None; 3], width),
     };
     (Tiling { is_packed, ..tiling }, reason.map(String::from))
+}
+
+pub fn leaves_scalar_loops(
+    kernel: &Function,
+    survey: &Survey,
+    tiling: &Tiling,
+    options: &Options,
+) -> bool {
+    tiling.width() == 1
+        && !tiling.is_packed
+        && !options.is_scalar
+        && !survey.schedule.loops.loops.is_empty()
+        && copy::size(kernel) <= SHORT_KERNEL
 }
 
 /// Whether a kernel is mostly written in vectors that fill a register. Split into scalars, it would be

@@ -17,11 +17,17 @@ use crate::{Backend, Body, Error, Header, Kind, Machine, Ty, Val};
 
 pub struct Cpu {
     level: CpuLevel,
+    vectorizes_loops: bool,
 }
 
 impl Cpu {
     pub fn new(level: CpuLevel) -> Self {
-        Self { level }
+        Self { level, vectorizes_loops: false }
+    }
+
+    /// For code that runs one work-item at a time, whose own loops LLVM may still vectorize.
+    pub fn vectorizing_loops(self, vectorizes_loops: bool) -> Self {
+        Self { vectorizes_loops, ..self }
     }
 
     fn is_x86(&self) -> bool {
@@ -52,7 +58,8 @@ impl Backend for Cpu {
     }
 
     fn passes(&self) -> String {
-        String::new()
+        let passes = "function(loop-mssa(loop-rotate,licm),loop(indvars),loop-vectorize,instcombine<no-verify-fixpoint>)";
+        if self.vectorizes_loops { passes.into() } else { String::new() }
     }
 
     fn address_space(&self, _: AddressSpace) -> u32 {
@@ -106,6 +113,11 @@ impl Backend for Cpu {
                 let words = body.splat(word, ty.lanes);
                 let words = body.freeze(words);
                 Some(body.compare_imm("icmp slt", words, 0))
+            }
+            (Op::Prefetch, &[pointer]) => {
+                Some(body.effect(format_args!(
+                    "call void @llvm.prefetch({pointer}, i32 0, i32 3, i32 1)"
+                )))
             }
             (&Op::MaskedLoad { align }, &[pointer, mask]) => {
                 Some(self.masked_load(body, ty, pointer, mask, align))

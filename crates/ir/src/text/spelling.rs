@@ -24,7 +24,7 @@ const SCALARS: [(&str, Scalar); 15] = [
 ];
 
 /// The operations that are spelt as one word with no immediates, and have no enum of names.
-pub const PLAIN_OPS: [(&str, Op); 19] = [
+pub const PLAIN_OPS: [(&str, Op); 20] = [
     ("ptradd", Op::PtrAdd),
     ("select", Op::Select),
     ("extract", Op::Extract),
@@ -32,6 +32,7 @@ pub const PLAIN_OPS: [(&str, Op); 19] = [
     ("splat", Op::Splat),
     ("build", Op::Build),
     ("mask_to_bits", Op::MaskToBits),
+    ("prefetch", Op::Prefetch),
     ("call_indirect", Op::CallIndirect),
     ("sub_group_ballot", Op::SubGroup(SubGroupOp::Ballot)),
     ("sub_group_shuffle", Op::SubGroup(SubGroupOp::Shuffle)),

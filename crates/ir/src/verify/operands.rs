@@ -63,6 +63,9 @@ pub fn fit(module: &Module, op: &Op, result: Type, operands: &[Type]) -> bool {
         (&Op::MaskedStore { align }, &[pointer, value, mask]) => {
             is_alignment(align) && moves(pointer, value) && mask == mask_for(value) && gives_nothing
         }
+        (Op::Prefetch, &[pointer]) => {
+            pointer.space().is_some() && !pointer.is_vector() && gives_nothing
+        }
         (Op::Gather { .. }, &[base, indices, mask]) => {
             moves(base, result) && picks_lanes(indices, mask, result)
         }

@@ -25,7 +25,11 @@ impl Simplifier<'_> {
         }
         if ty.is_bool() {
             let opposite = self.negation_of(a) == Some(b) || self.negation_of(b) == Some(a);
-            return opposite.then(|| self.bits(ty, (op != And).into()));
+            return if opposite {
+                Some(self.bits(ty, (op != And).into()))
+            } else {
+                self.join_bit_tests(op, a, b)
+            };
         }
         if self.ranges.without_wrap(self.function, node).is_some() {
             node.flags |= Flags::NSW;
@@ -72,6 +76,36 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Two tests of one number's bits, or of the same bit of two numbers, as one.
+    fn join_bit_tests(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
+        let test = self.function[a].op.clone();
+        let wants_any = match (&test, op) {
+            (Op::Compare(Predicate::Ne), Or) | (Op::Compare(Predicate::Eq), And) => true,
+            (Op::Compare(Predicate::Ne), And) | (Op::Compare(Predicate::Eq), Or) => false,
+            _ => return None,
+        };
+        let [first, second] = [a, b].map(|value| {
+            let node = &self.function[value];
+            (node.op == test && self.function.as_bits(node.args[1]) == Some(0))
+                .then(|| self.as_binary_imm(node.args[0], And))?
+        });
+        let ((x, some), (y, others)) = first.zip(second)?;
+        let number = match wants_any {
+            true if x == y => x,
+            false
+                if some == others
+                    && some.is_power_of_two()
+                    && self.function.ty(x) == self.function.ty(y) =>
+            {
+                self.binary(And, x, y)
+            }
+            _ => return None,
+        };
+        let args =
+            [self.binary_imm(And, number, some | others, Flags::empty()), self.function[a].args[1]];
+        Some(self.emit(test, self.function.ty(a), &args, Flags::empty()))
     }
 
     /// A rotation that is spelt as two shifts.

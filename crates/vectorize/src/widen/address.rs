@@ -113,6 +113,23 @@ impl Widener<'_, '_> {
         (is_alone && fits && matches!(term.scale, 1 | 2 | 4 | 8)).then_some(term)
     }
 
+    /// Where the indices of an indexed access already lie side by side in memory, their type and whether it is signed.
+    pub(super) fn loaded_indices(&mut self, pointer: Value) -> Option<(Value, Type, bool)> {
+        let term = self.single_index(&Sum::of(self.source, pointer, Precision::Exact))?;
+        let load = &self.source[term.value];
+        let size = self.job.layout.size_of(load.ty) as i64;
+        if !load.op.is_load() || !load.flags.contains(Flags::INVARIANT) || self.job.tiling.rows > 1
+        {
+            return None;
+        }
+        match self.address(load.args[0], None) {
+            Address::Linear { starts, stride } if stride == size => {
+                Some((starts[0], load.ty, term.is_signed))
+            }
+            _ => None,
+        }
+    }
+
     fn rows_of(&self, sum: &Sum) -> usize {
         let mut values = sum.terms.iter().map(|term| term.value).chain([sum.base]);
         let by_row =

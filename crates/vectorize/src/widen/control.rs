@@ -203,6 +203,11 @@ impl Widener<'_, '_> {
         let is_cheap = |&inst: &Value| match self.source[inst].op {
             Op::Binary(op) if op.is_division() => false,
             Op::Native(_) => false,
+            // A store under a mask register costs less than a branch that goes either way.
+            Op::Store { .. } => {
+                self.job.options.level == CpuLevel::Avx512
+                    && self.is_plain_vector(&self.source[inst])
+            }
             ref op => op.is_pure(),
         };
         // Scalar arguments are not blended, so only a block that really runs may pass them.

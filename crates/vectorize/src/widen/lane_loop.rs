@@ -16,6 +16,7 @@ enum Source {
         start: Value,
         table: Value,
         ty: Type,
+        is_signed: bool,
         scale: u32,
     },
 }
@@ -104,12 +105,10 @@ impl Widener<'_, '_> {
             && let Address::Indexed { starts, indices, scale } = self.address(value, None)
             && let [start] = starts[..]
         {
-            return vec![Source::Indexed {
-                start,
-                table: self.table_of(indices),
-                ty: self.out.ty(indices).element(),
-                scale,
-            }];
+            let (table, ty, is_signed) = self
+                .loaded_indices(value)
+                .unwrap_or_else(|| (self.table_of(indices), self.out.ty(indices).element(), true));
+            return vec![Source::Indexed { start, table, ty, is_signed, scale }];
         }
         let fields = self.fields(value);
         let source = |lanes: Lanes| match lanes {
@@ -137,8 +136,8 @@ impl Widener<'_, '_> {
         let value =
             self.out.flagged(Op::Load { align: 1 }, stored(ty), &[pointer], Flags::VOLATILE);
         match *source {
-            Source::Indexed { start, scale, .. } => {
-                let index = self.out.resize(value, Type::I64, true);
+            Source::Indexed { start, scale, is_signed, .. } => {
+                let index = self.out.resize(value, Type::I64, is_signed);
                 let bytes = self.out.binary_imm(BinaryOp::Mul, index, scale.into());
                 self.out.ptr_add(start, bytes)
             }

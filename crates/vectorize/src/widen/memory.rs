@@ -9,6 +9,7 @@ use super::{Lanes, Widener, permute};
 /// The longest record, in elements, that is moved whole when only some of its fields are wanted.
 const MAX_SPARSE_RECORD: i64 = 4;
 const MAX_RECORD: i64 = 16;
+const CACHE_LINE: usize = 64;
 
 /// A load or store of `count` neighbouring fields in each lane.
 #[derive(Clone, Copy)]
@@ -40,6 +41,16 @@ impl Widener<'_, '_> {
             flags: node.flags - Flags::STREAMING,
             streams: node.flags.contains(Flags::STREAMING),
         }
+    }
+
+    /// Whether a store is of one element in each lane, side by side, and touches nothing if no lane is on.
+    pub(super) fn is_plain_vector(&self, store: &Node) -> bool {
+        let (pointer, ty) = (store.args[0], self.source.ty(store.args[1]));
+        !ty.is_vector()
+            && self.source.ty(pointer).space() != Some(AddressSpace::Private)
+            && self.shapes[pointer]
+                .linear()
+                .is_some_and(|shape| shape.0 == self.job.layout.size_of(ty) as i64)
     }
 
     pub(super) fn load(&mut self, inst: Value) -> Lanes {
@@ -95,6 +106,20 @@ impl Widener<'_, '_> {
                     this.store_vectors(address, access, &vectors);
                     Values::new()
                 });
+            }
+        }
+    }
+
+    /// The lines of each row, if the columns lie close together.
+    pub(super) fn prefetch(&mut self, pointer: Value) {
+        let Address::Linear { starts, stride: stride @ 1..=16 } = self.address(pointer, None)
+        else {
+            return;
+        };
+        for start in starts {
+            for bytes in (0..stride * i64::from(self.columns())).step_by(CACHE_LINE) {
+                let pointer = self.out.offset(self.job.layout, start, bytes);
+                self.out.inst(Op::Prefetch, Type::VOID, &[pointer]);
             }
         }
     }

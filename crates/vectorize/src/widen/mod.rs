@@ -298,6 +298,7 @@ impl Widener<'_, '_> {
         let lanes = match (&node.op, self.shapes[inst]) {
             (Op::Load { .. }, _) => self.load(inst),
             (Op::Store { .. }, _) => return self.store(node),
+            (Op::Prefetch, _) => return self.prefetch(node.args[0]),
             (&Op::SubGroup(op), _) => self.sub_group(op, node),
             (Op::Fence(..) | Op::Barrier { .. }, _) => {
                 Lanes::uniform(self.out.inst(node.op.clone(), node.ty, &[]))

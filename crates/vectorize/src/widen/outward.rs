@@ -18,6 +18,8 @@ const GATHER_COST: usize = 10;
 const MAX_STEP: u64 = 64;
 /// The most instructions in a loop that only retries a compare-and-exchange.
 const MAX_RETRY: usize = 32;
+/// One lane's stretch of memory is usually followed by the next one's, so it fetches this far ahead for them.
+const PREFETCH_BYTES: i64 = 1024;
 
 impl Widener<'_, '_> {
     /// The position of the loop's one exit, if it is better run lane by lane.
@@ -79,7 +81,24 @@ impl Widener<'_, '_> {
         }
         let results: Vec<Type> =
             source[exit].params.iter().map(|&param| source.ty(param)).collect();
+        let (counters, layout) =
+            (Counters::new(source, &self.schedule.cfg, blocks[0]), self.job.layout);
+        let insts =
+            blocks.iter().flat_map(|&block| &source[block].insts).map(|&inst| &source[inst]);
+        let pointers = insts.filter(|node| node.op.is_load()).map(|node| node.args[0]);
+        let walks = |&pointer: &Value| {
+            counters.advance(source, pointer).is_some_and(|bytes| bytes > 0)
+                && follows_from(source, pointer, &operands, 8)
+        };
+        let walked: Values = pointers.filter(walks).collect();
         self.for_each_lane(&operands, &results, false, |out, args| {
+            let mut copier = Copier::default();
+            copier.values.extend(operands.iter().copied().zip(args.iter().copied()));
+            for &pointer in &walked {
+                let first = recompute(&mut copier, source, pointer, out);
+                let ahead = out.offset(layout, first, PREFETCH_BYTES);
+                out.inst(Op::Prefetch, Type::VOID, &[ahead]);
+            }
             let mut copier = Copier::default();
             let after = out.function.add_block();
             copier.blocks.insert(exit, after);
@@ -90,4 +109,22 @@ impl Widener<'_, '_> {
             results.iter().map(|&ty| out.function.add_param(after, ty)).collect()
         })
     }
+}
+
+/// Whether a value comes from the `known` ones by a few pure operations.
+fn follows_from(source: &Function, value: Value, known: &[Value], depth: u32) -> bool {
+    let node = &source[value];
+    known.contains(&value)
+        || depth > 0
+            && node.op.is_pure()
+            && node.args.iter().all(|&arg| follows_from(source, arg, known, depth - 1))
+}
+
+/// Builds a value that follows from those which the copier has.
+fn recompute(copier: &mut Copier, source: &Function, value: Value, out: &mut Builder) -> Value {
+    if let Some(&copy) = copier.values.get(&value) {
+        return copy;
+    }
+    source[value].args.iter().for_each(|&arg| _ = recompute(copier, source, arg, out));
+    copier.copy_inst(source, value, out.function, out.block)
 }
