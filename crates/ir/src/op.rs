@@ -387,10 +387,12 @@ bitflags::bitflags! {
         const VOLATILE = 1 << 8;
         /// A load of memory that nothing writes while the kernel runs, or a call that only computes.
         const INVARIANT = 1 << 9;
-        /// A `UMin` whose first operand is never the greater, which is only there to state that.
-        const BOUND = 1 << 14;
         /// A store that should bypass the caches.
         const STREAMING = 1 << 10;
+        /// A `UMin` whose first operand is never the greater, which is only there to state that.
+        const BOUND = 1 << 11;
+        /// An `Add` that steps a loop's counter, which the code generator is to take as it stands.
+        const OPAQUE = 1 << 12;
     }
 }
 

@@ -146,6 +146,9 @@ pub fn work_group_function(
     let regions = regions::cut(item, &tiling, &mut scratch);
     let (mut function, mut notes) = group::assemble(regions, &tiling, options, &mut scratch);
     let scratch_bytes = scratch.allocate(&mut function, &params)?;
+    if !has_scalar_loops {
+        loops::hide_counters(&mut function);
+    }
     copy::compact(&mut function);
     module.functions[kernel] = function;
 

@@ -8,11 +8,37 @@ use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
 use oxcl_passes::addresses::{Precision, Sum};
 
+const FEW_ACCESSES: usize = 8;
+
 /// The loops that hold no other.
 fn innermost(nest: &Loops) -> impl Iterator<Item = Loop> {
     let is_leaf =
         |id: &Loop| nest[*id].blocks.iter().all(|&block| nest.innermost(block) == Some(*id));
     nest.loops.keys().filter(is_leaf)
+}
+
+/// Keeps LLVM's strength reduction off the loops with many accesses. It would take longer over them than
+/// over all the rest, and save little.
+pub fn hide_counters(function: &mut Function) {
+    let (_, nest) = oxcl_passes::loops::analyse(function);
+    for data in innermost(&nest).map(|id| &nest[id]) {
+        let insts = data.blocks.iter().flat_map(|&block| &function[block].insts);
+        if insts.filter(|&&inst| function[inst].op.is_load() || function[inst].has_effect()).count()
+            <= FEW_ACCESSES
+        {
+            continue;
+        }
+        let edges = data.blocks.iter().flat_map(|&block| function[block].terminator.edges());
+        let carried: Values = edges
+            .filter(|edge| edge.to == data.header)
+            .flat_map(|edge| edge.args.iter().copied())
+            .collect();
+        for next in carried {
+            if function[next].op == Op::Binary(BinaryOp::Add) && !function.ty(next).is_vector() {
+                function[next].flags |= Flags::OPAQUE;
+            }
+        }
+    }
 }
 
 /// The parameters of a loop's header that move by a constant in each trip, each with that constant.
