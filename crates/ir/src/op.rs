@@ -393,6 +393,8 @@ bitflags::bitflags! {
         const BOUND = 1 << 11;
         /// An `Add` that steps a loop's counter, which the code generator is to take as it stands.
         const OPAQUE = 1 << 12;
+/// A `MaskedStore` to a page that no other thread touches.
+const UNSHARED = 1 << 13;
     }
 }
 

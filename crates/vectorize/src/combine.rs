@@ -40,8 +40,8 @@ pub fn combine(
             let neighbours = members
                 .chunk_by(|a, b| a.0.wrapping_add(size) == b.0)
                 .flat_map(|chunk| chunk.chunks(MAX_FIELDS))
-                // Bytes and shorts go as whole words.
-                .filter(|chunk| size >= 4 || chunk.len().is_power_of_two());
+                // Bytes and shorts go as whole words, or as pixels.
+                .filter(|chunk| size >= 4 || chunk.len() == 3 || chunk.len().is_power_of_two());
             groups.extend(neighbours.filter(|chunk| chunk.len() > 1).map(|chunk| Run {
                 members: chunk.to_vec(),
                 terms: Vec::new(),

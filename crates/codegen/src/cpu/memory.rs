@@ -3,6 +3,7 @@
 //! Where the level lacks the instruction, LLVM would test and branch for each lane, which is slow to compile and to
 //! run. The code here has no branch, or one loop over the lanes that are on.
 
+use oxcl_ir::Flags;
 use oxcl_target::CpuLevel;
 
 use super::Cpu;
@@ -10,6 +11,8 @@ use crate::{Body, Kind, Ty, Val, translate};
 
 /// With every lane on, an access of at most this many lanes is written out rather than looped over.
 const MOST_LANES_UNROLLED: u16 = 16;
+/// The smallest that any of these machines has.
+const PAGE: u64 = 4096;
 
 /// `base + indices * scale`.
 #[derive(Clone, Copy)]
@@ -46,13 +49,13 @@ impl Cpu {
         if self.has_masked_moves(ty) {
             return translate::masked_load(body, ty, pointer, mask, align);
         }
-        let all = all_on(body, mask);
+        let is_safe = stays_in_page(body, ty, pointer, mask);
         let some = |body: &mut Body| {
             let [area] = spill(body, [ty.constant(0)]);
             copy_lanes(body, ty, area, pointer, mask);
             body.load(ty, area, 1)
         };
-        body.if_likely(all, ty, |body| body.load(ty, pointer, align), some)
+        body.if_likely(is_safe, ty, |body| body.load(ty, pointer, align), some)
     }
 
     pub(super) fn masked_store(
@@ -67,11 +70,31 @@ impl Cpu {
             return translate::masked_store(body, pointer, value, mask, align);
         }
         let all = all_on(body, mask);
-        let some = |body: &mut Body| {
-            let [area] = spill(body, [value]);
-            copy_lanes(body, value.ty, pointer, area, mask)
-        };
+        let some = |body: &mut Body| store_by_lane(body, pointer, value, mask);
         body.if_likely(all, Ty::VOID, |body| body.store(pointer, value, align), some)
+    }
+
+    /// Without mask registers a masked store is slow. In memory that no other thread touches, the lanes
+    /// that are off can be read and written back instead.
+    pub(super) fn own_masked_store(
+        &self,
+        body: &mut Body,
+        pointer: Val,
+        value: Val,
+        mask: Val,
+        align: u32,
+    ) -> Val {
+        if self.level == CpuLevel::Avx512 {
+            return self.masked_store(body, pointer, value, mask, align);
+        }
+        let is_safe = stays_in_page(body, value.ty, pointer, mask);
+        let blend = |body: &mut Body| {
+            // Volatile, or LLVM would make a masked store of the three.
+            let old = translate::load(body, value.ty, pointer, align, Flags::VOLATILE);
+            let blended = body.select(mask, value, old);
+            body.store(pointer, blended, align)
+        };
+        body.if_likely(is_safe, Ty::VOID, blend, |body| store_by_lane(body, pointer, value, mask))
     }
 
     pub(super) fn gather(&self, body: &mut Body, ty: Ty, from: Addresses, mask: Val) -> Val {
@@ -181,6 +204,20 @@ fn mask_bits(body: &mut Body, mask: Val) -> Val {
     body.cast("bitcast", mask, Ty::int(mask.ty.lanes.into()))
 }
 
+/// Whether a vector lies wholly in a page that one of its lanes which are on lies in.
+fn stays_in_page(body: &mut Body, ty: Ty, pointer: Val, mask: Val) -> Val {
+    let address = body.cast("ptrtoint", pointer, Ty::I64);
+    let in_page = body.binary_imm("and", address, PAGE - 1);
+    let fits = body.compare_imm(
+        "icmp ule",
+        in_page,
+        PAGE - u64::from(lane_bytes(ty) * u32::from(ty.lanes)),
+    );
+    let bits = mask_bits(body, mask);
+    let any = body.compare_imm("icmp ne", bits, 0);
+    body.binary("and", fits, any)
+}
+
 fn all_on(body: &mut Body, mask: Val) -> Val {
     let bits = mask_bits(body, mask);
     body.compare_imm("icmp eq", bits, u64::MAX)
@@ -194,6 +231,11 @@ pub fn spill<const N: usize>(body: &mut Body, vectors: [Val; N]) -> [Val; N] {
         body.store(area, vector, Body::TEMPORARY_ALIGN);
     }
     areas
+}
+
+fn store_by_lane(body: &mut Body, pointer: Val, value: Val, mask: Val) -> Val {
+    let [area] = spill(body, [value]);
+    copy_lanes(body, value.ty, pointer, area, mask)
 }
 
 fn copy_lanes(body: &mut Body, ty: Ty, target: Val, source: Val, mask: Val) -> Val {

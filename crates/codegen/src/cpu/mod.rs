@@ -112,6 +112,17 @@ impl Backend for Cpu {
             {
                 Some(arithmetic::multiply_high(body, a, b, high == Intrinsic::SMulHigh))
             }
+            // LLVM would join masks from comparisons of different widths in lanes of 16 bits.
+            (&Op::Binary(op @ (BinaryOp::And | BinaryOp::Or)), &[a, b])
+                if node.ty.is_bool() && ty.is_vector() && self.mask_lane().is_some() =>
+            {
+                let [a, b] = [a, b].map(|mask| {
+                    let words = body.cast("sext", mask, ty.with_kind(Kind::Int(32)));
+                    body.freeze(words)
+                });
+                let words = body.binary(op, a, b);
+                Some(body.compare_imm("icmp slt", words, 0))
+            }
             // As a comparison, so that LLVM keeps the logic around it in lanes of 32 bits.
             (Op::Splat, &[truth]) if node.ty.is_bool() && self.mask_lane().is_some() => {
                 let word = body.cast("sext", truth, Ty::I32);
@@ -126,6 +137,11 @@ impl Backend for Cpu {
             }
             (&Op::MaskedLoad { align }, &[pointer, mask]) => {
                 Some(self.masked_load(body, ty, pointer, mask, align))
+            }
+            (&Op::MaskedStore { align }, &[pointer, value, mask])
+                if node.flags.contains(Flags::UNSHARED) =>
+            {
+                Some(self.own_masked_store(body, pointer, value, mask, align))
             }
             (&Op::MaskedStore { align }, &[pointer, value, mask]) => {
                 Some(self.masked_store(body, pointer, value, mask, align))

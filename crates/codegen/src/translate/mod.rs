@@ -12,7 +12,7 @@ use oxcl_ir::{EntityRef, Function, FunctionId, Module, Symbol};
 use rustc_hash::FxHashSet;
 
 pub(crate) use arithmetic::{binary, divide, intrinsic};
-pub(crate) use memory::{atomic, fence, gather, masked_load, masked_store, scatter};
+pub(crate) use memory::{atomic, fence, gather, load, masked_load, masked_store, scatter};
 
 use crate::text::{Quoted, Unit};
 use crate::{Backend, Error};

@@ -262,6 +262,44 @@ fn kernels_of_wide_vectors_keep_them_through_branches_and_barriers() {
 }
 
 #[test]
+fn comparisons_spelt_lane_by_lane_keep_their_meaning() {
+    let body = "uint16 v = ((global const uint16 *)in)[g], w = (v * v >> 9) * v * (v ^ 77) % 5 * (v | 1) >> 30;
+                v = (v * v * v + v) * v >> 30;
+                o[2 * g] = v.s0 == w.s0 || v.s5 == w.s5 || w.sf == v.sf || v.s9 == w.s9;
+                o[2 * g + 1] = v.s1 != 0 && v.s2 != 0 && 0 != v.sa && w.s1 < 2 && w.s2 < 2 && w.s3 < 2;";
+    check(&[1, 8], body, |o, g| {
+        let x = |lane: usize| std::num::Wrapping(input(16 * g + lane));
+        let number = std::num::Wrapping::<u32>;
+        let w = |i| (((((x(i) * x(i)) >> 9) * x(i) * (x(i) ^ number(77))) % number(5) * (x(i) | number(1))) >> 30).0;
+        let v = |i| (((x(i) * x(i) * x(i) + x(i)) * x(i)) >> 30).0;
+        o[2 * g] = [0, 5, 15, 9].into_iter().any(|lane| v(lane) == w(lane)).into();
+        o[2 * g + 1] = ([1, 2, 10].into_iter().all(|lane| v(lane) != 0) && (1..4).all(|lane| w(lane) < 2)).into();
+    });
+}
+
+#[test]
+fn indices_of_atomics_are_read_where_they_lie() {
+    let body = "if (g % 9) atomic_add(o + 128 + ((global const char *)in)[g], g);";
+    let source = format!("kernel void k(global uint *o, global const uint *in) {{ int g = get_global_id(0); {body} }}");
+    let (session, inputs) = (Session::cpu(), (0..96).map(input).collect::<Vec<_>>());
+    let (sums, bytes) = (session.buffer(&[0u32; 256]), session.buffer(&inputs));
+    session.kernel(&source, "").run(&range(&[ITEMS], &[64]), &[&sums, &bytes]).unwrap();
+    let mut expected = [0u32; 256];
+    for g in (0..ITEMS).filter(|g| g % 9 != 0) {
+        expected[usize::from(inputs[g / 4].to_le_bytes()[g % 4] ^ 128)] += g as u32;
+    }
+    assert_eq!(sums.read(), expected);
+}
+
+#[test]
+fn one_work_item_may_loop_over_everything() {
+    let source = "kernel void k(global uint *o) { for (int i = 1; i < o[0]; i++) o[i] = o[i] * 3 + o[i + 100]; }";
+    let start: Vec<u32> = (0..200).map(|i| if i == 0 { 99 } else { i }).collect();
+    let expected: Vec<u32> = (0..).zip(&start).map(|(i, &old)| if (1..99).contains(&i) { 4 * i + 100 } else { old }).collect();
+    assert_eq!(run(source, "", range(&[1], &[1]), &start), expected);
+}
+
+#[test]
 fn a_spin_lock_does_not_hang_the_lanes_beside_it() {
     let body = "volatile global uint *v = o; while (atomic_cmpxchg(o, 0, 1)); v[1] += 1; atomic_xchg(o, 0);";
     check(&[32], body, |o, _| o[1] += 1);

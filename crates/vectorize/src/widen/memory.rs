@@ -366,17 +366,23 @@ impl Widener<'_, '_> {
             out.flagged(Op::Store { align }, Type::VOID, &[pointer, vector], flags);
             Values::new()
         };
+        let is_local = self.out.ty(pointer).space() == Some(AddressSpace::Local);
         let masked = |out: &mut Builder| {
+            let flags = if is_local { flags | Flags::UNSHARED } else { flags };
             out.flagged(Op::MaskedStore { align }, Type::VOID, &[pointer, vector, mask], flags);
             Values::new()
         };
         let (is_full, level) = (self.is_full(mask), self.job.options.level);
         let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[mask]);
-        let cached = |out: &mut Builder| match level {
-            _ if is_full => whole(out),
-            CpuLevel::Avx512 => masked(out),
-            // Without mask registers, a masked store is slow enough to be worth a test.
-            _ => out.if_else(all, whole, masked),
+        let cached = |out: &mut Builder| {
+            if is_full {
+                whole(out)
+            } else if is_local || level == CpuLevel::Avx512 {
+                masked(out)
+            } else {
+                // Without mask registers, a masked store is slow enough to be worth a test.
+                out.if_else(all, whole, masked)
+            }
         };
         let register = level.vector_bytes();
         if !access.streams || self.job.layout.size_of(self.out.ty(vector)) < register.into() {

@@ -83,13 +83,13 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
         Shapes::new(source, &analyses.0, &analyses.1, View::Likely(job.tiling.columns))
     };
     let guesses = OnceCell::new();
-    // Bytes and shorts are joined only to save gathers, and words also where the lanes lie in order.
+    // Bytes and shorts that probably lie side by side are better loaded as they are than gathered as words.
     let is_worthwhile =
         |source: &Function, pointer: Value, ty: Type| match analyses.2[pointer].linear() {
             None if ty.bits() < 32 => {
                 guesses.get_or_init(|| likely(source))[pointer].linear().is_none()
             }
-            shape => shape.is_none_or(|(stride, _)| stride > 4),
+            shape => shape.is_none_or(|(stride, _)| stride > i64::from(ty.bits() / 8)),
         };
     if !job.tiling.is_packed && combine(source, job.layout, job.options.narrow, is_worthwhile) {
         analyses = analyse(source);
