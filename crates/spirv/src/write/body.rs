@@ -2,8 +2,8 @@
 
 use oxcl_ir::cfg::{Cfg, Loops};
 use oxcl_ir::{
-    AddressSpace, Block, Const, Edge, Extent, Function, FunctionId, Inlining, Location, Qualifiers,
-    SecondaryMap, Symbol, Terminator, Type, Unroll, Value,
+    AddressSpace, Block, Const, Edge, EntitySet, Extent, Function, FunctionId, Inlining, Location,
+    Qualifiers, SecondaryMap, Symbol, Terminator, Type, Unroll, Value,
 };
 use spirv::{
     Decoration, FunctionControl, FunctionParameterAttribute, LoopControl, Op, StorageClass,
@@ -129,11 +129,15 @@ impl Body<'_, '_> {
         for &block in &cfg.order {
             self.labels[block] = self.out().id();
         }
-        let mut written = Vec::new();
+        let (mut written, mut merges) = (Vec::new(), EntitySet::new());
         for &block in &cfg.order {
             self.block(block)?;
-            self.loop_hint(block, &cfg, &loops);
+            let spare_merge = self.loop_hint(block, &cfg, &loops, &mut merges);
             self.terminator(block)?;
+            if let Some(label) = spare_merge {
+                self.code.emit(Op::Label, &[label]);
+                self.code.emit(Op::Unreachable, &[]);
+            }
             written.push(std::mem::take(&mut self.code));
         }
         for (&block, instructions) in cfg.order.iter().zip(written) {
@@ -183,30 +187,38 @@ impl Body<'_, '_> {
     }
 
     /// Kernels need no structured control flow, so only a loop with a hint says where it ends.
-    fn loop_hint(&mut self, header: Block, cfg: &Cfg, loops: &Loops) {
+    ///
+    /// No two loops may name one block for that. If the exit is among `merges`, the result is the
+    /// label of an unreachable block that stands in for it.
+    fn loop_hint(
+        &mut self,
+        header: Block,
+        cfg: &Cfg,
+        loops: &Loops,
+        merges: &mut EntitySet<Block>,
+    ) -> Option<Id> {
         let data = &self.function[header];
         let (Some(unroll), Some(id), Terminator::Jump(_) | Terminator::Branch(..)) =
             (data.unroll, loops.headed_by(header), &data.terminator)
         else {
-            return;
+            return None;
         };
         let mut successors =
             loops[id].blocks.iter().flat_map(|&block| self.function[block].terminator.edges());
-        let exit = successors.find(|edge| !loops.contains(id, edge.to));
-        let latch = cfg.predecessors(header).iter().find(|&&from| loops.contains(id, from));
-        let (Some(exit), Some(&latch)) = (exit, latch) else { return };
+        let exit = successors.find(|edge| !loops.contains(id, edge.to))?.to;
+        let latch = *cfg.predecessors(header).iter().find(|&&from| loops.contains(id, from))?;
         let control = match unroll {
             Unroll::Full => vec![LoopControl::UNROLL.bits()],
             Unroll::Times(1) => vec![LoopControl::DONT_UNROLL.bits()],
             Unroll::Times(factor) if self.writer.out.version >= Version(4) => {
                 vec![LoopControl::PARTIAL_COUNT.bits(), factor]
             }
-            Unroll::Times(_) => return,
+            Unroll::Times(_) => return None,
         };
-        self.code.emit(
-            Op::LoopMerge,
-            &[&[self.labels[exit.to], self.labels[latch]], &control[..]].concat(),
-        );
+        let spare = (!merges.insert(exit)).then(|| self.out().id());
+        let blocks = [spare.unwrap_or(self.labels[exit]), self.labels[latch]];
+        self.code.emit(Op::LoopMerge, &[&blocks[..], &control].concat());
+        spare
     }
 
     fn terminator(&mut self, block: Block) -> Result {

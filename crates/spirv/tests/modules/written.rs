@@ -81,6 +81,26 @@ fn every_version_is_valid_and_keeps_what_hosts_can_ask() {
 }
 
 #[test]
+fn loops_that_share_an_exit_both_keep_their_hints() {
+    let text = "kernel @k(p: global*, n: i32) {
+  small: bool = slt n, 9
+  branch small, one, two
+one unroll(2):
+  a: i32 = atomic(add, relaxed, device) p, n
+  again: bool = slt a, n
+  branch again, one, done
+two unroll(4):
+  b: i32 = atomic(sub, relaxed, device) p, n
+  more: bool = slt b, n
+  branch more, two, done
+done:
+  return
+}";
+    let text = read_back(&written(text, "1.4").unwrap(), "spirv64").to_string();
+    assert!(text.contains("unroll(2)") && text.contains("unroll(4)"), "{text}");
+}
+
+#[test]
 fn narrow_pointers_make_a_32_bit_module() {
     let text = "pointer_bytes 4 4 4 4 4\nkernel @k(p: global*) {\ni: i32 = global_id(1)\nq: global* = ptradd p, i\nstore(4) q, i\nreturn\n}";
     assert_eq!(read_back(&written(text, "1.0").unwrap(), "spirv32").layout.pointer_bytes, [4; 5]);
