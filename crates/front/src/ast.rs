@@ -157,6 +157,16 @@ pub enum Callee<'a> {
     Pointer(ExprRef<'a>, &'a Signature<'a>),
     Block(ExprRef<'a>, Closure<'a>),
     Builtin(u32),
+    Primitive(Primitive),
+}
+
+/// One operation of the IR.
+#[derive(Clone, Copy)]
+pub enum Primitive {
+    Intrinsic(ir::Intrinsic),
+    /// These two take the operands of `memcpy` and `memset`, and give the first.
+    Copy,
+    Fill,
 }
 
 /// The function that a block literal became, whose first parameter points to the captures.

@@ -115,7 +115,8 @@ fn cast(cast: Cast, from: Type, to: Type, bits: u64) -> Option<u64> {
     }
 }
 
-fn intrinsic(intrinsic: Intrinsic, ty: Type, args: &[u64]) -> Option<u64> {
+/// An intrinsic, before it is cut down to the type.
+pub fn intrinsic(intrinsic: Intrinsic, ty: Type, args: &[u64]) -> Option<u64> {
     use Intrinsic::*;
     let (a, width) = (args[0], ty.bits());
     let sign = 1 << (width - 1);

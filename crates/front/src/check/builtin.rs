@@ -286,7 +286,7 @@ impl<'a> Checker<'_, 'a> {
     }
 
     /// A call of the overload whose operands and result are all `arith`, in any language version.
-    pub fn call_uniform_builtin(
+    pub(super) fn call_uniform_builtin(
         &mut self,
         name: &str,
         arith: Arith,
@@ -296,6 +296,7 @@ impl<'a> Checker<'_, 'a> {
         if arith == Arith::Double {
             self.require_capability(oxcl_target::Capability::Fp64, loc, "'double'")?;
         }
+        self.require_half_support(Type::scalar(arith), loc)?;
         for arg in args.iter_mut() {
             *arg = self.convert(arg, Type::scalar(arith), "an argument")?;
         }

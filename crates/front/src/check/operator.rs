@@ -277,16 +277,16 @@ impl<'a> Checker<'_, 'a> {
         if first.truth().is_some() {
             return self.conditional([first, first, second], loc);
         }
-        let saved = self.compound_literal(
-            first.ty.unqualified(),
-            &[Part { offset: 0, bits: None, value: first }],
-            loc,
-        )?;
-        let ExprKind::CompoundLiteral(variable) = saved.kind else { return Ok(saved) };
-        self.conditional(
-            [saved, self.node(ExprKind::Variable(variable), saved.ty, loc), second],
-            loc,
-        )
+        let (first_use, later_use) = self.evaluated_once(first, loc)?;
+        self.conditional([first_use, later_use, second], loc)
+    }
+
+    /// An expression that evaluates `value` and keeps it, and one that gives it again.
+    pub(super) fn evaluated_once(&mut self, value: ExprRef<'a>, loc: Loc) -> Result<Pair<'a>> {
+        let parts = [Part { offset: 0, bits: None, value }];
+        let saved = self.compound_literal(value.ty.unqualified(), &parts, loc)?;
+        let ExprKind::CompoundLiteral(variable) = saved.kind else { return Ok((saved, saved)) };
+        Ok((saved, self.node(ExprKind::Variable(variable), saved.ty, loc)))
     }
 
     /// The choices of a `?:` whose condition is a vector.

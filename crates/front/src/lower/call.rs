@@ -8,7 +8,8 @@ use oxcl_ir::{
 
 use super::Lowering;
 use super::place::Place;
-use crate::ast::{Asm, Call, Callee, ExprRef};
+use crate::arith::Arith;
+use crate::ast::{Asm, Call, Callee, ExprKind, ExprRef, Primitive};
 use crate::types::Type;
 
 impl<'a> Lowering<'_, '_, 'a> {
@@ -38,6 +39,7 @@ impl<'a> Lowering<'_, '_, 'a> {
             Callee::Builtin(index) => {
                 (Op::Builtin(self.context.unit.builtins[index as usize].clone()), None)
             }
+            Callee::Primitive(primitive) => return self.primitive(primitive, call.args, expr),
         };
         // The callee counts on a private and fully aligned object.
         let suits = |place: &&Place| {
@@ -71,6 +73,37 @@ impl<'a> Lowering<'_, '_, 'a> {
             self.copy(result, &detour, expr.ty);
         }
         value
+    }
+
+    fn primitive(&mut self, primitive: Primitive, args: &[ExprRef<'a>], expr: ExprRef) -> Value {
+        if let Primitive::Intrinsic(intrinsic) = primitive {
+            let args: Values = args.iter().map(|arg| self.value(arg)).collect();
+            self.locate(expr.loc);
+            return self.builder.intrinsic(intrinsic, &args);
+        }
+        let target = self.memory(args[0]);
+        let (op, source) = if let Primitive::Copy = primitive {
+            let source = self.memory(args[1]);
+            (Op::MemCopy { align: target.align.min(source.align) }, source.pointer)
+        } else {
+            (Op::MemSet { align: target.align }, self.value(args[1]))
+        };
+        let bytes = self.value(args[2]);
+        self.locate(expr.loc);
+        self.builder.inst(op, ir::Type::VOID, &[target.pointer, source, bytes]);
+        target.pointer
+    }
+
+    /// The memory that `pointer` starts. Programs copy to read what is misaligned, so a cast proves nothing.
+    fn memory(&mut self, pointer: ExprRef<'a>) -> Place {
+        let pointee = match pointer.kind {
+            ExprKind::Convert(_) => None,
+            _ => pointer
+                .ty
+                .pointee()
+                .filter(|ty| ty.as_number().is_some() || ty.as_record().is_some()),
+        };
+        self.pointee(pointer, pointee.unwrap_or(Type::scalar(Arith::Char)))
     }
 
     fn captures(&mut self, block: ExprRef<'a>) -> Value {

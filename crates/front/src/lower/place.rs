@@ -144,7 +144,7 @@ impl<'a> Lowering<'_, '_, 'a> {
     }
 
     /// What `pointer` points to. An element is no better aligned than its array or its size.
-    fn pointee(&mut self, pointer: ExprRef<'a>, ty: Type) -> Place {
+    pub(super) fn pointee(&mut self, pointer: ExprRef<'a>, ty: Type) -> Place {
         let (base, step) = match pointer.kind {
             ExprKind::Offset(base, index, stride) => (base, Some((index, stride))),
             _ => (pointer, None),

@@ -30,8 +30,15 @@ enum Attribute {
     IntelReqdSubGroupSize,
 }
 
+/// To ignore these would change what a program computes.
+const UNSUPPORTED: [&str; 2] = ["mode", "cleanup"];
+
+fn bare(word: &str) -> &str {
+    word.strip_prefix("__").and_then(|inner| inner.strip_suffix("__")).unwrap_or(word)
+}
+
 fn attribute_named(word: &str) -> Option<Attribute> {
-    word.strip_prefix("__").and_then(|inner| inner.strip_suffix("__")).unwrap_or(word).parse().ok()
+    bare(word).parse().ok()
 }
 
 pub fn is_known_attribute(word: &str) -> bool {
@@ -72,10 +79,13 @@ impl<'a> Parser<'_, 'a> {
 
     fn attribute_list(&mut self, found: &mut Attributes<'a>) -> Result<()> {
         loop {
-            if let word @ [_, ..] = self.word().as_bytes() {
-                let attribute = str::from_utf8(word).ok().and_then(attribute_named);
-                self.take();
-                match attribute {
+            let word = self.word();
+            if !word.is_empty() {
+                let loc = self.take().loc;
+                if UNSUPPORTED.contains(&bare(word)) {
+                    self.check.error(loc, format!("the attribute '{word}' is not supported"));
+                }
+                match attribute_named(word) {
                     Some(attribute) => self.attribute(attribute, found)?,
                     None if self.kind() == Tok::LParen => self.skip_parentheses(self.at)?,
                     None => {}

@@ -5,6 +5,7 @@ use strum::EnumString;
 use super::Parser;
 use crate::arith::Arith;
 use crate::ast::{ExprKind, ExprRef};
+use crate::check::Operation;
 use crate::session::Result;
 use crate::source::Loc;
 use crate::token::{Tok, Token};
@@ -20,6 +21,11 @@ enum Form {
     TypesCompatibleP,
     ConstantP,
     Expect,
+    ExpectWithProbability,
+    Unpredictable,
+    AssumeAligned,
+    NontemporalLoad,
+    NontemporalStore,
     Assume,
     Unreachable,
     #[strum(serialize = "inf", serialize = "huge_val")]
@@ -36,39 +42,22 @@ enum Form {
     ChooseExpr,
 }
 
-/// The builtin that a name such as `sqrtf` or `clzl` stands for, and the type of its operands.
-fn typed_builtin(name: &str) -> Option<(&str, Arith)> {
-    let name = name.strip_prefix("__builtin_")?;
-    let (integer, float) = (name.trim_end_matches('l'), name.strip_suffix('f').unwrap_or(name));
-    match (integer, float) {
-        ("popcount" | "clz" | "ctz", _) => {
-            Some((integer, if integer == name { Arith::UInt } else { Arith::ULong }))
-        }
-        (
-            _,
-            "fabs" | "sqrt" | "fma" | "fmin" | "fmax" | "copysign" | "floor" | "ceil" | "trunc"
-            | "rint" | "round",
-        ) => Some((float, if float == name { Arith::Double } else { Arith::Float })),
-        _ => None,
-    }
-}
-
-fn form(name: &str) -> Option<Form> {
-    name.strip_prefix("__builtin_")?.parse().ok()
-}
-
 pub fn is_compiler_builtin(name: &str) -> bool {
-    form(name).is_some() || typed_builtin(name).is_some()
+    name.strip_prefix("__builtin_")
+        .is_some_and(|name| name.parse::<Form>().is_ok() || Operation::named(name).is_some())
 }
 
 impl<'a> Parser<'_, 'a> {
     /// Parses the operands after `name`, if it is one of these.
     pub(super) fn compiler_builtin(&mut self, name: Token) -> Option<Result<ExprRef<'a>>> {
-        let text = self.check.name(name.symbol);
-        if let Some((builtin, arith)) = typed_builtin(text) {
-            return Some(self.call_typed(builtin, arith, name.loc));
+        let text = self.check.name(name.symbol).strip_prefix("__builtin_")?;
+        if let Some(operation) = Operation::named(text) {
+            let args = self.arguments();
+            return Some(
+                args.and_then(|mut args| self.check.operation(operation, &mut args, name.loc)),
+            );
         }
-        let form = form(text)?;
+        let form = text.parse().ok()?;
         Some(match form {
             Form::Astype
             | Form::Convertvector
@@ -79,12 +68,6 @@ impl<'a> Parser<'_, 'a> {
             }
             _ => self.arguments().and_then(|args| self.form_with_values(form, &args, name.loc)),
         })
-    }
-
-    fn call_typed(&mut self, builtin: &'a str, arith: Arith, loc: Loc) -> Result<ExprRef<'a>> {
-        let mut args = self.arguments()?;
-        let result = self.check.call_uniform_builtin(builtin, arith, &mut args, loc)?;
-        Ok(if arith.is_float() { result } else { self.check.cast(result, Type::INT) })
     }
 
     fn form_with_type(&mut self, form: Form, loc: Loc) -> Result<ExprRef<'a>> {
@@ -134,11 +117,25 @@ impl<'a> Parser<'_, 'a> {
             (Form::Inff, []) => Ok(check.float(f64::INFINITY, Arith::Float, loc)),
             (Form::Nan, [_]) => Ok(check.float(f64::NAN, check.widest_float(), loc)),
             (Form::Nanf, [_]) => Ok(check.float(f64::NAN, Arith::Float, loc)),
-            (Form::Expect, [value, _]) => {
+            (Form::Expect, [value, _])
+            | (Form::ExpectWithProbability, [value, _, _])
+            | (Form::Unpredictable, [value]) => {
                 check.explicit_cast(value, Type::scalar(Arith::Long), loc)
             }
             (Form::Assume | Form::VaEnd, [_]) | (Form::Unreachable, []) => Ok(nothing),
             (Form::Prefetch, [address, ..]) => check.explicit_cast(address, Type::VOID, loc),
+            (Form::AssumeAligned, [pointer, _] | [pointer, _, _]) => {
+                let pointee = Type::VOID.within(check.deref(pointer, loc)?.ty);
+                check.explicit_cast(pointer, check.pointer_to_object(pointee), loc)
+            }
+            (Form::NontemporalLoad, [pointer]) => {
+                let object = check.deref(pointer, loc)?;
+                check.explicit_cast(object, object.ty, loc)
+            }
+            (Form::NontemporalStore, [value, pointer]) => {
+                let object = check.deref(pointer, loc)?;
+                check.assign(object, value, loc).map(|stored| check.cast(stored, Type::VOID))
+            }
             (Form::ChooseExpr, &[choice, yes, no]) => {
                 Ok(if check.constant(choice, "the choice")? != 0 { yes } else { no })
             }

@@ -13,12 +13,18 @@ impl<'a> Parser<'_, 'a> {
     /// What follows the keyword: attributes, the tag if there is one, and what the tag means so far.
     fn tag(&mut self, attributes: &mut Attributes<'a>) -> Result<(Symbol, Loc, Option<Tag<'a>>)> {
         self.attributes(attributes)?;
-        if self.kind() == Tok::LBrace {
+        if self.kind() == Tok::LBrace || self.starts_underlying_type() {
             return Ok((Symbol::EMPTY, self.loc(), None));
         }
         let tag = self.identifier()?;
-        let declares = matches!(self.kind(), Tok::LBrace | Tok::Semi);
+        let declares =
+            matches!(self.kind(), Tok::LBrace | Tok::Semi) || self.starts_underlying_type();
         Ok((tag.symbol, tag.loc, self.check.lookup_tag(tag.symbol, declares)))
+    }
+
+    /// A colon before anything but a type belongs to a bit-field.
+    fn starts_underlying_type(&mut self) -> bool {
+        self.kind() == Tok::Colon && self.starts_type(1)
     }
 
     fn tag_conflict(&mut self, tag: Symbol, loc: Loc) -> Reported {
@@ -31,6 +37,9 @@ impl<'a> Parser<'_, 'a> {
         let mut attributes = Attributes::default();
         let (tag, loc, known) = self.tag(&mut attributes)?;
         let defines = self.kind() == Tok::LBrace;
+        if tag == Symbol::EMPTY && !defines {
+            return Err(self.expected("'{'"));
+        }
         let record = match known {
             Some(Tag::Record(old))
                 if old.is_union == is_union && !(defines && old.is_defined.get()) =>
@@ -115,10 +124,11 @@ impl<'a> Parser<'_, 'a> {
         }
     }
 
-    /// `attributes tag? ({ enumerator,+ } attributes)?`
+    /// `attributes tag? ((: type)? { enumerator,+ } attributes)?`
     pub(super) fn enum_specifier(&mut self) -> Result<Type<'a>> {
         let mut attributes = Attributes::default();
         let (tag, loc, known) = self.tag(&mut attributes)?;
+        let underlying = self.underlying_type()?;
         match (known, self.kind() == Tok::LBrace) {
             (Some(Tag::Enum(Some(&ty))), false) => return Ok(ty),
             (None | Some(Tag::Enum(None)), true) => self.take(),
@@ -128,13 +138,16 @@ impl<'a> Parser<'_, 'a> {
             }
             _ => return Err(self.tag_conflict(tag, loc)),
         };
-        let enumerators = self.enumerators()?;
+        let enumerators = self.enumerators(underlying)?;
         self.expect(Tok::RBrace)?;
         self.attributes(&mut attributes)?;
         let values = || enumerators.iter().map(|enumerator| enumerator.2);
         let (least, most) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
         let least_bytes = if attributes.packing.is_packed { 1 } else { 4 };
-        let arith = self.check.enum_type(least, most, least_bytes, loc)?;
+        let arith = match underlying {
+            Some(arith) => arith,
+            None => self.check.enum_type(least, most, least_bytes, loc)?,
+        };
         // As in C23, one enumerator beyond `int` gives them all the enumeration's type.
         if values().any(|value| i32::try_from(value).is_err()) {
             for &(name, loc, value) in &enumerators {
@@ -151,8 +164,22 @@ impl<'a> Parser<'_, 'a> {
         Ok(ty)
     }
 
+    /// `(: type)?`, which only a definition may have.
+    fn underlying_type(&mut self) -> Result<Option<Arith>> {
+        if !self.starts_underlying_type() {
+            return Ok(None);
+        }
+        let loc = self.take().loc;
+        let ty = self.specifiers()?.ty;
+        self.check.require(ty.as_integer().is_some(), loc, "expected an integer type after ':'")?;
+        if self.kind() != Tok::LBrace {
+            return Err(self.expected("'{'"));
+        }
+        Ok(ty.as_integer())
+    }
+
     /// `name (= constant)?`, separated by commas. Those beyond `int` keep their values.
-    fn enumerators(&mut self) -> Result<Vec<(Symbol, Loc, i128)>> {
+    fn enumerators(&mut self, underlying: Option<Arith>) -> Result<Vec<(Symbol, Loc, i128)>> {
         let (mut all, mut value, mut wide) = (Vec::new(), 0, Arith::Long);
         loop {
             let name = self.identifier()?;
@@ -161,8 +188,10 @@ impl<'a> Parser<'_, 'a> {
                 (value, wide) = self.typed_constant("an enumerator's value")?;
             }
             let holds = |arith: &Arith| arith.wrap(value).get() == value;
-            let arith =
-                [Arith::Int, wide, Arith::Long].into_iter().find(holds).unwrap_or(Arith::ULong);
+            let fitting = [Arith::Int, wide, Arith::Long].into_iter().find(holds);
+            let arith = underlying.or(fitting).unwrap_or(Arith::ULong);
+            let fits = underlying.is_none_or(|arith| holds(&arith));
+            self.check.require(fits, name.loc, "the value does not fit the enumeration's type")?;
             let constant = self.check.integer(value, arith, name.loc);
             self.check.bind(name.symbol, name.loc, Binding::Enumerator(constant))?;
             all.push((name.symbol, name.loc, value));

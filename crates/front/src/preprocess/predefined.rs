@@ -4,6 +4,7 @@ use std::f64::consts;
 
 use oxcl_target::{Capability, Version};
 
+use crate::arith::Arith;
 use crate::dialect::Dialect;
 
 /// What would follow `#define NAME`: a space and the body, or parameters and the body.
@@ -29,11 +30,11 @@ fn body(name: &str, dialect: &Dialect) -> Option<String> {
         .or_else(|| math_constant(name, dialect))
         .or_else(|| image_constant(name.strip_prefix("CLK_")?).map(|code| format!("{code:#x}")))
         .or_else(|| environment(name, dialect).map(|number| number.to_string()))
+        .or_else(|| gnu_macro(name.strip_prefix("__")?.strip_suffix("__")?, dialect))
         .or_else(|| dialect.target_macro(name).map(String::from))
 }
 
 fn environment(name: &str, dialect: &Dialect) -> Option<u32> {
-    let pointer_bytes = u32::from(dialect.target.address_bits() / 8);
     Some(match name {
         "__OPENCL_C_VERSION__" => dialect.version,
         "__OPENCL_VERSION__" => dialect.target.versions.last()?.number(),
@@ -42,12 +43,53 @@ fn environment(name: &str, dialect: &Dialect) -> Option<u32> {
         "__OXCL__" | "__STDC__" | "__LITTLE_ENDIAN__" => 1,
         "__BYTE_ORDER__" | "__ORDER_LITTLE_ENDIAN__" => 1234,
         "__ORDER_BIG_ENDIAN__" => 4321,
-        "__SIZEOF_POINTER__" | "__SIZEOF_SIZE_T__" => pointer_bytes,
         _ => match name.strip_prefix("CL_VERSION_") {
             Some(digits) => digits.replace('_', ".").parse::<Version>().ok()?.number(),
             None => name.parse().ok().filter(|&known| dialect.announces(known)).map(|_| 1)?,
         },
     })
+}
+
+/// GCC's descriptions of the types, such as `__UINT8_TYPE__`, without the outer underscores.
+fn gnu_macro(name: &str, dialect: &Dialect) -> Option<String> {
+    let integer = |name: &str| gnu_integer(name, u32::from(dialect.target.address_bits() / 8));
+    if let Some(ty) = name.strip_prefix("SIZEOF_") {
+        let arith = match ty {
+            "FLOAT" => Arith::Float,
+            "DOUBLE" => Arith::Double,
+            _ => integer(ty.trim_end_matches("_T"))?,
+        };
+        return Some(arith.bytes().to_string());
+    }
+    if name.starts_with("FLT_") || name.starts_with("DBL_") || name == "CHAR_BIT" {
+        return limit(name, dialect).map(String::from);
+    }
+    let (ty, property) = name.rsplit_once('_')?;
+    let arith = integer(ty)?;
+    let greatest = u64::MAX >> (64 - arith.bits() + u32::from(arith.is_signed()));
+    Some(match (property, arith) {
+        ("TYPE", _) if arith.is_signed() => arith.to_string(),
+        ("TYPE", _) => format!("unsigned {}", Arith::integer(arith.bytes(), true)),
+        ("WIDTH", _) => arith.bits().to_string(),
+        ("MAX", Arith::UInt) => format!("{greatest}U"),
+        ("MAX", Arith::Long) => format!("{greatest}L"),
+        ("MAX", Arith::ULong) => format!("{greatest}UL"),
+        ("MAX", _) => greatest.to_string(),
+        _ => return None,
+    })
+}
+
+fn gnu_integer(name: &str, pointer_bytes: u32) -> Option<Arith> {
+    let unsigned = name.strip_prefix('U');
+    let bytes = match unsigned.unwrap_or(name) {
+        "INT8" | "SCHAR" => 1,
+        "INT16" | "SHRT" | "SHORT" => 2,
+        "INT32" | "INT" => 4,
+        "INT64" | "LONG" => 8,
+        "INTPTR" | "PTRDIFF" | "SIZE" | "POINTER" => pointer_bytes,
+        _ => return None,
+    };
+    Some(Arith::integer(bytes, unsigned.is_none() && name != "SIZE"))
 }
 
 fn limit(name: &str, dialect: &Dialect) -> Option<&'static str> {
@@ -63,7 +105,7 @@ fn limit(name: &str, dialect: &Dialect) -> Option<&'static str> {
         "__TIME__" => "\"00:00:00\"",
         "__ROUNDING_MODE__" if dialect.version == 100 => "rte",
         "NULL" => "((void *)0)",
-        "CHAR_BIT" | "__CHAR_BIT__" => "8",
+        "CHAR_BIT" => "8",
         "CHAR_MAX" | "SCHAR_MAX" => "127",
         "CHAR_MIN" | "SCHAR_MIN" => "(-127 - 1)",
         "UCHAR_MAX" => "255",
@@ -86,9 +128,9 @@ fn limit(name: &str, dialect: &Dialect) -> Option<&'static str> {
         "FLT_MAX_EXP" => "+128",
         "FLT_MIN_10_EXP" => "-37",
         "FLT_MIN_EXP" => "-125",
-        "FLT_MAX" | "MAXFLOAT" | "__FLT_MAX__" => "0x1.fffffep127f",
-        "FLT_MIN" | "__FLT_MIN__" => "0x1.0p-126f",
-        "FLT_EPSILON" | "__FLT_EPSILON__" => "0x1.0p-23f",
+        "FLT_MAX" | "MAXFLOAT" => "0x1.fffffep127f",
+        "FLT_MIN" => "0x1.0p-126f",
+        "FLT_EPSILON" => "0x1.0p-23f",
         "DBL_DIG" => "15",
         "DBL_MANT_DIG" => "53",
         "DBL_MAX_10_EXP" => "+308",

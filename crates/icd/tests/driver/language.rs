@@ -30,5 +30,6 @@ programs! {
     aggregates ""
     control ""
     extensions ""
+    compiler_builtins ""
     version_2 "-cl-std=CL2.0"
 }

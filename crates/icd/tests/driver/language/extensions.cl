@@ -41,5 +41,6 @@ KERNEL
     enum { LOW = 1, HIGH = 1UL << 40 };
     CHECK(LOW << 40 == HIGH && sizeof (float3)(z) == 16);
     CHECK(get_sub_group_size() == 1);
-    CHECK(__builtin_clzl(z + 1) == 63 && __builtin_popcount(z - 1) == 32 && __builtin_sqrtf(z + 4) == 2);
+    enum small : uchar { FIRST = 254, LAST } last = LAST;
+    CHECK(sizeof last == 1 && sizeof FIRST == 1 && last == 255);
 END
