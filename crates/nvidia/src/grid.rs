@@ -39,10 +39,12 @@ pub fn is_one_grid(global: [usize; 3], local: [usize; 3]) -> bool {
 }
 
 /// The block for a kernel that cannot tell its work-group size. It need not divide the range.
-pub fn free_block(global: [usize; 3]) -> [usize; 3] {
-    let mut room = USUAL_BLOCK;
+/// A small range gets single warps, which spread over the most multiprocessors.
+pub fn free_block(global: [usize; 3], multiprocessors: usize) -> [usize; 3] {
+    let items = global.into_iter().fold(1, usize::saturating_mul);
+    let mut room = if items < multiprocessors * USUAL_BLOCK { WARP } else { USUAL_BLOCK };
     [0, 1, 2].map(|axis| {
-        // One dimension always gets the same block, and so the same code, however short it is.
+        // One dimension gets one of two blocks, and so shares its code with other lengths.
         let wanted = if global[axis + 1..].iter().all(|&size| size == 1) && axis == 0 {
             room
         } else {
@@ -118,6 +120,14 @@ mod tests {
             }
             assert!(!is_one_grid(global, local));
         }
+    }
+
+    #[test]
+    fn a_small_range_is_spread_over_the_multiprocessors() {
+        assert_eq!(
+            [3072, 1 << 20].map(|items| free_block([items, 1, 1], 132)),
+            [[32, 1, 1], [256, 1, 1]]
+        );
     }
 
     #[test]

@@ -51,7 +51,13 @@ impl GpuKernel {
         if is_good || summary.uses.contains(Uses::WORK_GROUP) || summary.required_size.is_some() {
             return (*range, false);
         }
-        (NdRange { local: grid::free_block(range.global), ..*range }, true)
+        (
+            NdRange {
+                local: grid::free_block(range.global, self.loaded.gpu.multiprocessors),
+                ..*range
+            },
+            true,
+        )
     }
 
     fn specialization(

@@ -121,9 +121,13 @@ impl Sum {
     }
 }
 
-/// Rebuilds every address from its exact sum. Terms are added by rising `rank` and the constant last, so
+/// Rebuilds the `chosen` addresses, each from its exact sum. Terms are added by rising `rank` and the constant last, so
 /// that what changes least is shared and can leave loops. Simplify afterwards.
-pub fn normalize<R: Ord>(function: &mut Function, rank: impl Fn(Value) -> R) {
+pub fn normalize<R: Ord>(
+    function: &mut Function,
+    chosen: impl Fn(AddressSpace, &Sum) -> bool,
+    rank: impl Fn(Value) -> R,
+) {
     let original = function.clone();
     let mut replaced = rustc_hash::FxHashMap::<Value, Value>::default();
     function.rewrite(|builder, inst| {
@@ -132,6 +136,9 @@ pub fn normalize<R: Ord>(function: &mut Function, rank: impl Fn(Value) -> R) {
         }
         let ty = original.ty(original[inst].args[1]);
         let mut sum = Sum::of(&original, inst, Precision::Exact);
+        if !original.ty(inst).space().is_some_and(|space| chosen(space, &sum)) {
+            return Rewrite::Keep;
+        }
         sum.terms.sort_by_key(|term| (rank(term.value), term.value));
         let mut pointer = replaced.get(&sum.base).copied().unwrap_or(sum.base);
         for term in sum.terms {

@@ -6,6 +6,7 @@ pub mod addresses;
 pub mod alias;
 mod branches;
 mod calls;
+pub mod chains;
 mod copies;
 pub mod copy;
 pub mod dead;

@@ -477,6 +477,26 @@ impl Widener<'_, '_> {
             return self.move_pairs(starts, indices, scale, access, stored);
         }
         let lanes = self.width() / starts.len() as u16;
+        // At known places, plain stores are quicker than a scatter.
+        if let (Some(&[vector]), Some(Const::Lanes(steps))) =
+            (stored, self.out.function.as_const(indices).cloned())
+            && self.is_full(self.mask)
+        {
+            for (lane, &step) in (0..).zip(steps.iter()) {
+                let bytes = self.out.ty(indices).sign_extend(step).wrapping_mul(scale.into());
+                let args = [
+                    self.out.offset(self.job.layout, starts[usize::from(lane / lanes)], bytes),
+                    self.out.extract(vector, lane),
+                ];
+                self.out.flagged(
+                    Op::Store { align: access.align },
+                    Type::VOID,
+                    &args,
+                    access.flags,
+                );
+            }
+            return Values::new();
+        }
         let mut loaded = Values::new();
         for field in 0..access.count {
             let parts = (0..).zip(starts).map(|(row, &start)| {
