@@ -4,7 +4,7 @@
 //! its barriers into [regions]. Each region is [widened](widen) to run one tile, guided by the
 //! [shapes] of its values, and the [group] function loops every region over the tiles.
 
-mod ahead;
+mod caches;
 mod combine;
 
 mod group;
@@ -26,7 +26,7 @@ mod width;
 use oxcl_ir::*;
 use oxcl_passes::loops::{analyse, close};
 use oxcl_passes::simplify::simplify;
-use oxcl_passes::{Context, addresses, alias, copy, dead, reducible, scalarize};
+use oxcl_passes::{Context, addresses, copy, dead, reducible, scalarize};
 use oxcl_target::CpuLevel;
 
 use crate::scratch::Scratch;
@@ -119,13 +119,13 @@ pub fn work_group_function(
     let (tiling, scalar_because) = width::choose(&item, &survey, options);
     let has_scalar_loops = width::leaves_scalar_loops(&item, &survey, &tiling, options);
     if tiling.splits_vectors() {
-        ahead::prefetch(&mut item, &survey, &tiling, options.streams);
+        caches::prefetch(&mut item, &survey, &tiling, options.streams);
         loops::walks::unroll(&mut item, &survey, module.layout);
     } else {
         lane_tests::join(&mut item);
     }
     if options.streams && tiling.has_long_rows() {
-        mark_streaming_stores(&mut item);
+        caches::mark_streaming_stores(&mut item);
     }
     if options.merges_groups {
         queries::see_groups_of_one(&mut item);
@@ -152,6 +152,10 @@ pub fn work_group_function(
     copy::compact(&mut function);
     module.functions[kernel] = function;
 
+    if tiling.width() > 1 && tiling.dimensions[0] != 0 {
+        let text = format!("work-items run side by side along dimension {}", tiling.dimensions[0]);
+        notes.push(Note { location: module.functions[kernel].location, text });
+    }
     notes.sort();
     notes.dedup();
     let strips = Strips { dimensions: tiling.dimensions, rows: tiling.rows };
@@ -163,27 +167,6 @@ pub fn work_group_function(
         has_scalar_loops,
         notes,
     })
-}
-
-/// Flags the stores outside loops to buffers that the kernel never reads.
-fn mark_streaming_stores(item: &mut Function) {
-    let (cfg, nest) = analyse(item);
-    let roots = alias::Roots::new(item, &cfg.order, true);
-    let reads =
-        item.insts().filter(|&inst| matches!(item[inst].op, Op::Load { .. } | Op::Atomic(..)));
-    let read: rustc_hash::FxHashSet<_> =
-        reads.map(|inst| roots.place(item, item[inst].args[0])).collect();
-    for block in cfg.order.into_iter().filter(|&block| nest.innermost(block).is_none()) {
-        for inst in item[block].insts.clone() {
-            let Node { op: Op::Store { .. }, args, .. } = &item[inst] else { continue };
-            let place = roots.place(item, args[0]);
-            if place.space == AddressSpace::Global
-                && !read.iter().any(|&other| roots.may_meet(item, place, other))
-            {
-                item[inst].flags |= Flags::STREAMING;
-            }
-        }
-    }
 }
 
 /// Sums every address with its uniform and loop-invariant terms first.

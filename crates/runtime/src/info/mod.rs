@@ -27,6 +27,15 @@ pub enum Gate {
     Extension(&'static str),
 }
 
+impl std::fmt::Display for Gate {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Since(major, minor) => write!(out, "OpenCL {major}.{minor}"),
+            Self::Extension(name) => out.write_str(name),
+        }
+    }
+}
+
 impl Gate {
     /// Whether a platform or device of this version, which has some extensions, answers the query.
     pub fn is_open(self, version: Version, has_extension: impl FnOnce(&str) -> bool) -> bool {
@@ -71,7 +80,7 @@ fn check_gate(gate: Gate, name: &str, has_extension: impl FnOnce(&str) -> bool) 
     ensure!(
         gate.is_open(API_VERSION, has_extension),
         CL_INVALID_VALUE,
-        "{name} needs {gate:?}, which is not advertised"
+        "{name} needs {gate}, which is not advertised"
     );
     Ok(())
 }

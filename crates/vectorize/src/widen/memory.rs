@@ -1,9 +1,10 @@
-//! Loads and stores for all lanes: broadcast, contiguous, interleaved or gathered.
+//! Loads and stores for all lanes: broadcast, contiguous, interleaved, or else [indexed](super::indexed).
 
 use oxcl_ir::*;
 use oxcl_target::CpuLevel;
 
 use super::address::Address;
+use super::indexed::Places;
 use super::{Lanes, Widener, permute};
 
 /// The longest record, in elements, that is moved whole when only some of its fields are wanted.
@@ -209,7 +210,7 @@ impl Widener<'_, '_> {
                 self.move_records(start, mask, 1, access, None).into()
             }
             Address::Indexed { ref starts, indices, scale } => {
-                self.move_indexed(starts, indices, scale, access, None)
+                self.move_indexed(Places { starts, indices, scale }, access, None)
             }
         }
     }
@@ -236,7 +237,7 @@ impl Widener<'_, '_> {
                 self.store_contiguous(start, fields[0], self.mask, access)
             }
             Address::Indexed { ref starts, indices, scale } => {
-                _ = self.move_indexed(starts, indices, scale, access, Some(fields))
+                _ = self.move_indexed(Places { starts, indices, scale }, access, Some(fields))
             }
         }
     }
@@ -271,7 +272,7 @@ impl Widener<'_, '_> {
             let is_near = stride.unsigned_abs() < 1 << 24;
             let indices =
                 self.steps(self.wide(if is_near { Type::I32 } else { Type::I64 }), stride);
-            return self.move_indexed(starts, indices, 1, access, stored);
+            return self.move_indexed(Places { starts, indices, scale: 1 }, access, stored);
         };
         let native = (self.job.options.level.vector_bytes() as i64 / access.size).max(2) as u16;
         let lanes = if length == 1 { self.columns() } else { self.columns().min(native) };
@@ -403,125 +404,5 @@ impl Widener<'_, '_> {
             Values::new()
         };
         self.out.if_else(may_stream, streamed, cached);
-    }
-
-    /// Gathers and scatters cost by the element, so two fields of 32 bits go as one of 64.
-    fn move_pairs(
-        &mut self,
-        starts: &[Value],
-        indices: Value,
-        scale: u32,
-        access: Access,
-        stored: Option<&[Value]>,
-    ) -> Values {
-        let (fields, words, pairs) =
-            (self.wide(access.element), self.wide(Type::I32), self.wide(Type::I64));
-        let join = |pair: &[Value]| {
-            let [low, high] = [pair[0], pair[1]].map(|field| {
-                let word = self.out.cast(Cast::Bitcast, field, words);
-                self.out.cast(Cast::ZExt, word, pairs)
-            });
-            let high = self.out.binary_imm(BinaryOp::Shl, high, 32);
-            self.out.binary(BinaryOp::Or, low, high)
-        };
-        let stored: Option<Values> = stored.map(|stored| stored.chunks(2).map(join).collect());
-        let access = Access { element: Type::I64, size: 8, count: access.count / 2, ..access };
-        let loaded = self.move_elements(starts, indices, scale, access, stored.as_deref());
-        let split = |pair: Value| {
-            [0, 32].map(|shift| {
-                let shifted = self.out.binary_imm(BinaryOp::LShr, pair, shift);
-                let word = self.out.cast(Cast::Trunc, shifted, words);
-                self.out.cast(Cast::Bitcast, word, fields)
-            })
-        };
-        loaded.into_iter().flat_map(split).collect()
-    }
-
-    fn move_indexed(
-        &mut self,
-        starts: &[Value],
-        indices: Value,
-        scale: u32,
-        access: Access,
-        stored: Option<&[Value]>,
-    ) -> Values {
-        let Some(neighbours) = self.neighbours(access) else {
-            self.note(if stored.is_some() {
-                "this store is scattered"
-            } else {
-                "this load is gathered"
-            });
-            return self.move_elements(starts, indices, scale, access, stored);
-        };
-        self.note("this access moves 16 bytes at a time, which are transposed in registers");
-        let build = |this: &mut Self, is_full: bool| match is_full {
-            true => this.move_pieces(neighbours, (starts, indices, scale), access, stored),
-            false => this.move_elements(starts, indices, scale, access, stored),
-        };
-        if self.is_full(self.mask) {
-            return build(self, true);
-        }
-        let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[self.mask]);
-        self.either(all, build)
-    }
-
-    fn move_elements(
-        &mut self,
-        starts: &[Value],
-        indices: Value,
-        scale: u32,
-        access: Access,
-        stored: Option<&[Value]>,
-    ) -> Values {
-        if access.size == 4 && access.count.is_multiple_of(2) {
-            return self.move_pairs(starts, indices, scale, access, stored);
-        }
-        let lanes = self.width() / starts.len() as u16;
-        // At known places, plain stores are quicker than a scatter.
-        if let (Some(&[vector]), Some(Const::Lanes(steps))) =
-            (stored, self.out.function.as_const(indices).cloned())
-            && self.is_full(self.mask)
-        {
-            for (lane, &step) in (0..).zip(steps.iter()) {
-                let bytes = self.out.ty(indices).sign_extend(step).wrapping_mul(scale.into());
-                let args = [
-                    self.out.offset(self.job.layout, starts[usize::from(lane / lanes)], bytes),
-                    self.out.extract(vector, lane),
-                ];
-                self.out.flagged(
-                    Op::Store { align: access.align },
-                    Type::VOID,
-                    &args,
-                    access.flags,
-                );
-            }
-            return Values::new();
-        }
-        let mut loaded = Values::new();
-        for field in 0..access.count {
-            let parts = (0..).zip(starts).map(|(row, &start)| {
-                let start = self.out.offset(self.job.layout, start, i64::from(field) * access.size);
-                let [indices, mask] =
-                    [indices, self.mask].map(|vector| permute::part(self.out, vector, row, lanes));
-                let Some(stored) = stored else {
-                    return self.out.flagged(
-                        Op::Gather { scale },
-                        access.element.with_lanes(lanes),
-                        &[start, indices, mask],
-                        access.flags,
-                    );
-                };
-                let vector = permute::part(self.out, stored[usize::from(field)], row, lanes);
-                self.out.flagged(
-                    Op::Scatter { scale },
-                    Type::VOID,
-                    &[start, indices, vector, mask],
-                    access.flags,
-                )
-            });
-            let parts: Values = parts.collect();
-            loaded.extend(stored.is_none().then(|| permute::concat(self.out, &parts)));
-        }
-        loaded
     }
 }

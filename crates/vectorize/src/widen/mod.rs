@@ -4,6 +4,7 @@
 
 mod address;
 mod control;
+mod indexed;
 mod lane_loop;
 mod memory;
 mod outward;

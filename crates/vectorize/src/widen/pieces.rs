@@ -4,6 +4,7 @@
 
 use oxcl_ir::*;
 
+use super::indexed::Places;
 use super::memory::Access;
 use super::{Widener, permute};
 
@@ -41,7 +42,7 @@ impl Widener<'_, '_> {
     pub(super) fn move_pieces(
         &mut self,
         neighbours: Neighbours,
-        (starts, indices, scale): (&[Value], Value, u32),
+        Places { starts, indices, scale }: Places,
         access: Access,
         stored: Option<&[Value]>,
     ) -> Values {

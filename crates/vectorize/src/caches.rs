@@ -1,8 +1,10 @@
-//! Prefetches what a processor cannot foresee: addresses that leap from group to group or trip to trip.
+//! Tells the caches what they cannot foresee.
 
 use oxcl_ir::*;
+use oxcl_passes::alias::Roots;
 use oxcl_passes::copy::homes;
-use rustc_hash::FxHashMap;
+use oxcl_passes::loops::analyse;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::survey::{Pattern, Survey};
 use crate::tile::Tiling;
@@ -14,7 +16,28 @@ const FUEL: u32 = 32;
 /// A kernel with more accesses than this is not short of loads to overlap.
 const MAX_ACCESSES: usize = 8;
 
-/// `streams` says that the buffers exceed the caches.
+/// Flags the stores outside loops to buffers that the kernel never reads.
+pub fn mark_streaming_stores(item: &mut Function) {
+    let (cfg, nest) = analyse(item);
+    let roots = Roots::new(item, &cfg.order, true);
+    let reads =
+        item.insts().filter(|&inst| matches!(item[inst].op, Op::Load { .. } | Op::Atomic(..)));
+    let read: FxHashSet<_> = reads.map(|inst| roots.place(item, item[inst].args[0])).collect();
+    for block in cfg.order.into_iter().filter(|&block| nest.innermost(block).is_none()) {
+        for inst in item[block].insts.clone() {
+            let Node { op: Op::Store { .. }, args, .. } = &item[inst] else { continue };
+            let place = roots.place(item, args[0]);
+            if place.space == AddressSpace::Global
+                && !read.iter().any(|&other| roots.may_meet(item, place, other))
+            {
+                item[inst].flags |= Flags::STREAMING;
+            }
+        }
+    }
+}
+
+/// Prefetches the addresses that leap from trip to trip, and also from group to group if the kernel `streams`
+/// through buffers that exceed the caches.
 pub fn prefetch(item: &mut Function, survey: &Survey, tiling: &Tiling, streams: bool) {
     let (cfg, nest) = (&survey.schedule.cfg, &survey.schedule.loops);
     let is_contiguous = |&inst: &Value| {
