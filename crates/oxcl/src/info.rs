@@ -1,7 +1,19 @@
 //! The queries of [`Device::info`]. Each is a type, named after its OpenCL constant.
+//!
+//! Those that answer with an OpenCL handle are left out:
+//!
+//! ```compile_fail,E0603
+//! use oxcl::info::ParentDevice;
+//! ```
 
 use oxcl_runtime::DeviceId;
 pub use oxcl_runtime::info::device::*;
+#[expect(
+    hidden_glob_reexports,
+    unused_imports,
+    reason = "their answers are the runtime's own objects"
+)]
+use oxcl_runtime::info::device::{DevicePlatform, ParentDevice, ParentDeviceExt};
 pub use oxcl_runtime::info::{NameVersion, Version};
 
 use crate::{Device, Result};

@@ -1,4 +1,4 @@
-//! The queries of platforms and devices.
+//! The queries of devices.
 
 use std::ffi::CStr;
 use std::sync::Arc;
@@ -8,13 +8,11 @@ use oxcl_target::Arch;
 use oxcl_target::Capability::{self, *};
 
 use super::Gate::{Extension, Since};
+use super::platform::{NAME, PROFILE, version_text};
 use super::{API_VERSION, NameVersion, Version, extensions, queries};
 use crate::device::{NvidiaAttributes, PciAddress};
 use crate::queue::HOST_FLAGS;
 use crate::{DeviceId, Object, Platform, Result, Spelling, bail, fork, limits};
-
-const NAME: &str = "oxcl";
-const PROFILE: &str = "FULL_PROFILE";
 
 const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400a;
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
@@ -23,23 +21,6 @@ const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
 
 const IEEE: cl_device_fp_config = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_FMA;
 const DIRECTED_ROUNDING: cl_device_fp_config = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
-
-queries! {
-    platform: Platform, |_, name| extensions::of_platform().iter().any(|extension| extension.name == name);
-    [Since(1, 0)]
-    PlatformName = CL_PLATFORM_NAME: &'static str => NAME,
-    PlatformVendor = CL_PLATFORM_VENDOR: &'static str => NAME,
-    PlatformProfile = CL_PLATFORM_PROFILE: &'static str => PROFILE,
-    PlatformVersion = CL_PLATFORM_VERSION: String => version_text(),
-    PlatformExtensions = CL_PLATFORM_EXTENSIONS: String => extensions::joined(&extensions::of_platform()),
-    [Since(2, 1)]
-    HostTimerResolution = CL_PLATFORM_HOST_TIMER_RESOLUTION: u64 => 1,
-    [Since(3, 0)]
-    PlatformNumericVersion = CL_PLATFORM_NUMERIC_VERSION: Version => API_VERSION,
-    PlatformExtensionsWithVersion = CL_PLATFORM_EXTENSIONS_WITH_VERSION: Vec<NameVersion> => extensions::of_platform(),
-    [Extension("cl_khr_icd")]
-    IcdSuffix = CL_PLATFORM_ICD_SUFFIX_KHR: &'static str => "OXCL",
-}
 
 queries! {
     device: DeviceId, |device, name| extensions::of_device(device).iter().any(|extension| extension.name == name);
@@ -217,10 +198,6 @@ queries! {
 /// The answer of a row that is here to read other platforms' devices.
 fn foreign<T>() -> Result<T> {
     bail!(CL_INVALID_VALUE, "no device of oxcl answers this query")
-}
-
-fn version_text() -> String {
-    format!("OpenCL {} {NAME} {}", API_VERSION.short(), env!("CARGO_PKG_VERSION"))
 }
 
 /// The newest OpenCL C that the device has in full, along with every older one.

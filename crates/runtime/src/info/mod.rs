@@ -7,11 +7,13 @@
 pub mod device;
 mod extensions;
 mod objects;
+mod platform;
 mod program;
 mod value;
 
 pub use self::device::*;
 pub use self::objects::*;
+pub use self::platform::*;
 pub use self::program::*;
 pub use self::value::{Encode, NameVersion, Value, ValueType, Version};
 use crate::{Result, ensure, error};
