@@ -31,6 +31,9 @@ pub enum Error {
 /// Metadata nodes with lower numbers belong to the shared translation.
 pub const FIRST_TRAILER_NODE: u32 = 1 << 30;
 
+/// Lowers a bitwise function. Bit `4a + 2b + c` of the table is its result for the inputs `a`, `b` and `c`.
+pub type TruthTable = fn(&mut Body, [Val; 3], u8) -> Val;
+
 pub trait Backend {
     fn machine(&self) -> Machine;
 
@@ -58,6 +61,11 @@ pub trait Backend {
 
     /// The integer in whose sign each lane of a mask crosses from block to block, if not as a `bool`.
     fn mask_lane(&self) -> Option<Kind> {
+        None
+    }
+
+    /// The instruction for any bitwise function of three values of this type, if LLVM would not find it.
+    fn truth_tables(&self, _ty: Type) -> Option<TruthTable> {
         None
     }
 

@@ -195,6 +195,11 @@ impl Terminator {
         }
     }
 
+    /// Sends its edges to `old` to `new` instead, with the same arguments.
+    pub fn redirect(&mut self, old: Block, new: Block) {
+        self.edges_mut().iter_mut().filter(|edge| edge.to == old).for_each(|edge| edge.to = new);
+    }
+
     /// The value that it tests or returns.
     pub fn operand(&self) -> Option<Value> {
         match *self {

@@ -38,6 +38,9 @@ pub enum Op {
     Shuffle(Arc<[u16]>),
     /// `vector`, its lanes combined in any order by an integer or `bool` operation.
     Reduce(BinaryOp),
+    /// `low, high, indices`, all of `i32`s, with a power of two in the first two. Each lane is the one of theirs that
+    /// its index names, modulo their number. Only for CPUs.
+    Permute,
     /// `mask` of at most 64 `bool`s, as an `i64` with lane 0 in the lowest bit.
     MaskToBits,
 
@@ -393,8 +396,8 @@ bitflags::bitflags! {
         const BOUND = 1 << 11;
         /// An `Add` that steps a loop's counter, which the code generator is to take as it stands.
         const OPAQUE = 1 << 12;
-/// A `MaskedStore` to a page that no other thread touches.
-const UNSHARED = 1 << 13;
+        /// A `MaskedStore` to a page that no other thread touches.
+        const UNSHARED = 1 << 13;
     }
 }
 
@@ -479,7 +482,7 @@ impl Op {
             Splat | Build | Extract | Insert | Shuffle(_) | Reduce(_) | MaskToBits | Output(_) => {
                 true
             }
-            InSpace(_) => true,
+            InSpace(_) | Permute => true,
             Query(query) => *query != crate::Query::Clock,
             Native(native) => native.is_pure && !native.is_convergent,
             _ => false,

@@ -138,7 +138,7 @@ impl Tidier<'_> {
         }
         let cost = |&inst: &Value| match self.function[inst].op {
             Op::Binary(op) if op.is_division() || op == BinaryOp::FDiv => None,
-            Op::Intrinsic(Intrinsic::Sqrt) | Op::Native(_) => None,
+            Op::Intrinsic(Intrinsic::Sqrt) | Op::Native(_) | Op::MaskToBits => None,
             ref op => op.is_pure().then_some(1),
         };
         data.insts.iter().map(cost).sum()

@@ -2,7 +2,7 @@
 
 use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{Root, Roots};
 use crate::copy::{duplicate, homes, size};
@@ -48,7 +48,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
             let is_small = matches!(function.as_const(root), Some(&Const::Slot(slot)) if function.slots[slot].extent.size <= MAX_ARRAY_BYTES);
             is_small
                 && node.op == Op::PtrAdd
-                && counted.known.contains_key(&node.args[1])
+                && counted.fixed.contains(&node.args[1])
                 && function.as_const(node.args[1]).is_none()
         };
         let has_inner = data.blocks.iter().any(|&block| nest.innermost(block) != Some(id));
@@ -89,8 +89,8 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
 struct Counted {
     /// How often the loop goes back to its header, at most.
     trips: usize,
-    /// The values that are constants in each trip, as they were in the last.
-    known: FxHashMap<Value, u64>,
+    /// The values that are constants in each trip.
+    fixed: FxHashSet<Value>,
     /// How many instructions those are.
     folded: usize,
 }
@@ -152,7 +152,9 @@ fn count_trips(
             .peekable();
         decided.peek()?;
         if decided.any(|leaves| leaves) {
-            return Some(Counted { trips, known, folded: insts.len() });
+            let mut fixed = known.into_keys().collect();
+            let folded = insts.len() + add_table_reads(function, &nest[id].blocks, &mut fixed);
+            return Some(Counted { trips, fixed, folded });
         }
         for (index, param) in params.iter_mut().enumerate() {
             let passed =
@@ -163,6 +165,27 @@ fn count_trips(
         }
     }
     None
+}
+
+/// Adds what is read from constant tables at fixed places, and what follows from that. Gives how much that is.
+fn add_table_reads(function: &Function, blocks: &[Block], fixed: &mut FxHashSet<Value>) -> usize {
+    let before = fixed.len();
+    let is_table = |value: Value| function.ty(value).space() == Some(AddressSpace::Constant);
+    for &inst in blocks.iter().flat_map(|&block| &function[block].insts) {
+        let node = &function[inst];
+        let is_fixed = |&arg: &Value| {
+            fixed.contains(&arg)
+                || function.as_const(arg).is_some()
+                    && (function.ty(arg).space().is_none() || is_table(arg))
+        };
+        if (node.op.is_pure() || node.op.is_load() && !node.has_effect())
+            && !node.args.is_empty()
+            && node.args.iter().all(is_fixed)
+        {
+            fixed.insert(inst);
+        }
+    }
+    fixed.len() - before
 }
 
 /// Chains `trips` copies after the blocks of a closed loop, whose header is first. The last copy never
@@ -176,11 +199,6 @@ fn repeat(function: &mut Function, blocks: &[Block], trips: usize) {
         next = duplicate(function, blocks, (header, next));
     }
     for &block in blocks {
-        function[block]
-            .terminator
-            .edges_mut()
-            .iter_mut()
-            .filter(|edge| edge.to == header)
-            .for_each(|edge| edge.to = next);
+        function[block].terminator.redirect(header, next);
     }
 }

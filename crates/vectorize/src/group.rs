@@ -3,7 +3,7 @@
 use oxcl_ir::*;
 use oxcl_passes::copy::Copier;
 use oxcl_passes::simplify::simplify;
-use oxcl_passes::{hoist, promote};
+use oxcl_passes::{Context, hoist, promote};
 
 use crate::queries::{Answers, POSITIONS};
 use crate::regions::{Region, Regions};
@@ -43,8 +43,8 @@ pub fn assemble(
             if tiling.width() == 1 {
                 return run_one_item(builder, &region.function, &arguments);
             }
-            let job =
-                widen::Job { tiling, options, layout: scratch.layout, arguments: &arguments, mask };
+            let Context { layout, globals, .. } = scratch.context(true);
+            let job = widen::Job { tiling, options, layout, globals, arguments: &arguments, mask };
             notes.extend(widen::widen(builder, &mut region.function, &job));
         });
         for shared in &region.sets {

@@ -17,9 +17,9 @@ pub fn registers(level: CpuLevel) -> u32 {
     if matches!(level, CpuLevel::Avx512 | CpuLevel::Neon) { 32 } else { 16 }
 }
 
-/// One, two or four runs of `items` work-items: as many as the loop with the most work of its own needs,
-/// and has registers for. If they `share_work`, more are always wanted.
-pub fn vectors_at_once(
+/// The work-items to run at once. That is one to four runs of `items`, or eight of one: as many as the loop with the
+/// most work of its own needs, and has registers for. If they `share_work`, more are always wanted.
+pub fn items_at_once(
     kernel: &Function,
     survey: &Survey,
     level: CpuLevel,
@@ -37,13 +37,7 @@ pub fn vectors_at_once(
             .filter(|&block| nest.innermost(block) == Some(id))
             .collect();
         // Beside a long stretch that every trip runs, the rest is likely to be rare.
-        let in_loop = |&&from: &&Block| nest.contains(id, from);
-        let always = |&block: &Block| {
-            cfg.predecessors(data.header)
-                .iter()
-                .filter(in_loop)
-                .all(|&latch| cfg.dominates(block, latch))
-        };
+        let always = |&block: &Block| survey.schedule.runs_in_every_trip(block, id);
         let certain = body_of(&own.iter().copied().filter(always).collect::<Vec<_>>());
         (
             if certain.operations > WINDOW { certain } else { body_of(&own) },
@@ -53,14 +47,20 @@ pub fn vectors_at_once(
     let busiest = bodies.max_by_key(|(body, depth)| u64::from(body.operations) << (2 * depth));
     let body = busiest.map_or_else(|| body_of(&cfg.order), |(body, _)| body);
 
+    // Half a run of 64-bit values still fills a register.
+    if items > 1 && body.carried > registers(level) && 4 * body.carried_wide >= 3 * body.carried {
+        return items / 2;
+    }
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
     let pays = |&vectors: &u32| {
+        // A chain that keeps eight waiting has few other values.
+        let spare = if vectors == 8 { 1 } else { 3 };
         let is_waiting = 5 * OPERATIONS_PER_CYCLE * cycles > 3 * vectors * body.operations;
         (is_waiting || share_work)
-            && (body.carried + 3) * vectors <= registers(level)
+            && (body.carried + spare) * vectors <= registers(level)
             && copy::size(kernel) * vectors as usize <= BUDGET
     };
-    [4, 2].into_iter().find(pays).unwrap_or(1) as u16
+    items * [8, 4, 2].into_iter().skip((items > 1).into()).find(pays).unwrap_or(1) as u16
 }
 
 /// The vector work in one trip of a loop, in machine vectors and cycles.
@@ -71,6 +71,8 @@ struct Body {
     /// The longest chain that starts from what the last trip left.
     recurrence: u32,
     carried: u32,
+    /// Those of them that hold 64-bit values.
+    carried_wide: u32,
 }
 
 impl Body {
@@ -88,6 +90,7 @@ impl Body {
         let mut ready = rustc_hash::FxHashMap::<Value, (u32, Option<u32>)>::default();
         for &param in kernel[blocks[0]].params.iter().filter(is_varying) {
             this.carried += vectors(param);
+            this.carried_wide += if kernel.ty(param).bits() == 64 { vectors(param) } else { 0 };
             ready.insert(param, (0, Some(0)));
         }
         for &block in blocks {
@@ -123,8 +126,17 @@ impl Body {
     }
 }
 
+/// Roughly the issue slots that an operation takes in scalar code, which waits for about half of each latency.
+pub fn scalar_slots(node: &Node) -> u32 {
+    match node.op {
+        Op::Param | Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc) | Op::Compare(_) => 0,
+        Op::Load { .. } | Op::Store { .. } => 1,
+        _ => cost(node, None).1.div_ceil(2),
+    }
+}
+
 /// Roughly the issue slots and the latency of an operation on one vector.
-fn cost(node: &Node, pattern: Option<Pattern>) -> (u32, u32) {
+pub fn cost(node: &Node, pattern: Option<Pattern>) -> (u32, u32) {
     match node.op {
         _ if pattern == Some(Pattern::Scattered) => (12, 24),
         Op::Compare(_) => (1, 3),

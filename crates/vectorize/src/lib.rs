@@ -6,7 +6,6 @@
 
 mod caches;
 mod combine;
-
 mod group;
 mod lane_tests;
 mod latency;

@@ -137,6 +137,13 @@ impl Schedule {
         exits
     }
 
+    pub fn runs_in_every_trip(&self, block: Block, id: Loop) -> bool {
+        let before = self.cfg.predecessors(self.loops[id].header).iter();
+        before
+            .filter(|&&from| self.loops.contains(id, from))
+            .all(|&latch| self.cfg.dominates(block, latch))
+    }
+
     /// The block whose parameters the edges to a position supply.
     pub fn block_at(&self, position: usize) -> Block {
         match self.steps[position] {

@@ -3,7 +3,7 @@
 use oxcl_ir::*;
 use oxcl_passes::{copy, dead, loops};
 
-use crate::latency::vectors_at_once;
+use crate::latency::items_at_once;
 use crate::survey::Survey;
 use crate::tile::Tiling;
 use crate::{Groups, MOST_ROWS, Options};
@@ -26,15 +26,18 @@ pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling,
         let size = if let Groups::Of(size) = options.groups { size.map(Some) } else { [None; 3] };
         return (Tiling::linear(size, native), None);
     }
-    let is_packed = fills_vectors_itself(kernel, options);
+    let is_packed = fills_vectors_itself(kernel, survey, options);
     let items = if is_packed { 1 } else { native };
     let reason = obstacle(kernel, options);
     let saves_work = !is_packed && survey.rows_save_work(kernel);
-    let vectors = vectors_at_once(kernel, survey, options.level, items, saves_work);
-    let width = if reason.is_some() { 1 } else { items * vectors };
+    let width = if reason.is_some() {
+        1
+    } else {
+        items_at_once(kernel, survey, options.level, items, saves_work)
+    };
     let reason = reason.or((width == 1).then_some("its own vectors keep the processor busy"));
     let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
-    let rows = if wants_rows { vectors.min(MOST_ROWS) } else { 1 };
+    let rows = if wants_rows { (width / items).min(MOST_ROWS) } else { 1 };
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
     let tiling = match options.groups {
         Groups::Of(size) => {
@@ -64,14 +67,13 @@ pub fn leaves_scalar_loops(
 
 /// Whether a kernel is mostly written in vectors that fill a register. Split into scalars, it would be
 /// that many times longer and need that many times the registers.
-fn fills_vectors_itself(kernel: &Function, options: &Options) -> bool {
-    let computes = |&inst: &Value| matches!(kernel[inst].op, Op::Binary(_) | Op::Intrinsic(_));
-    let bits = || {
-        kernel
-            .insts()
-            .filter(computes)
-            .map(|inst| kernel.ty(inst).bits() * u32::from(kernel.ty(inst).lanes))
+fn fills_vectors_itself(kernel: &Function, survey: &Survey, options: &Options) -> bool {
+    let worked_on = |inst: Value| match kernel[inst].op {
+        _ if survey.along.shapes[inst].linear().is_some() && !kernel.ty(inst).is_vector() => None,
+        Op::Binary(_) | Op::Intrinsic(_) | Op::Load { .. } => Some(kernel.ty(inst)),
+        _ => None,
     };
+    let bits = || kernel.insts().filter_map(worked_on).map(|ty| ty.bits() * u32::from(ty.lanes));
     let full = bits().filter(|&bits| bits >= 8 * options.level.vector_bytes().max(32)).count();
     2 * full > bits().count()
 }

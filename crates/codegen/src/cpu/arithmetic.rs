@@ -1,6 +1,7 @@
 //! Vector arithmetic that the processors have no instruction for.
 
 use oxcl_ir::BinaryOp;
+use oxcl_target::CpuLevel;
 
 use super::memory::{for_each_lane, spill};
 use crate::{Body, Kind, Ty, Val, translate};
@@ -22,12 +23,15 @@ fn divide_as_floats(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
     let float = a.ty.with_kind(if bits == 32 { Kind::Double } else { Kind::Float });
     let (to_float, to_int) =
         if signed || bits < 32 { ("sitofp", "fptosi") } else { ("uitofp", "fptoui") };
-    let [dividend, divisor] = [a, b].map(|operand| {
+    let [dividend, divisor] = [a, body.scalar_of(b).unwrap_or(b)].map(|operand| {
         let word = body.resize(operand, 32, signed);
-        body.cast(to_float, word, float)
+        body.cast(to_float, word, operand.ty.with_kind(float.kind))
     });
     let epsilon = if bits == 32 { f64::EPSILON } else { f32::EPSILON.into() };
-    let reciprocal = body.binary("fdiv", float.float(1.0 + 4.0 * epsilon), divisor);
+    let mut reciprocal = body.binary("fdiv", divisor.ty.float(1.0 + 4.0 * epsilon), divisor);
+    if !reciprocal.ty.is_vector() {
+        reciprocal = body.splat(reciprocal, float.lanes);
+    }
     let quotient = body.binary("fmul", dividend, reciprocal);
     let quotient = body.cast(to_int, quotient, a.ty.with_kind(Kind::Int(32)));
     let quotient = body.freeze(quotient);
@@ -116,4 +120,51 @@ pub fn saturate(body: &mut Body, value: Val, to: Ty, signed: bool) -> Option<Val
         result = body.select(is_nan, word.constant(0), result);
     }
     Some(body.resize(result, bits, signed))
+}
+
+/// Only for whole registers of a level that has such an instruction.
+pub fn permute(
+    body: &mut Body,
+    level: CpuLevel,
+    [low, high]: [Val; 2],
+    indices: Val,
+) -> Option<Val> {
+    let ty = indices.ty;
+    if low.ty != ty || u32::from(ty.lanes) != level.lanes() {
+        return None;
+    }
+    let mut of_one = |name: &str, table: Val| body.call(name, ty, &[table, indices]);
+    match level {
+        CpuLevel::Avx512 if low == high => Some(of_one("llvm.x86.avx512.permvar.si.512", low)),
+        CpuLevel::Avx512 => {
+            Some(body.call("llvm.x86.avx512.vpermi2var.d.512", ty, &[low, indices, high]))
+        }
+        CpuLevel::Avx2 => {
+            let [low, high] = [low, high].map(|table| of_one("llvm.x86.avx2.permd", table));
+            let bit = body.binary_imm("shl", indices, 28);
+            let is_high = body.compare_imm("icmp slt", bit, 0);
+            Some(body.select(is_high, high, low))
+        }
+        CpuLevel::Sse4 | CpuLevel::Neon => None,
+    }
+}
+
+/// AVX-512's `vpternlog`, on a vector whose size is a power of two from 128 bits.
+pub fn truth_table(body: &mut Body, inputs: [Val; 3], table: u8) -> Val {
+    let ty = inputs[0].ty;
+    let words = Ty::I32.with_lanes((ty.bits() * u32::from(ty.lanes) / 32) as u16);
+    let inputs = inputs.map(|input| body.cast("bitcast", input, words));
+    let result = if words.lanes > 16 {
+        let half = words.lanes / 2;
+        let [low, high] = [0, half].map(|start| {
+            let halves = inputs.map(|input| body.shuffle(input, input, start..start + half));
+            truth_table(body, halves, table)
+        });
+        body.shuffle(low, high, 0..words.lanes)
+    } else {
+        let name = format!("llvm.x86.avx512.pternlog.d.{}", 32 * words.lanes);
+        let [a, b, c] = inputs;
+        body.call(&name, words, &[a, b, c, Ty::I32.constant(table.into())])
+    };
+    body.cast("bitcast", result, ty)
 }

@@ -14,7 +14,7 @@ use oxcl_ir::{
 };
 use oxcl_target::CpuLevel;
 
-use crate::{Backend, Body, Error, Header, Kind, Machine, Ty, Val};
+use crate::{Backend, Body, Error, Header, Kind, Machine, TruthTable, Ty, Val};
 
 pub struct Cpu {
     level: CpuLevel,
@@ -87,6 +87,12 @@ impl Backend for Cpu {
         (self.level != CpuLevel::Avx512).then_some(Kind::Int(32))
     }
 
+    fn truth_tables(&self, ty: Type) -> Option<TruthTable> {
+        let bits = ty.bits() * u32::from(ty.lanes);
+        let fits = ty.is_vector() && !ty.is_bool() && bits >= 128 && bits.is_power_of_two();
+        (self.level == CpuLevel::Avx512 && fits).then_some(arithmetic::truth_table)
+    }
+
     fn declare(&self, _: &Module, _: &Function, header: &mut Header) {
         header.attributes += r#""probe-stack"="inline-asm""#;
     }
@@ -129,6 +135,9 @@ impl Backend for Cpu {
                 let words = body.splat(word, ty.lanes);
                 let words = body.freeze(words);
                 Some(body.compare_imm("icmp slt", words, 0))
+            }
+            (Op::Permute, &[low, high, indices]) => {
+                arithmetic::permute(body, self.level, [low, high], indices)
             }
             (Op::Prefetch, &[pointer]) => {
                 Some(body.effect(format_args!(

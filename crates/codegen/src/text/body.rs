@@ -7,6 +7,7 @@ use oxcl_ir::{AddressSpace, DataLayout, Scalar, Type};
 
 use super::{Kind, List, Quoted, Ty, Val};
 use crate::Backend;
+use rustc_hash::FxHashMap;
 
 /// What the functions of a module share.
 pub struct Unit<'a> {
@@ -58,6 +59,8 @@ pub struct Body<'u, 'a> {
     order: Vec<Label>,
     values: u32,
     temporaries: Vec<(u64, Val)>,
+    /// The scalar that each splat was made from.
+    splats: FxHashMap<Val, Val>,
 }
 
 impl<'u, 'a> Body<'u, 'a> {
@@ -65,9 +68,17 @@ impl<'u, 'a> Body<'u, 'a> {
 
     pub(crate) fn new(unit: &'u mut Unit<'a>, params: impl Iterator<Item = Ty>) -> Self {
         let params: Vec<_> = params.zip(0..).map(|(ty, number)| Val::local(ty, number)).collect();
-        let (allocas, blocks, order, temporaries) = Default::default();
-        let mut body =
-            Self { unit, values: params.len() as u32, params, allocas, blocks, order, temporaries };
+        let (allocas, blocks, order, temporaries, splats) = Default::default();
+        let mut body = Self {
+            unit,
+            values: params.len() as u32,
+            params,
+            allocas,
+            blocks,
+            order,
+            temporaries,
+            splats,
+        };
         let entry = body.label();
         body.start(entry);
         body
@@ -213,6 +224,16 @@ impl<'u, 'a> Body<'u, 'a> {
         self.inst(vector.ty, format_args!("insertelement {vector}, {scalar}, {lane}"))
     }
 
+    /// Picks lanes, which count through `a` and then `b`.
+    pub fn shuffle(&mut self, a: Val, b: Val, lanes: impl Iterator<Item = u16>) -> Val {
+        let picks: Vec<Val> = lanes.map(|lane| Ty::I32.constant(lane.into())).collect();
+        let (count, picks) = (picks.len() as u16, List(&picks));
+        self.inst(
+            a.ty.with_lanes(count),
+            format_args!("shufflevector {a}, {b}, {} <{picks}>", Ty::I32.with_lanes(count)),
+        )
+    }
+
     /// Gives `scalar` itself for one lane.
     pub fn splat(&mut self, scalar: Val, lanes: u16) -> Val {
         if let Some(constant) = scalar.constant_splat(lanes).or((lanes == 1).then_some(scalar)) {
@@ -220,13 +241,15 @@ impl<'u, 'a> Body<'u, 'a> {
         }
         let ty = scalar.ty.with_lanes(lanes);
         let first = self.inst(ty, format_args!("insertelement {ty} poison, {scalar}, i32 0"));
-        self.inst(
-            ty,
-            format_args!(
-                "shufflevector {first}, {ty} poison, {}",
-                Ty::I32.with_lanes(lanes).constant(0)
-            ),
-        )
+        let picks = Ty::I32.with_lanes(lanes).constant(0);
+        let all = self.inst(ty, format_args!("shufflevector {first}, {ty} poison, {picks}"));
+        self.splats.insert(all, scalar);
+        all
+    }
+
+    /// What is in every lane, if the vector is a splat.
+    pub fn scalar_of(&self, vector: Val) -> Option<Val> {
+        self.splats.get(&vector).copied()
     }
 
     /// Gives the scalar itself if there is only one.

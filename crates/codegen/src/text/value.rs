@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Void,
     Int(u32),
@@ -14,7 +14,7 @@ pub enum Kind {
 }
 
 /// A scalar, which has one lane, or a vector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ty {
     pub kind: Kind,
     pub lanes: u16,
@@ -110,7 +110,7 @@ impl Display for Ty {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Name {
     Local(u32),
     Global(u32),
@@ -119,7 +119,7 @@ enum Name {
 }
 
 /// An operand. It prints with its type, and [`Val::bare`] without.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Val {
     pub ty: Ty,
     name: Name,

@@ -6,7 +6,7 @@ use oxcl_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{global, instruction, symbol_name};
+use super::{global, instruction, logic, symbol_name};
 use crate::text::{Body, Kind, Label, List, Ty, Unit, Val};
 use crate::{Backend, Error, Header};
 
@@ -161,6 +161,14 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
                 .copied();
             let output = outputs.map_or_else(|| self.operand(node.args[0]), Ok)?;
             self.set(inst, output);
+            return Ok(());
+        }
+        if let Some(lower) = self.backend.truth_tables(node.ty)
+            && let Some(([a, b, c], table)) = logic::find(self.function, inst)
+        {
+            let inputs = [self.operand(a)?, self.operand(b)?, self.operand(c)?];
+            let result = lower(&mut self.body, inputs, table);
+            self.set(inst, result);
             return Ok(());
         }
         let args = node.args.iter().map(|&arg| self.operand(arg)).collect::<Result<Vec<_>, _>>()?;

@@ -25,13 +25,7 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
         (Op::Build, _) => body.build(args),
         (Op::Extract, &[vector, lane]) => body.extract(vector, lane),
         (Op::Insert, &[vector, scalar, lane]) => body.insert(vector, scalar, lane),
-        (Op::Shuffle(lanes), &[a, b]) => {
-            let picks = List(lanes.iter().map(|&lane| Ty::I32.constant(lane.into())));
-            body.inst(
-                ty,
-                format_args!("shufflevector {a}, {b}, {} <{picks}>", Ty::I32.with_lanes(ty.lanes)),
-            )
-        }
+        (Op::Shuffle(lanes), &[a, b]) => body.shuffle(a, b, lanes.iter().copied()),
         (Op::Reduce(_), &[scalar]) if !scalar.ty.is_vector() => scalar,
         (&Op::Reduce(op), &[vector]) => reduce(body, op, vector),
         (Op::MaskToBits, &[mask]) => {

@@ -4,6 +4,7 @@ mod arithmetic;
 mod function;
 mod global;
 mod instruction;
+mod logic;
 mod memory;
 
 use std::collections::BTreeSet;

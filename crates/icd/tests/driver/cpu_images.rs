@@ -7,8 +7,17 @@ use oxcl_abi::image::{Channel, Format, Order};
 use crate::harness::*;
 
 /// A mipmapped image takes no `texels`.
-fn image(session: &Session, format: Format, kind: cl_mem_object_type, [width, height, depth, levels]: [usize; 4], texels: &[u8]) -> Handle {
-    let format = cl_image_format { image_channel_order: format.order as u32, image_channel_data_type: format.channel as u32 };
+fn image(
+    session: &Session,
+    format: Format,
+    kind: cl_mem_object_type,
+    [width, height, depth, levels]: [usize; 4],
+    texels: &[u8],
+) -> Handle {
+    let format = cl_image_format {
+        image_channel_order: format.order as u32,
+        image_channel_data_type: format.channel as u32,
+    };
     let description = cl_image_desc {
         image_type: kind,
         image_width: width,
@@ -21,12 +30,21 @@ fn image(session: &Session, format: Format, kind: cl_mem_object_type, [width, he
         num_samples: 0,
         buffer: null_mut(),
     };
-    let (flags, texels) = if texels.is_empty() { (0, null_mut()) } else { (CL_MEM_COPY_HOST_PTR, texels.as_ptr().cast_mut().cast()) };
+    let (flags, texels) = if texels.is_empty() {
+        (0, null_mut())
+    } else {
+        (CL_MEM_COPY_HOST_PTR, texels.as_ptr().cast_mut().cast())
+    };
     Handle(create!(clCreateImage(session.context, flags, &format, &description, texels)).unwrap())
 }
 
 /// The texels along one axis that a normalized coordinate reads, with their weights. `None` is the border.
-fn taps(addressing: cl_addressing_mode, filter: cl_filter_mode, s: f32, size: i32) -> Vec<(Option<i32>, f32)> {
+fn taps(
+    addressing: cl_addressing_mode,
+    filter: cl_filter_mode,
+    s: f32,
+    size: i32,
+) -> Vec<(Option<i32>, f32)> {
     let u = size as f32
         * match addressing {
             CL_ADDRESS_REPEAT => s - s.floor(),
@@ -55,10 +73,15 @@ fn every_sampler_reads_a_volume_as_specified() {
     let texels: Vec<_> = (0..5 * 3 * 2).map(|index| (index * 37 % 256) as u8).collect();
     let format = Format { order: Order::R, channel: Channel::UnormInt8 };
     let image = image(&session, format, CL_MEM_OBJECT_IMAGE3D, [5, 3, 2, 0], &texels);
-    let points: Vec<_> = (0..200).map(|n| [7, 11, 13, 0].map(|step| (n * step % 101) as f32 / 32.0 - 1.25)).collect();
-    for addressing in [CL_ADDRESS_CLAMP, CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_REPEAT, CL_ADDRESS_MIRRORED_REPEAT] {
+    let points: Vec<_> = (0..200)
+        .map(|n| [7, 11, 13, 0].map(|step| (n * step % 101) as f32 / 32.0 - 1.25))
+        .collect();
+    for addressing in
+        [CL_ADDRESS_CLAMP, CL_ADDRESS_CLAMP_TO_EDGE, CL_ADDRESS_REPEAT, CL_ADDRESS_MIRRORED_REPEAT]
+    {
         for filter in [CL_FILTER_NEAREST, CL_FILTER_LINEAR] {
-            let sampler = create!(clCreateSampler(session.context, CL_TRUE, addressing, filter)).unwrap();
+            let sampler =
+                create!(clCreateSampler(session.context, CL_TRUE, addressing, filter)).unwrap();
             let colors = session.buffer(&points);
             kernel.run(&range(&[points.len()], &[]), &[&image, &Handle(sampler), &colors]).unwrap();
             for (point, color) in points.iter().zip(colors.read()) {
@@ -66,13 +89,21 @@ fn every_sampler_reads_a_volume_as_specified() {
                 for (axis, size) in [(2, 2), (1, 3), (0, 5)] {
                     let taps = taps(addressing, filter, point[axis], size);
                     let extend = |(outer, weight): (Option<i32>, f32)| {
-                        taps.iter().map(move |&(index, own)| (outer.zip(index).map(|(o, i)| o * size + i), weight * own))
+                        taps.iter().map(move |&(index, own)| {
+                            (outer.zip(index).map(|(o, i)| o * size + i), weight * own)
+                        })
                     };
                     corners = corners.into_iter().flat_map(extend).collect();
                 }
-                let value = |index: Option<i32>| index.map_or(0.0, |it| f32::from(texels[it as usize]) / 255.0);
-                let red: f32 = corners.into_iter().map(|(index, weight)| weight * value(index)).sum();
-                assert!((color[0] - red).abs() < 1e-5, "{addressing:x} {filter:x} {point:?}: {color:?}, not {red}");
+                let value = |index: Option<i32>| {
+                    index.map_or(0.0, |it| f32::from(texels[it as usize]) / 255.0)
+                };
+                let red: f32 =
+                    corners.into_iter().map(|(index, weight)| weight * value(index)).sum();
+                assert!(
+                    (color[0] - red).abs() < 1e-5,
+                    "{addressing:x} {filter:x} {point:?}: {color:?}, not {red}"
+                );
                 assert_eq!(color[1..], [0.0, 0.0, 1.0]);
             }
         }
@@ -102,7 +133,20 @@ fn every_format_is_written_as_the_host_fills_it_and_survives_a_copy() {
         kernel.run(&range(&[1], &[]), &[&image, &color]).unwrap();
         let (origin, region, target) = ([0; 3], [2, 1, 1], texels.as_mut_ptr().cast());
         let (queue, origin, region) = (session.queue, origin.as_ptr(), region.as_ptr());
-        checked(cl!(clEnqueueReadImage(queue, image.0, CL_TRUE, origin, region, 0, 0, target, 0, null(), null_mut()))).unwrap();
+        checked(cl!(clEnqueueReadImage(
+            queue,
+            image.0,
+            CL_TRUE,
+            origin,
+            region,
+            0,
+            0,
+            target,
+            0,
+            null(),
+            null_mut()
+        )))
+        .unwrap();
         assert_eq!(texels, format.encode(color).repeat(2), "{format:?}");
         cl!(clReleaseMemObject(image.0));
     }
@@ -124,7 +168,10 @@ fn layers_are_clamped_and_the_border_follows_the_order() {
     let image = image(&session, format, CL_MEM_OBJECT_IMAGE1D_ARRAY, [2, 0, 3, 0], &texels);
     let out = session.buffer(&[[0_u32; 4]; 5]);
     session.kernel(source, "").run(&range(&[1], &[]), &[&image, &out]).unwrap();
-    assert_eq!(out.read(), [[11, 12, 0, 1], [0, 0, 0, 1], [9, 10, 0, 1], [0, 0, 0, 1], [2, 3, 0, 0]]);
+    assert_eq!(
+        out.read(),
+        [[11, 12, 0, 1], [0, 0, 0, 1], [9, 10, 0, 1], [0, 0, 0, 1], [2, 3, 0, 0]]
+    );
 }
 
 #[test]
@@ -149,8 +196,11 @@ fn mip_levels_are_chosen_bounded_and_blended() {
         (CL_FILTER_NEAREST, f32::MAX, [10.0, 0.0, 30.0, 20.0]),
         (CL_FILTER_LINEAR, 2.5, [12.5, 0.0, 25.0, 20.0]),
     ] {
-        let properties = [CL_SAMPLER_MIP_FILTER_MODE, filter, CL_SAMPLER_LOD_MAX, greatest.to_bits(), 0].map(u64::from);
-        let sampler = create!(clCreateSamplerWithProperties(session.context, properties.as_ptr())).unwrap();
+        let properties =
+            [CL_SAMPLER_MIP_FILTER_MODE, filter, CL_SAMPLER_LOD_MAX, greatest.to_bits(), 0]
+                .map(u64::from);
+        let sampler =
+            create!(clCreateSamplerWithProperties(session.context, properties.as_ptr())).unwrap();
         program.kernel("look").run(&range(&[1], &[]), &[&image, &Handle(sampler), &out]).unwrap();
         assert_eq!(out.read(), wanted);
     }

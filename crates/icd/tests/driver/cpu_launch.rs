@@ -9,7 +9,10 @@ const CL3: &str = "-cl-std=CL3.0";
 #[test]
 fn every_work_item_runs_once_however_the_range_is_tiled() {
     let session = Session::cpu();
-    let kernel = session.kernel("kernel void k(global int *o) { o[get_global_linear_id()] += get_global_id(1); }", CL3);
+    let kernel = session.kernel(
+        "kernel void k(global int *o) { o[get_global_linear_id()] += get_global_id(1); }",
+        CL3,
+    );
     for global in [[1, 1, 1], [10_007, 1, 1], [3, 301, 2], [1, 5, 99], [129, 7, 3]] {
         let items = global.iter().product();
         let out = session.buffer(&vec![0_i32; items + 1]);
@@ -30,7 +33,8 @@ fn a_local_size_that_keeps_changing_stays_right_with_short_groups() {
     let (kernel, out) = (session.kernel(source, CL3), session.buffer(&[0_i32; 50]));
     for size in [1, 2, 3, 5, 7, 16, 17, 33, 50, 3] {
         kernel.run(&range(&[50], &[size]), &[&out, &Local(4 * size)]).unwrap();
-        let wanted = (0..50).map(|item| ((item / size * size + size).min(50) - 1 + 1000 * size) as i32);
+        let wanted =
+            (0..50).map(|item| ((item / size * size + size).min(50) - 1 + 1000 * size) as i32);
         assert_eq!(out.read(), wanted.collect::<Vec<_>>(), "{size}");
     }
 }
@@ -38,7 +42,8 @@ fn a_local_size_that_keeps_changing_stays_right_with_short_groups() {
 #[test]
 fn code_made_for_distinct_buffers_is_not_used_for_one() {
     let session = Session::cpu();
-    let kernel = session.kernel("kernel void k(global int *a, global int *b) { *a = 1; *b = 2; a[1] = *a; }", "");
+    let kernel = session
+        .kernel("kernel void k(global int *a, global int *b) { *a = 1; *b = 2; a[1] = *a; }", "");
     let [first, second] = [(); 2].map(|()| session.buffer(&[0_i32; 2]));
     kernel.run(&range(&[1], &[]), &[&first, &second]).unwrap();
     kernel.run(&range(&[1], &[]), &[&second, &second]).unwrap();
@@ -55,7 +60,8 @@ fn printf_takes_vectors_and_strings_chosen_at_run_time() {
     let print = || assert_eq!(run(source, "", range(&[16], &[]), &[7_i32; 16])[2..4], [7, 0]);
     let Some(output) = in_child(&[], print) else { return };
     let text = String::from_utf8(output.stdout).unwrap();
-    let mut lines: Vec<_> = text.lines().filter_map(|line| Some(&line[line.find('<')?..])).collect();
+    let mut lines: Vec<_> =
+        text.lines().filter_map(|line| Some(&line[line.find('<')?..])).collect();
     lines.sort_unstable();
     assert_eq!(lines, ["< even|f6,a>", "<odd -3,3 1.5,1.5,1.5 -1099511627776>"]);
 }
@@ -111,9 +117,14 @@ fn enqueued_blocks_recurse_capture_and_wait_for_events() {
         o[5] = enqueue_kernel(CLK_NULL_QUEUE, CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{});
     }";
     let session = Session::cpu();
-    let flags = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+    let flags =
+        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
     let properties = [CL_QUEUE_PROPERTIES.into(), flags, 0];
-    let queue = create!(clCreateCommandQueueWithProperties(session.context, session.device, properties.as_ptr()));
+    let queue = create!(clCreateCommandQueueWithProperties(
+        session.context,
+        session.device,
+        properties.as_ptr()
+    ));
     let out = session.buffer(&[0_i32; 6]);
     session.kernel(source, CL3).run(&range(&[1], &[]), &[&out]).unwrap();
     assert_eq!(out.read(), [5050, 5052, 5051, 5054, 5053, -101]);

@@ -17,7 +17,18 @@ fn start_of<T>(list: &[T]) -> *const T {
 /// Enqueues a write of one value over the whole buffer.
 fn fill(queue: cl_command_queue, buffer: &Buffer<i32>, value: i32, waits: &[cl_event]) -> cl_event {
     let (mut event, pattern) = (null_mut(), (&raw const value).cast());
-    checked(cl!(clEnqueueFillBuffer(queue, buffer.handle, pattern, 4, 0, 4, waits.len() as u32, start_of(waits), &mut event))).unwrap();
+    checked(cl!(clEnqueueFillBuffer(
+        queue,
+        buffer.handle,
+        pattern,
+        4,
+        0,
+        4,
+        waits.len() as u32,
+        start_of(waits),
+        &mut event
+    )))
+    .unwrap();
     event
 }
 
@@ -55,10 +66,16 @@ fn statuses(event: cl_event, wanted: &[cl_int]) -> Receiver<cl_int> {
 fn callbacks_run_in_order_although_nobody_waits() {
     let session = Session::cpu();
     let (buffer, gate) = (session.buffer(&[0]), gate(&session));
-    let seen = statuses(fill(session.queue, &buffer, 1, &[gate]), &[CL_COMPLETE, CL_RUNNING, CL_SUBMITTED]);
+    let seen = statuses(
+        fill(session.queue, &buffer, 1, &[gate]),
+        &[CL_COMPLETE, CL_RUNNING, CL_SUBMITTED],
+    );
     assert!(seen.try_recv().is_err());
     cl!(clSetUserEventStatus(gate, CL_COMPLETE));
-    assert_eq!([(); 3].map(|()| seen.recv_timeout(PATIENCE).unwrap()), [CL_SUBMITTED, CL_RUNNING, CL_COMPLETE]);
+    assert_eq!(
+        [(); 3].map(|()| seen.recv_timeout(PATIENCE).unwrap()),
+        [CL_SUBMITTED, CL_RUNNING, CL_COMPLETE]
+    );
 }
 
 #[test]
@@ -83,11 +100,24 @@ fn a_callback_that_would_wait_for_its_own_command_gets_an_error() {
     let (buffer, gate) = (session.buffer(&[0]), gate(&session));
     let (queue, handle, (sender, codes)) = (session.queue, buffer.handle, channel());
     on_status(fill(queue, &buffer, 1, &[gate]), CL_RUNNING, move |_| {
-        let write = cl!(clEnqueueWriteBuffer(queue, handle, CL_TRUE, 0, 4, [2_i32].as_ptr().cast(), 0, null(), null_mut()));
+        let write = cl!(clEnqueueWriteBuffer(
+            queue,
+            handle,
+            CL_TRUE,
+            0,
+            4,
+            [2_i32].as_ptr().cast(),
+            0,
+            null(),
+            null_mut()
+        ));
         sender.send([write, cl!(clFinish(queue))]).unwrap();
     });
     cl!(clSetUserEventStatus(gate, CL_COMPLETE));
-    assert_eq!((codes.recv_timeout(PATIENCE), buffer.read()), (Ok([CL_INVALID_OPERATION; 2]), vec![1]));
+    assert_eq!(
+        (codes.recv_timeout(PATIENCE), buffer.read()),
+        (Ok([CL_INVALID_OPERATION; 2]), vec![1])
+    );
 }
 
 #[test]
@@ -128,7 +158,8 @@ fn an_out_of_order_queue_runs_exactly_the_commands_whose_gates_are_open() {
     // Each event, with the index of the last gate that it depends on.
     let mut events: Vec<_> = gates.into_iter().zip(0..).collect();
     for _ in 0..200 {
-        let [(first, first_gate), (second, second_gate)] = [(); 2].map(|()| events[random.usize(..events.len())]);
+        let [(first, first_gate), (second, second_gate)] =
+            [(); 2].map(|()| events[random.usize(..events.len())]);
         let count = random.usize(1..=2);
         let last_gate = [first_gate, second_gate][..count].iter().copied().max().unwrap();
         events.push((fill(queue, &buffer, 1, &[first, second][..count]), last_gate));
@@ -137,7 +168,11 @@ fn an_out_of_order_queue_runs_exactly_the_commands_whose_gates_are_open() {
         cl!(clSetUserEventStatus(gate, CL_COMPLETE));
         // It is the newest command, so all others that can run have by its end.
         checked(cl!(clWaitForEvents(1, &fill(queue, &buffer, 1, &[])))).unwrap();
-        assert!(events.iter().all(|&(event, last_gate)| (status(event) == CL_COMPLETE) == (last_gate <= opened)));
+        assert!(
+            events
+                .iter()
+                .all(|&(event, last_gate)| (status(event) == CL_COMPLETE) == (last_gate <= opened))
+        );
     }
 }
 
@@ -161,13 +196,22 @@ fn a_chain_that_threads_pass_between_queues_runs_in_order() {
     let kernel = session.kernel("kernel void k(global uint *n) { *n = *n * 3 + 1; }", "");
     let buffer = session.buffer(&[0_u32]);
     kernel.set(&[&buffer]).unwrap();
-    let queues = [0, 0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE].map(|flags| queue_with(&session, flags) as usize);
+    let queues = [0, 0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE]
+        .map(|flags| queue_with(&session, flags) as usize);
     let (gate, kernel) = (gate(&session), kernel.handle as usize);
     cl!(clSetUserEventStatus(gate, CL_COMPLETE));
     let last = std::sync::Mutex::new(gate as usize);
     let extend = |link: usize| {
-        let (queue, mut event, mut last) = (queues[link % 3] as cl_command_queue, null_mut(), last.lock().unwrap());
-        checked(cl!(clEnqueueTask(queue, kernel as cl_kernel, 1, &(*last as cl_event), &mut event))).unwrap();
+        let (queue, mut event, mut last) =
+            (queues[link % 3] as cl_command_queue, null_mut(), last.lock().unwrap());
+        checked(cl!(clEnqueueTask(
+            queue,
+            kernel as cl_kernel,
+            1,
+            &(*last as cl_event),
+            &mut event
+        )))
+        .unwrap();
         *last = event as usize;
         drop(last);
         match link % 7 {
@@ -176,9 +220,14 @@ fn a_chain_that_threads_pass_between_queues_runs_in_order() {
             _ => (),
         }
     };
-    std::thread::scope(|scope| (0..THREADS).for_each(|_| _ = scope.spawn(|| (0..LINKS).for_each(extend))));
+    std::thread::scope(|scope| {
+        (0..THREADS).for_each(|_| _ = scope.spawn(|| (0..LINKS).for_each(extend)))
+    });
     checked(cl!(clWaitForEvents(1, &(last.into_inner().unwrap() as cl_event)))).unwrap();
-    assert_eq!(buffer.read(), [(0..THREADS * LINKS).fold(0_u32, |n, _| n.wrapping_mul(3).wrapping_add(1))]);
+    assert_eq!(
+        buffer.read(),
+        [(0..THREADS * LINKS).fold(0_u32, |n, _| n.wrapping_mul(3).wrapping_add(1))]
+    );
 }
 
 #[test]
@@ -197,6 +246,9 @@ fn profiling_times_ascend_on_the_host_clock() {
     }
     times.push(now());
     assert!(times.is_sorted(), "{times:?}");
-    let unprofiled = info!(clGetEventProfilingInfo(fill(session.queue, &buffer, 1, &[]), CL_PROFILING_COMMAND_END));
+    let unprofiled = info!(clGetEventProfilingInfo(
+        fill(session.queue, &buffer, 1, &[]),
+        CL_PROFILING_COMMAND_END
+    ));
     assert_eq!(unprofiled, Err::<Vec<u64>, _>(CL_PROFILING_INFO_NOT_AVAILABLE));
 }

@@ -57,21 +57,35 @@ fn the_running_command_fails_in_the_child_and_later_ones_run() {
     in_child(&[], || {
         let (session, turn) = (Session::cpu(), AtomicU32::new(0));
         let (kernel, buffer) = (session.kernel(source, ""), session.buffer(&[0]));
-        let other_queue = create!(clCreateCommandQueue(session.context, session.device, 0)).unwrap();
+        let other_queue =
+            create!(clCreateCommandQueue(session.context, session.device, 0)).unwrap();
         let (mut running, mut filled, mut elsewhere) = (null_mut(), null_mut(), null_mut());
         cl!(clSetKernelArgSVMPointer(kernel.handle, 0, turn.as_ptr().cast()));
         checked(cl!(clEnqueueTask(session.queue, kernel.handle, 0, null(), &mut running))).unwrap();
-        cl!(clEnqueueFillBuffer(session.queue, buffer.handle, [7_i32].as_ptr().cast(), 4, 0, 4, 0, null(), &mut filled));
+        cl!(clEnqueueFillBuffer(
+            session.queue,
+            buffer.handle,
+            [7_i32].as_ptr().cast(),
+            4,
+            0,
+            4,
+            0,
+            null(),
+            &mut filled
+        ));
         cl!(clEnqueueMarkerWithWaitList(other_queue, 1, &filled, &mut elsewhere));
         while turn.load(SeqCst) != 1 {
             std::thread::sleep(Duration::from_millis(1));
         }
         let outcome = || {
             assert_eq!(cl!(clWaitForEvents(1, &elsewhere)), CL_SUCCESS);
-            let status = info!(clGetEventInfo(running, CL_EVENT_COMMAND_EXECUTION_STATUS)).unwrap()[0];
+            let status =
+                info!(clGetEventInfo(running, CL_EVENT_COMMAND_EXECUTION_STATUS)).unwrap()[0];
             [status, cl!(clFinish(session.queue)), buffer.read()[0]]
         };
-        let child_is_right = succeeds_when_forked(|| assert_eq!(outcome(), [CL_OUT_OF_RESOURCES, CL_OUT_OF_RESOURCES, 7]));
+        let child_is_right = succeeds_when_forked(|| {
+            assert_eq!(outcome(), [CL_OUT_OF_RESOURCES, CL_OUT_OF_RESOURCES, 7])
+        });
         turn.store(2, SeqCst);
         assert_eq!((child_is_right, outcome()), (true, [CL_COMPLETE, CL_SUCCESS, 7]));
     });
@@ -86,7 +100,14 @@ fn a_child_finds_no_lock_taken_while_other_threads_build_and_launch() {
         let (session, kernel) = (&session, kernel.handle as usize);
         let launch = || {
             for _ in 0..20 {
-                checked(cl!(clEnqueueTask(session.queue, kernel as cl_kernel, 0, null(), null_mut()))).unwrap();
+                checked(cl!(clEnqueueTask(
+                    session.queue,
+                    kernel as cl_kernel,
+                    0,
+                    null(),
+                    null_mut()
+                )))
+                .unwrap();
             }
             cl!(clFinish(session.queue))
         };

@@ -69,7 +69,9 @@ pub fn checked(code: cl_int) -> Result<(), cl_int> {
     if code == CL_SUCCESS { Ok(()) } else { Err(code) }
 }
 
-pub fn query<T: Pod>(ask: impl Fn(usize, *mut c_void, *mut usize) -> cl_int) -> Result<Vec<T>, cl_int> {
+pub fn query<T: Pod>(
+    ask: impl Fn(usize, *mut c_void, *mut usize) -> cl_int,
+) -> Result<Vec<T>, cl_int> {
     let mut size = 0;
     checked(ask(0, null_mut(), &mut size))?;
     let mut values = vec![T::zeroed(); size / size_of::<T>()];
@@ -117,7 +119,9 @@ impl Session {
     /// A program that is not yet built.
     pub fn source(&self, source: impl AsRef<[u8]>) -> Program<'_> {
         let (mut start, length) = (source.as_ref().as_ptr().cast(), source.as_ref().len());
-        self.program(create!(clCreateProgramWithSource(self.context, 1, &mut start, &length)).unwrap())
+        self.program(
+            create!(clCreateProgramWithSource(self.context, 1, &mut start, &length)).unwrap(),
+        )
     }
 
     /// Takes over a reference to a program.
@@ -141,7 +145,12 @@ impl Session {
     pub fn buffer<T: Pod>(&self, values: &[T]) -> Buffer<'_, T> {
         let (size, start) = (size_of_val(values), values.as_ptr().cast_mut().cast());
         let handle = create!(clCreateBuffer(self.context, CL_MEM_COPY_HOST_PTR, size, start));
-        Buffer { session: self, handle: handle.unwrap(), length: values.len(), element: PhantomData }
+        Buffer {
+            session: self,
+            handle: handle.unwrap(),
+            length: values.len(),
+            element: PhantomData,
+        }
     }
 }
 
@@ -206,9 +215,20 @@ impl Kernel<'_> {
     pub fn run(&self, range: &NdRange, arguments: &[&dyn Argument]) -> Result<(), cl_int> {
         self.set(arguments)?;
         let pointer = |sizes: &[usize]| if sizes.is_empty() { null() } else { sizes.as_ptr() };
-        let [offset, global, local] = [&range.offset, &range.global, &range.local].map(|sizes| pointer(sizes));
+        let [offset, global, local] =
+            [&range.offset, &range.global, &range.local].map(|sizes| pointer(sizes));
         let (queue, dimensions) = (self.session.queue, range.global.len() as u32);
-        checked(cl!(clEnqueueNDRangeKernel(queue, self.handle, dimensions, offset, global, local, 0, null(), null_mut())))?;
+        checked(cl!(clEnqueueNDRangeKernel(
+            queue,
+            self.handle,
+            dimensions,
+            offset,
+            global,
+            local,
+            0,
+            null(),
+            null_mut()
+        )))?;
         checked(cl!(clFinish(queue)))
     }
 }
@@ -243,7 +263,18 @@ impl<T: Pod> Buffer<'_, T> {
         let mut values = vec![T::zeroed(); self.length];
         let (size, start) = (size_of_val(&values[..]), values.as_mut_ptr().cast());
         let queue = self.session.queue;
-        checked(cl!(clEnqueueReadBuffer(queue, self.handle, CL_TRUE, 0, size, start, 0, null(), null_mut()))).unwrap();
+        checked(cl!(clEnqueueReadBuffer(
+            queue,
+            self.handle,
+            CL_TRUE,
+            0,
+            size,
+            start,
+            0,
+            null(),
+            null_mut()
+        )))
+        .unwrap();
         values
     }
 }
@@ -306,11 +337,21 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Outpu
         return None;
     }
     let output = Command::new(std::env::current_exe().unwrap())
-        .args(["--exact", "--nocapture", "--include-ignored", std::thread::current().name().unwrap()])
+        .args([
+            "--exact",
+            "--nocapture",
+            "--include-ignored",
+            std::thread::current().name().unwrap(),
+        ])
         .envs(variables.iter().copied())
         .env(WANTED_CALL, call)
         .output()
         .unwrap();
-    assert!(output.status.success(), "with {variables:?}, {}:\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "with {variables:?}, {}:\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     Some(output)
 }

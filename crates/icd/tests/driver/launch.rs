@@ -40,7 +40,10 @@ fn bad_ranges_get_their_codes() {
     assert_eq!(launch(range(&[1 << 20], &[1 << 20])), Err(CL_INVALID_WORK_ITEM_SIZE));
     assert_eq!(launch(range(&[1024, 1024], &[1024, 1024])), Err(CL_INVALID_WORK_GROUP_SIZE));
     assert_eq!(launch(range(&[1 << 40, 1 << 40], &[])), Err(CL_INVALID_GLOBAL_WORK_SIZE));
-    assert_eq!(launch(NdRange { offset: vec![usize::MAX], ..range(&[8], &[]) }), Err(CL_INVALID_GLOBAL_OFFSET));
+    assert_eq!(
+        launch(NdRange { offset: vec![usize::MAX], ..range(&[8], &[]) }),
+        Err(CL_INVALID_GLOBAL_OFFSET)
+    );
     assert_eq!(launch(range(&[0], &[])), Ok(()));
     assert_eq!(buffer.read(), [0; 8]);
 }
@@ -57,7 +60,10 @@ fn bad_arguments_get_their_codes() {
     for number in [7, 1_000_000, 1_f64.to_bits(), (-8_i64).cast_unsigned()] {
         assert_eq!(kernel.set(&[&number]), Err(CL_INVALID_MEM_OBJECT));
     }
-    assert_eq!([0, 8, 64].map(|size| kernel.set(&[&Local(size)])), [Ok(()), Ok(()), Err(CL_INVALID_ARG_SIZE)]);
+    assert_eq!(
+        [0, 8, 64].map(|size| kernel.set(&[&Local(size)])),
+        [Ok(()), Ok(()), Err(CL_INVALID_ARG_SIZE)]
+    );
     assert_eq!(kernel.set(&[&other.buffer(&[0])]), Err(CL_INVALID_CONTEXT));
     kernel.set(&[&buffer, &1]).unwrap();
     drop(buffer);
@@ -67,7 +73,8 @@ fn bad_arguments_get_their_codes() {
 #[test]
 fn a_required_group_beyond_the_devices_limit_is_refused() {
     let session = Session::cpu();
-    let kernel = session.kernel("__attribute__((reqd_work_group_size(1024, 1024, 1))) kernel void k() {}", "");
+    let kernel = session
+        .kernel("__attribute__((reqd_work_group_size(1024, 1024, 1))) kernel void k() {}", "");
     assert_eq!(kernel.run(&range(&[1024, 1024], &[]), &[]), Err(CL_INVALID_WORK_GROUP_SIZE));
 }
 
@@ -77,7 +84,10 @@ fn too_much_local_memory_is_refused() {
     let kernel = session.kernel("kernel void k(local int *a, local int *b) { *a = *b; }", "");
     let limit = info!(clGetDeviceInfo(session.device, CL_DEVICE_LOCAL_MEM_SIZE)).unwrap()[0];
     for sizes in [[limit, 4], [usize::MAX, usize::MAX]] {
-        assert_eq!(kernel.run(&range(&[1], &[]), &[&Local(sizes[0]), &Local(sizes[1])]), Err(CL_OUT_OF_RESOURCES));
+        assert_eq!(
+            kernel.run(&range(&[1], &[]), &[&Local(sizes[0]), &Local(sizes[1])]),
+            Err(CL_OUT_OF_RESOURCES)
+        );
     }
 }
 
@@ -115,7 +125,19 @@ fn a_native_kernel_gets_the_addresses_of_its_buffers() {
     let mut arguments = Arguments { factor: 5, values: buffer.handle.cast() };
     let (mut slot, start) = ((&raw const arguments.values).cast(), (&raw mut arguments).cast());
     let (queue, size) = (session.queue, size_of::<Arguments>());
-    checked(cl!(clEnqueueNativeKernel(queue, Some(scale), start, size, 1, &buffer.handle, &mut slot, 0, null(), null_mut()))).unwrap();
+    checked(cl!(clEnqueueNativeKernel(
+        queue,
+        Some(scale),
+        start,
+        size,
+        1,
+        &buffer.handle,
+        &mut slot,
+        0,
+        null(),
+        null_mut()
+    )))
+    .unwrap();
     assert_eq!(buffer.read(), [10, 15]);
 }
 
@@ -124,7 +146,14 @@ fn sub_devices_run_what_their_parent_built() {
     in_child(&[("OXCL_THREADS", "3")], || {
         let session = Session::cpu();
         let (mut parts, counts) = ([null_mut(); 2], [CL_DEVICE_PARTITION_BY_COUNTS, 2, 1, 0, 0]);
-        checked(cl!(clCreateSubDevices(session.device, counts.as_ptr(), 2, parts.as_mut_ptr(), null_mut()))).unwrap();
+        checked(cl!(clCreateSubDevices(
+            session.device,
+            counts.as_ptr(),
+            2,
+            parts.as_mut_ptr(),
+            null_mut()
+        )))
+        .unwrap();
         let (kernel, buffer) = (session.kernel(ADD, ""), session.buffer(&[0]));
         for (part, units) in parts.into_iter().zip([2_u32, 1]) {
             assert_eq!(info!(clGetDeviceInfo(part, CL_DEVICE_MAX_COMPUTE_UNITS)), Ok(vec![units]));
@@ -136,7 +165,10 @@ fn sub_devices_run_what_their_parent_built() {
         }
         assert_eq!(buffer.read(), [3]);
         let too_many = [CL_DEVICE_PARTITION_BY_COUNTS, 2, 2, 0, 0];
-        assert_eq!(cl!(clCreateSubDevices(session.device, too_many.as_ptr(), 0, null_mut(), null_mut())), CL_INVALID_DEVICE_PARTITION_COUNT);
+        assert_eq!(
+            cl!(clCreateSubDevices(session.device, too_many.as_ptr(), 0, null_mut(), null_mut())),
+            CL_INVALID_DEVICE_PARTITION_COUNT
+        );
     });
 }
 
@@ -146,27 +178,57 @@ fn the_older_fission_calls_divide_equally_and_by_names() {
         let device = Session::cpu().device;
         let units = |properties: &[u64]| {
             let (mut parts, mut count) = ([null_mut(); 4], 0);
-            checked(cl!(clCreateSubDevicesEXT(device, properties.as_ptr(), 4, parts.as_mut_ptr(), &mut count)))?;
-            let units_of = |part: &cl_device_id| info!(clGetDeviceInfo(*part, CL_DEVICE_MAX_COMPUTE_UNITS)).unwrap()[0];
+            checked(cl!(clCreateSubDevicesEXT(
+                device,
+                properties.as_ptr(),
+                4,
+                parts.as_mut_ptr(),
+                &mut count
+            )))?;
+            let units_of = |part: &cl_device_id| {
+                info!(clGetDeviceInfo(*part, CL_DEVICE_MAX_COMPUTE_UNITS)).unwrap()[0]
+            };
             Ok(parts[..count as usize].iter().map(units_of).collect::<Vec<u32>>())
         };
         assert_eq!(units(&[CL_DEVICE_PARTITION_EQUALLY_EXT, 2, 0]), Ok(vec![2, 2]));
-        assert_eq!(units(&[CL_DEVICE_PARTITION_EQUALLY_EXT, 5, 0]), Err(CL_INVALID_PARTITION_COUNT_EXT));
+        assert_eq!(
+            units(&[CL_DEVICE_PARTITION_EQUALLY_EXT, 5, 0]),
+            Err(CL_INVALID_PARTITION_COUNT_EXT)
+        );
         assert_eq!(units(&[CL_DEVICE_PARTITION_BY_NAMES_EXT, 3, 0, 1, u64::MAX, 0]), Ok(vec![3]));
-        assert_eq!(units(&[CL_DEVICE_PARTITION_BY_NAMES_EXT, 4, u64::MAX, 0]), Err(CL_INVALID_PARTITION_NAME_EXT));
+        assert_eq!(
+            units(&[CL_DEVICE_PARTITION_BY_NAMES_EXT, 4, u64::MAX, 0]),
+            Err(CL_INVALID_PARTITION_NAME_EXT)
+        );
     });
 }
 
 #[test]
 fn each_affinity_domain_shares_out_all_compute_units() {
     let device = Session::cpu().device;
-    let units = |device: cl_device_id| -> u32 { info!(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS)).unwrap()[0] };
-    let advertised: u64 = info!(clGetDeviceInfo(device, CL_DEVICE_PARTITION_AFFINITY_DOMAIN)).unwrap()[0];
+    let units = |device: cl_device_id| -> u32 {
+        info!(clGetDeviceInfo(device, CL_DEVICE_MAX_COMPUTE_UNITS)).unwrap()[0]
+    };
+    let advertised: u64 =
+        info!(clGetDeviceInfo(device, CL_DEVICE_PARTITION_AFFINITY_DOMAIN)).unwrap()[0];
     for domain in (0..6).map(|bit| 1 << bit) {
         let properties = [CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, domain as isize, 0];
         let (mut parts, mut count) = (vec![null_mut(); units(device) as usize], 0);
-        let code = cl!(clCreateSubDevices(device, properties.as_ptr(), units(device), parts.as_mut_ptr(), &mut count));
+        let code = cl!(clCreateSubDevices(
+            device,
+            properties.as_ptr(),
+            units(device),
+            parts.as_mut_ptr(),
+            &mut count
+        ));
         let total: u32 = parts[..count as usize].iter().copied().map(units).sum();
-        assert_eq!((code, total), if advertised & domain == 0 { (CL_INVALID_VALUE, 0) } else { (CL_SUCCESS, units(device)) });
+        assert_eq!(
+            (code, total),
+            if advertised & domain == 0 {
+                (CL_INVALID_VALUE, 0)
+            } else {
+                (CL_SUCCESS, units(device))
+            }
+        );
     }
 }

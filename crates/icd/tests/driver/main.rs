@@ -1,4 +1,25 @@
 //! End-to-end tests. They load the built driver library and call it through its dispatch table,
-//! as an ICD loader does. Every file in this folder is a module.
+//! as an ICD loader does.
 
-automod::dir!("tests/driver");
+mod builtins_check;
+mod builtins_convert;
+mod builtins_float;
+mod builtins_groups;
+mod builtins_integer;
+mod builtins_memory;
+mod cpu_images;
+mod cpu_launch;
+mod events;
+mod fork;
+mod harness;
+mod language;
+mod launch;
+mod memory;
+mod nvidia;
+mod process;
+mod programs;
+mod random_kernels;
+mod sanitizer;
+mod spirv;
+mod stored;
+mod vectorizer;

@@ -17,20 +17,28 @@ fn no_slot_of_the_dispatch_table_is_null() {
     // SAFETY: the table is a sequence of pointers.
     let slots = unsafe { std::ptr::from_ref(dispatch()).cast::<[usize; SLOTS]>().read() };
     assert_eq!(slots.iter().position(|slot| *slot == 0), None);
-    assert_eq!(create!(clCreateFromGLBuffer(Session::cpu().context, 0, 1)), Err(CL_INVALID_OPERATION));
+    assert_eq!(
+        create!(clCreateFromGLBuffer(Session::cpu().context, 0, 1)),
+        Err(CL_INVALID_OPERATION)
+    );
 }
 
 #[test]
 fn the_systems_loader_finds_the_platform() {
     let vendors = tempfile::tempdir().unwrap();
-    std::fs::write(vendors.path().join("oxcl.icd"), library_path().as_os_str().as_encoded_bytes()).unwrap();
+    std::fs::write(vendors.path().join("oxcl.icd"), library_path().as_os_str().as_encoded_bytes())
+        .unwrap();
     in_child(&[("OCL_ICD_VENDORS", &format!("{}/", vendors.path().display()))], || {
         use opencl_sys::cl_function_types::{clGetPlatformIDs_t, clGetPlatformInfo_t};
         let mut found = null_mut();
         // SAFETY: the loader's symbols have these types, and get valid arguments.
         let name = unsafe {
             let loader = libloading::Library::new("libOpenCL.so.1").unwrap();
-            loader.get::<clGetPlatformIDs_t>(b"clGetPlatformIDs").unwrap().unwrap()(1, &mut found, null_mut());
+            loader.get::<clGetPlatformIDs_t>(b"clGetPlatformIDs").unwrap().unwrap()(
+                1,
+                &mut found,
+                null_mut(),
+            );
             let get = loader.get::<clGetPlatformInfo_t>(b"clGetPlatformInfo").unwrap().unwrap();
             query(|size, value, needed| get(found, CL_PLATFORM_NAME, size, value, needed))
         };
@@ -46,10 +54,18 @@ fn a_version_2_loader_gets_functions_by_name_and_its_data_in_every_object() {
         let find = |name: &CStr| cl!(clGetExtensionFunctionAddress(name.as_ptr()));
         // SAFETY: the functions have these types, and each object starts with two words.
         unsafe {
-            let lookup = std::mem::transmute::<*mut c_void, Lookup>(find(c"clIcdGetFunctionAddressForPlatformKHR"));
-            assert_eq!(lookup(platform(), c"clFinish".as_ptr()), dispatch().clFinish.unwrap() as *mut c_void);
+            let lookup = std::mem::transmute::<*mut c_void, Lookup>(find(
+                c"clIcdGetFunctionAddressForPlatformKHR",
+            ));
+            assert_eq!(
+                lookup(platform(), c"clFinish".as_ptr()),
+                dispatch().clFinish.unwrap() as *mut c_void
+            );
             assert_eq!(lookup(platform(), c"clNothing".as_ptr()), null_mut());
-            std::mem::transmute::<*mut c_void, SetData>(find(c"clIcdSetPlatformDispatchDataKHR"))(platform(), 0x1234);
+            std::mem::transmute::<*mut c_void, SetData>(find(c"clIcdSetPlatformDispatchDataKHR"))(
+                platform(),
+                0x1234,
+            );
             let session = Session::cpu();
             for object in [platform(), session.device, session.context, session.queue] {
                 assert_eq!(object.cast::<usize>().add(1).read(), 0x1234);
@@ -64,7 +80,10 @@ fn handles_of_the_wrong_type_are_errors() {
     assert_eq!(cl!(clFinish(session.context)), CL_INVALID_COMMAND_QUEUE);
     assert_eq!(cl!(clReleaseMemObject(null_mut())), CL_INVALID_MEM_OBJECT);
     assert_eq!(create!(clCreateKernel(session.queue, c"k".as_ptr())), Err(CL_INVALID_PROGRAM));
-    assert_eq!(cl!(clEnqueueMarkerWithWaitList(session.queue, 1, &null_mut(), null_mut())), CL_INVALID_EVENT_WAIT_LIST);
+    assert_eq!(
+        cl!(clEnqueueMarkerWithWaitList(session.queue, 1, &null_mut(), null_mut())),
+        CL_INVALID_EVENT_WAIT_LIST
+    );
 }
 
 #[test]
@@ -72,7 +91,10 @@ fn a_queue_keeps_its_released_context_usable() {
     let device = Session::cpu().device;
     let context = create!(clCreateContext(null(), 1, &device, None, null_mut())).unwrap();
     let queue = create!(clCreateCommandQueue(context, device, 0)).unwrap();
-    assert_eq!([cl!(clReleaseContext(context)), cl!(clReleaseContext(context))], [CL_SUCCESS, CL_INVALID_CONTEXT]);
+    assert_eq!(
+        [cl!(clReleaseContext(context)), cl!(clReleaseContext(context))],
+        [CL_SUCCESS, CL_INVALID_CONTEXT]
+    );
     assert_eq!(info!(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT)), Ok(vec![context as usize]));
     assert!(create!(clCreateBuffer(context, 0, 4, null_mut())).is_ok());
 }
@@ -84,7 +106,10 @@ fn a_device_answers_only_the_queries_that_it_advertises() {
         assert_eq!(info!(clGetDeviceInfo(device, name)), Err::<Vec<u8>, _>(CL_INVALID_VALUE));
     }
     let mut short = [7_u8; 2];
-    assert_eq!(cl!(clGetDeviceInfo(device, CL_DEVICE_VENDOR, 2, short.as_mut_ptr().cast(), null_mut())), CL_INVALID_VALUE);
+    assert_eq!(
+        cl!(clGetDeviceInfo(device, CL_DEVICE_VENDOR, 2, short.as_mut_ptr().cast(), null_mut())),
+        CL_INVALID_VALUE
+    );
     assert_eq!(short, [7; 2]);
 }
 
@@ -107,9 +132,11 @@ fn the_profile_has_a_line_for_each_build_kernel_and_transfer() {
         let summary = |line: &str| {
             let record: serde_json::Value = serde_json::from_str(line).unwrap();
             assert!(record["start"].as_u64().unwrap() <= record["end"].as_u64().unwrap());
-            format!("{} {} {}", record["activity"], record["name"], record["bytes"]).replace('"', "")
+            format!("{} {} {}", record["activity"], record["name"], record["bytes"])
+                .replace('"', "")
         };
-        let lines: Vec<_> = std::fs::read_to_string(file.path()).unwrap().lines().map(summary).collect();
+        let lines: Vec<_> =
+            std::fs::read_to_string(file.path()).unwrap().lines().map(summary).collect();
         assert_eq!(lines, ["build k 0", "build code of k 0", "kernel k 0", "transfer read 16384"]);
     }
 }
@@ -121,7 +148,8 @@ fn a_process_may_exit_while_a_kernel_is_compiled() {
             let session = Session::cpu();
             let (kernel, buffer) = (session.kernel(INCREMENT, ""), session.buffer(&[0]));
             kernel.set(&[&buffer]).unwrap();
-            checked(cl!(clEnqueueTask(session.queue, kernel.handle, 0, null(), null_mut()))).unwrap();
+            checked(cl!(clEnqueueTask(session.queue, kernel.handle, 0, null(), null_mut())))
+                .unwrap();
             cl!(clFlush(session.queue));
             std::thread::sleep(std::time::Duration::from_millis(pause));
         });

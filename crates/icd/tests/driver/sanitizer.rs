@@ -27,17 +27,26 @@ const CASES: &[(Kind, &str)] = &[
     (OutOfBounds, "heap[g + BUG(1, 0)] = g; //!"),
     (OutOfBounds, "global int *far = (global int *)links[0];\n far[g + BUG(1, 0)] = g; //!"),
     (OutOfBounds, "l[i + BUG(1, 0)] = i; //!"),
-    (OutOfBounds, "local int tile[BUG(15, 16)];\n tile[i] = g; //!\n barrier(CLK_LOCAL_MEM_FENCE); a[g] = tile[0];"),
+    (
+        OutOfBounds,
+        "local int tile[BUG(15, 16)];\n tile[i] = g; //!\n barrier(CLK_LOCAL_MEM_FENCE); a[g] = tile[0];",
+    ),
     (OutOfBounds, "int own[8] = {0};\n own[g % BUG(9, 8)] = 1; //!\n a[g] = own[n % 8];"),
     (OutOfBounds, "Row row = {{1, 2, 3, 4}};\n a[g] = row.x[g % BUG(5, 4)]; //!"),
     (OutOfBounds, "a[g] = vload4(0, b + min(g, BUG(61, 60))).w; //!"),
     (OutOfBounds, "if (g < BUG(17, 16)) ((global Row *)a)[g] = ((global Row *)b)[0]; //!"),
     (OutOfBounds, "global int *p = g % 2 ? a : part;\n if (g < BUG(64, 32)) p[g] = 1; //!"),
-    (OutOfBounds, "int sum = 0;\n for (global int *p = b; p < b + n + BUG(1, 0); p++)\n sum += *p; //!\n a[g] = sum;"),
+    (
+        OutOfBounds,
+        "int sum = 0;\n for (global int *p = b; p < b + n + BUG(1, 0); p++)\n sum += *p; //!\n a[g] = sum;",
+    ),
     (OutOfBounds, "atomic_inc(&a[n - BUG(0, 1)]); //!"),
     (OutOfBounds, "if (g < BUG(9, 8)) first[g] = second[g]; //!"),
     (OutOfBounds, "int unused = b[g + BUG(1, 0)]; //!"),
-    (DataRace, "global int4 *v = (global int4 *)a; if (g == 0) v->x = 1;\n if (g == 1) b[0] = v->BUG(x, y); //!"),
+    (
+        DataRace,
+        "global int4 *v = (global int4 *)a; if (g == 0) v->x = 1;\n if (g == 1) b[0] = v->BUG(x, y); //!",
+    ),
     (NullPointer, "if (BUG(1, nothing)) nothing[g] = 1; //!"),
     (Misaligned, "a[g] = *(global int *)((global char *)b + BUG(2, 4)); //!"),
     (Misaligned, "if (g == 0) *(global int4 *)(a + BUG(1, 4)) = n; //!"),
@@ -47,21 +56,57 @@ const CASES: &[(Kind, &str)] = &[
     (DataRace, "a[BUG(i, g)] = g; //!"),
     (DataRace, "BUG(a[0] += 1, atomic_inc(a)); //!"),
     (DataRace, "a[g] = g;\n barrier(CLK_GLOBAL_MEM_FENCE);\n b[g] = a[g ^ BUG(16, 1)]; //!"),
-    (DataRace, "a[g] = g;\n barrier(BUG(CLK_LOCAL_MEM_FENCE, CLK_GLOBAL_MEM_FENCE));\n b[g] = a[g ^ 1]; //!"),
-    (DataRace, "l[i] = 0; barrier(CLK_LOCAL_MEM_FENCE);\n l[i] = g;\n BUG(, barrier(CLK_LOCAL_MEM_FENCE));\n a[g] = l[15 - i]; //!"),
-    (DataRace, "l[i] = g; barrier(CLK_LOCAL_MEM_FENCE);\n int next = l[(i + 1) % 16];\n BUG(, barrier(CLK_LOCAL_MEM_FENCE));\n l[i] = next; //!"),
-    (DataRace, "if (i == 0) l[0] = 0; barrier(CLK_LOCAL_MEM_FENCE);\n atomic_inc(l);\n BUG(, barrier(CLK_LOCAL_MEM_FENCE));\n a[g] = l[0]; //!"),
+    (
+        DataRace,
+        "a[g] = g;\n barrier(BUG(CLK_LOCAL_MEM_FENCE, CLK_GLOBAL_MEM_FENCE));\n b[g] = a[g ^ 1]; //!",
+    ),
+    (
+        DataRace,
+        "l[i] = 0; barrier(CLK_LOCAL_MEM_FENCE);\n l[i] = g;\n BUG(, barrier(CLK_LOCAL_MEM_FENCE));\n a[g] = l[15 - i]; //!",
+    ),
+    (
+        DataRace,
+        "l[i] = g; barrier(CLK_LOCAL_MEM_FENCE);\n int next = l[(i + 1) % 16];\n BUG(, barrier(CLK_LOCAL_MEM_FENCE));\n l[i] = next; //!",
+    ),
+    (
+        DataRace,
+        "if (i == 0) l[0] = 0; barrier(CLK_LOCAL_MEM_FENCE);\n atomic_inc(l);\n BUG(, barrier(CLK_LOCAL_MEM_FENCE));\n a[g] = l[0]; //!",
+    ),
     (DataRace, "((global char *)a)[BUG(g & ~1, g)] = g; //!"),
-    (DataRace, "l[i] = 0; barrier(CLK_LOCAL_MEM_FENCE); l[i] = g;\n BUG(, sub_group_barrier(CLK_LOCAL_MEM_FENCE));\n a[g] = l[i ^ 1]; //!"),
-    (DataRace, "if (i != 0) return;\n b[group] = g;\n \
-        if (atomic_fetch_add_explicit((global atomic_int *)a, 1, BUG(memory_order_relaxed, memory_order_acq_rel)) == 3)\n a[1] = b[0]; //!"),
-    (DataRace, "if (i != 0) return;\n b[group] = g; BUG(, mem_fence(CLK_GLOBAL_MEM_FENCE));\n \
-        if (atomic_inc(a) < 3) return; mem_fence(CLK_GLOBAL_MEM_FENCE);\n a[1] = b[0]; //!"),
-    (DivergentBarrier, "if (BUG(i < 8, group < 2))\n barrier(CLK_LOCAL_MEM_FENCE); //!\n a[g] = 1;"),
-    (DivergentBarrier, "if (g >= BUG(60, 48)) return;\n barrier(CLK_LOCAL_MEM_FENCE); //!\n a[g] = 1;"),
-    (DivergentBarrier, "for (int k = BUG(i, 0); k < n - 8; k += 16)\n barrier(CLK_LOCAL_MEM_FENCE); //!"),
-    (UninitializedRead, "if (i < BUG(15, 16)) l[i] = g; barrier(CLK_LOCAL_MEM_FENCE);\n a[g] = l[15 - i]; //!"),
-    (UninitializedRead, "local int count; if (BUG(g, i) == 0) count = 0; barrier(CLK_LOCAL_MEM_FENCE);\n a[g] = atomic_inc(&count); //!"),
+    (
+        DataRace,
+        "l[i] = 0; barrier(CLK_LOCAL_MEM_FENCE); l[i] = g;\n BUG(, sub_group_barrier(CLK_LOCAL_MEM_FENCE));\n a[g] = l[i ^ 1]; //!",
+    ),
+    (
+        DataRace,
+        "if (i != 0) return;\n b[group] = g;\n \
+        if (atomic_fetch_add_explicit((global atomic_int *)a, 1, BUG(memory_order_relaxed, memory_order_acq_rel)) == 3)\n a[1] = b[0]; //!",
+    ),
+    (
+        DataRace,
+        "if (i != 0) return;\n b[group] = g; BUG(, mem_fence(CLK_GLOBAL_MEM_FENCE));\n \
+        if (atomic_inc(a) < 3) return; mem_fence(CLK_GLOBAL_MEM_FENCE);\n a[1] = b[0]; //!",
+    ),
+    (
+        DivergentBarrier,
+        "if (BUG(i < 8, group < 2))\n barrier(CLK_LOCAL_MEM_FENCE); //!\n a[g] = 1;",
+    ),
+    (
+        DivergentBarrier,
+        "if (g >= BUG(60, 48)) return;\n barrier(CLK_LOCAL_MEM_FENCE); //!\n a[g] = 1;",
+    ),
+    (
+        DivergentBarrier,
+        "for (int k = BUG(i, 0); k < n - 8; k += 16)\n barrier(CLK_LOCAL_MEM_FENCE); //!",
+    ),
+    (
+        UninitializedRead,
+        "if (i < BUG(15, 16)) l[i] = g; barrier(CLK_LOCAL_MEM_FENCE);\n a[g] = l[15 - i]; //!",
+    ),
+    (
+        UninitializedRead,
+        "local int count; if (BUG(g, i) == 0) count = 0; barrier(CLK_LOCAL_MEM_FENCE);\n a[g] = atomic_inc(&count); //!",
+    ),
     (DivisionByZero, "a[g] = BUG(1, g) ? n / g : 0; //!"),
     (DivisionByZero, "a[g] = ((uint2)n % (uint2)(1, i + BUG(0, 1))).y; //!"),
 ];
@@ -74,13 +119,25 @@ fn launch(session: &Session, name: &str, definition: &str, body: &str) {
     let whole = session.buffer(&[0_i32; 128]);
     let region = cl_buffer_region { origin: 0, size: 128 };
     let region = (&raw const region).cast();
-    let part = create!(clCreateSubBuffer(whole.handle, 0, CL_BUFFER_CREATE_TYPE_REGION, region)).unwrap();
-    let frozen = create!(clCreateBuffer(session.context, CL_MEM_READ_ONLY, 256, null_mut())).unwrap();
+    let part =
+        create!(clCreateSubBuffer(whole.handle, 0, CL_BUFFER_CREATE_TYPE_REGION, region)).unwrap();
+    let frozen =
+        create!(clCreateBuffer(session.context, CL_MEM_READ_ONLY, 256, null_mut())).unwrap();
     let [heap, far] = [(); 2].map(|()| cl!(clSVMAlloc(session.context, CL_MEM_READ_WRITE, 256, 0)));
     let links = session.buffer(&[far as u64]);
     let nothing = Handle(null_mut());
-    let arguments: [&dyn Argument; 10] =
-        [&a, &b, &table, &Handle(frozen), &Handle(part), &nothing, &links, &nothing, &Local(64), &64];
+    let arguments: [&dyn Argument; 10] = [
+        &a,
+        &b,
+        &table,
+        &Handle(frozen),
+        &Handle(part),
+        &nothing,
+        &links,
+        &nothing,
+        &Local(64),
+        &64,
+    ];
     kernel.set(&arguments).unwrap();
     checked(cl!(clSetKernelArgSVMPointer(kernel.handle, 5, heap))).unwrap();
     kernel.run(&range(&[64], &[16]), &[]).unwrap();
@@ -102,11 +159,15 @@ fn launch_all(session: &Session, definition: &str) {
 
 #[test]
 fn each_planted_bug_is_found_at_its_line() {
-    let Some(findings) = findings_of("bugs", |session| launch_all(session, "wrong")) else { return };
+    let Some(findings) = findings_of("bugs", |session| launch_all(session, "wrong")) else {
+        return;
+    };
     let is_missed = |&(index, &(kind, body)): &(usize, &(Kind, &str))| {
         let line = 3 + body.lines().position(|line| line.ends_with("//!")).unwrap() as u32;
         let mut own = findings.iter().filter(|it| it.kernel == format!("case{index}")).peekable();
-        let is_right = |it: &Finding| it.kind == kind && [&it.at].into_iter().chain(&it.other).any(|party| party.line == line);
+        let is_right = |it: &Finding| {
+            it.kind == kind && [&it.at].into_iter().chain(&it.other).any(|party| party.line == line)
+        };
         own.peek().is_none() || !own.all(is_right)
     };
     let missed: Vec<_> = CASES.iter().enumerate().filter(is_missed).collect();
@@ -116,7 +177,9 @@ fn each_planted_bug_is_found_at_its_line() {
 
 #[test]
 fn the_corrected_twins_are_silent() {
-    let Some(findings) = findings_of("twins", |session| launch_all(session, "right")) else { return };
+    let Some(findings) = findings_of("twins", |session| launch_all(session, "right")) else {
+        return;
+    };
     assert_eq!(findings, []);
 }
 
@@ -132,7 +195,13 @@ fn a_finding_has_the_details_and_the_access_is_suppressed() {
     };
     let Some(findings) = findings_of("details", work) else { return };
     let [Finding { at, place, count: 6, .. }] = &findings[..] else { panic!("{findings:#?}") };
-    let wanted = Place { object: "in".into(), memory: Memory::Global, offset: 32, bytes: 4, object_size: 32 };
+    let wanted = Place {
+        object: "in".into(),
+        memory: Memory::Global,
+        offset: 32,
+        bytes: 4,
+        object_size: 32,
+    };
     assert_eq!(place, &Some(wanted));
     assert_eq!((at.global_id, at.local_id, at.group_id), ([6, 0, 0], [2, 0, 0], [1, 0, 0]));
     assert_eq!(at.source_line.as_deref(), source.lines().nth(1));
@@ -175,11 +244,14 @@ fn structs_of_one_size_keep_their_names() {
 #[test]
 fn spirv_is_checked_too() {
     let work = |session: &Session| {
-        let program = from_il(session, &by_us("kernel void k(global int *o) { o[get_global_id(0)] = 1; }"));
+        let program =
+            from_il(session, &by_us("kernel void k(global int *o) { o[get_global_id(0)] = 1; }"));
         program.build("").unwrap();
         program.kernel("k").run(&range(&[5], &[]), &[&session.buffer(&[0_i32; 4])]).unwrap();
     };
     let Some(findings) = findings_of("spirv", work) else { return };
-    let [Finding { kind: OutOfBounds, place: Some(place), count: 1, .. }] = &findings[..] else { panic!("{findings:#?}") };
+    let [Finding { kind: OutOfBounds, place: Some(place), count: 1, .. }] = &findings[..] else {
+        panic!("{findings:#?}")
+    };
     assert_eq!((place.offset, place.object_size), (16, 16));
 }

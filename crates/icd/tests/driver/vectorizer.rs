@@ -140,7 +140,12 @@ fn division_by_a_reciprocal_is_exact_at_multiples() {
     check_vectorized(&[64], body, |o, g| {
         let d = input(g) >> (g % 24) | 1;
         let rest = u32::from((u32::MAX / d * d) as u16 % d as u16);
-        o[4 * g..][..4].copy_from_slice(&[u32::MAX / d, u32::MAX / d - 1, (g as u32 % 99).wrapping_neg(), rest]);
+        o[4 * g..][..4].copy_from_slice(&[
+            u32::MAX / d,
+            u32::MAX / d - 1,
+            (g as u32 % 99).wrapping_neg(),
+            rest,
+        ]);
     });
 }
 
@@ -150,7 +155,9 @@ fn a_matrix_is_transposed_at_any_size_and_in_any_groups() {
         int x = get_global_id(0), y = get_global_id(1), w = get_global_size(0), h = get_global_size(1);
         m[w * h + x * h + y] = m[y * w + x] + ZERO;
     }";
-    for (width, height, local) in [(48, 32, [16, 16]), (70, 20, [14, 4]), (17, 33, [1, 1]), (64, 8, [32, 8])] {
+    for (width, height, local) in
+        [(48, 32, [16, 16]), (70, 20, [14, 4]), (17, 33, [1, 1]), (64, 8, [32, 8])]
+    {
         let cells = width * height;
         let start: Vec<u64> = (0..2 * cells as u64).collect();
         let turned = (0..cells).map(|at| (at % height * width + at / height) as u64);
@@ -159,7 +166,8 @@ fn a_matrix_is_transposed_at_any_size_and_in_any_groups() {
             let source = source.replace("ZERO", zero);
             let grid = || range(&[width, height], &local);
             assert_eq!(run(&source, "-DTYPE=ulong", grid(), &start), expected);
-            let narrow = |values: &[u64]| values.iter().map(|&value| value as u32).collect::<Vec<_>>();
+            let narrow =
+                |values: &[u64]| values.iter().map(|&value| value as u32).collect::<Vec<_>>();
             assert_eq!(run(&source, "-DTYPE=uint", grid(), &narrow(&start)), narrow(&expected));
         }
     }
@@ -212,7 +220,8 @@ fn a_loop_with_more_sums_than_registers_gives_them_all() {
                 barrier(CLK_LOCAL_MEM_FENCE);
                 for (int i = 0; i < 36; i++) o[g] = o[g] * 3 + sums[i / 6][i % 6];";
     check_vectorized(&[64], body, |o, g| {
-        let product = |cell: usize, k: usize| input(g + k + cell / 6).wrapping_mul(input(k * (cell % 6)));
+        let product =
+            |cell: usize, k: usize| input(g + k + cell / 6).wrapping_mul(input(k * (cell % 6)));
         let sum = |cell| (0..5).fold(0u32, |sum, k| sum.wrapping_add(product(cell, k)));
         o[g] = (0..36).fold(0u32, |mixed, cell| mixed.wrapping_mul(3).wrapping_add(sum(cell)));
     });
@@ -270,17 +279,25 @@ fn comparisons_spelt_lane_by_lane_keep_their_meaning() {
     check(&[1, 8], body, |o, g| {
         let x = |lane: usize| std::num::Wrapping(input(16 * g + lane));
         let number = std::num::Wrapping::<u32>;
-        let w = |i| (((((x(i) * x(i)) >> 9) * x(i) * (x(i) ^ number(77))) % number(5) * (x(i) | number(1))) >> 30).0;
+        let w = |i| {
+            (((((x(i) * x(i)) >> 9) * x(i) * (x(i) ^ number(77))) % number(5) * (x(i) | number(1)))
+                >> 30)
+                .0
+        };
         let v = |i| (((x(i) * x(i) * x(i) + x(i)) * x(i)) >> 30).0;
         o[2 * g] = [0, 5, 15, 9].into_iter().any(|lane| v(lane) == w(lane)).into();
-        o[2 * g + 1] = ([1, 2, 10].into_iter().all(|lane| v(lane) != 0) && (1..4).all(|lane| w(lane) < 2)).into();
+        o[2 * g + 1] = ([1, 2, 10].into_iter().all(|lane| v(lane) != 0)
+            && (1..4).all(|lane| w(lane) < 2))
+        .into();
     });
 }
 
 #[test]
 fn indices_of_atomics_are_read_where_they_lie() {
     let body = "if (g % 9) atomic_add(o + 128 + ((global const char *)in)[g], g);";
-    let source = format!("kernel void k(global uint *o, global const uint *in) {{ int g = get_global_id(0); {body} }}");
+    let source = format!(
+        "kernel void k(global uint *o, global const uint *in) {{ int g = get_global_id(0); {body} }}"
+    );
     let (session, inputs) = (Session::cpu(), (0..96).map(input).collect::<Vec<_>>());
     let (sums, bytes) = (session.buffer(&[0u32; 256]), session.buffer(&inputs));
     session.kernel(&source, "").run(&range(&[ITEMS], &[64]), &[&sums, &bytes]).unwrap();
@@ -295,7 +312,10 @@ fn indices_of_atomics_are_read_where_they_lie() {
 fn one_work_item_may_loop_over_everything() {
     let source = "kernel void k(global uint *o) { for (int i = 1; i < o[0]; i++) o[i] = o[i] * 3 + o[i + 100]; }";
     let start: Vec<u32> = (0..200).map(|i| if i == 0 { 99 } else { i }).collect();
-    let expected: Vec<u32> = (0..).zip(&start).map(|(i, &old)| if (1..99).contains(&i) { 4 * i + 100 } else { old }).collect();
+    let expected: Vec<u32> = (0..)
+        .zip(&start)
+        .map(|(i, &old)| if (1..99).contains(&i) { 4 * i + 100 } else { old })
+        .collect();
     assert_eq!(run(source, "", range(&[1], &[1]), &start), expected);
 }
 
@@ -309,4 +329,107 @@ fn a_spin_lock_does_not_hang_the_lanes_beside_it() {
 fn a_ticket_lock_does_not_hang_the_lanes_beside_it() {
     let body = "volatile global uint *v = o; uint ticket = atomic_inc(o); while (v[1] != ticket); v[2] += 2; atomic_inc(o + 1);";
     check(&[ITEMS], body, |o, _| (o[0], o[1], o[2]) = (o[0] + 1, o[1] + 1, o[2] + 2));
+}
+
+#[test]
+fn the_last_items_in_a_loop_leave_it_by_any_exit() {
+    let body = "uint x = in[g] % 5000 + 1, trips = 0;
+        for (int round = 0; round < 2; round++, x += g + 1)
+            for (; x != 1; trips++) {
+                x = x & 1 ? 3 * x + 1 : x / 2;
+                if (x == 911) { o[g] = trips; return; }
+                if (x == 53) goto done;
+            }
+        done: o[g] = trips << 8 | x % 256;";
+    check_vectorized(&[64, 24], body, |o, g| {
+        let (mut x, mut trips) = (input(g) % 5000 + 1, 0);
+        'rounds: for _ in 0..2 {
+            while x != 1 {
+                x = if x & 1 == 1 { 3 * x + 1 } else { x / 2 };
+                match x {
+                    911 => return o[g] = trips,
+                    53 => break 'rounds,
+                    _ => trips += 1,
+                }
+            }
+            x += g as u32 + 1;
+        }
+        o[g] = (trips << 8) | (x % 256);
+    });
+}
+
+#[test]
+fn each_item_searches_a_tree_with_a_stack_of_its_own() {
+    let body = "uint stack[12] = {1}, top = 1;
+        while (top) {
+            uint node = stack[--top];
+            if ((in[node] + g) % 5 == 0) continue;
+            o[g] += node;
+            if (node < 512) { stack[top++] = 2 * node; stack[top++] = 2 * node + 1; }
+        }";
+    fn sum(node: usize, g: u32) -> u32 {
+        match node >= 1024 || (input(node) + g).is_multiple_of(5) {
+            true => 0,
+            false => node as u32 + sum(2 * node, g) + sum(2 * node + 1, g),
+        }
+    }
+    check_vectorized(&[64], body, |o, g| o[g] = sum(1, g as u32));
+}
+
+#[test]
+fn small_tables_are_read_to_their_last_element() {
+    let body = "constant uchar bytes[7] = {2, 3, 5, 7, 11, 13, 217};
+        constant short shorts[3] = {-1, 300, -500};
+        constant float2 pairs[3] = {(float2)(1, 2), (float2)(3, 4), (float2)(5, 6)};
+        local uint words[45];
+        if (get_local_id(0) < 45) words[get_local_id(0)] = in[get_local_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        float2 pair = pairs[in[g] % 3];
+        o[g] = bytes[in[g] % 7] + shorts[in[g + 1] % 3] + (uint)(pair.x * 10 + pair.y) + words[in[g] % 45];
+        // Some of these cross from one page into the next.
+        for (int start = 0; start < 1100; start += 25)
+            o[g] += (in + start)[in[g] & 63] + ((global const uchar *)(in + start))[(uchar)in[g]];";
+    check_vectorized(&[64], body, |o, g| {
+        let pick = |index: usize, length: u32| (input(index) % length) as usize;
+        let byte = |at: usize| u32::from(input(at / 4).to_le_bytes()[at % 4]);
+        let known = [2, 3, 5, 7, 11, 13, 217][pick(g, 7)]
+            + [-1, 300, -500][pick(g + 1, 3)]
+            + [12, 34, 56][pick(g, 3)];
+        let moving = (0..1100)
+            .step_by(25)
+            .map(|start| input(start + pick(g, 64)) + byte(4 * start + pick(g, 256)));
+        o[g] = (moving.sum::<u32>() + input(pick(g, 45))).wrapping_add_signed(known);
+    });
+}
+
+#[test]
+fn a_large_state_of_longs_is_permuted_by_a_table() {
+    let body = "const int next[20] = {7, 12, 0, 19, 3, 15, 1, 9, 17, 4, 14, 2, 18, 6, 11, 5, 16, 8, 13, 10};
+        ulong s[20];
+        for (int i = 0; i < 20; i++) s[i] = upsample(in[g], in[g + i]);
+        for (uint round = 0; round < in[0] + 5; round++)
+            for (int i = 0; i < 20; i++) s[i] += s[next[i]] >> 3;
+        for (int i = 0; i < 20; i++) o[g] ^= s[i] >> i;";
+    check_vectorized(&[64, 24], body, |o, g| {
+        let next = [7, 12, 0, 19, 3, 15, 1, 9, 17, 4, 14, 2, 18, 6, 11, 5, 16, 8, 13, 10];
+        let mut s: Vec<u64> =
+            (0..20).map(|i| u64::from(input(g)) << 32 | u64::from(input(g + i))).collect();
+        (0..100).for_each(|step| s[step % 20] += s[next[step % 20]] >> 3);
+        o[g] = (0..20).fold(0, |all, i| all ^ (s[i] >> i) as u32);
+    });
+}
+
+#[test]
+fn a_chain_of_products_of_whole_vectors_runs_for_several_items() {
+    let body = "uint16 x = vload16(g, in), y = x;
+        for (uint i = 0; i < in[0] + 9; i++) { x = x * y + y; y = y * x + x; }
+        if (g % 11) vstore16(x, g, o);";
+    check(&[64, 12], body, |o, g| {
+        for at in (16 * g..16 * g + 16).filter(|_| g % 11 != 0) {
+            let step = |a: u32, b: u32| a.wrapping_mul(b).wrapping_add(b);
+            o[at] = (0..9)
+                .fold((input(at), input(at)), |(x, y), _| (step(x, y), step(y, step(x, y))))
+                .0;
+        }
+    });
 }

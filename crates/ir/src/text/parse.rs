@@ -315,6 +315,7 @@ impl<'t> Parser<'t> {
                 "store" => Op::Store { align: at.parse()? },
                 "masked_load" => Op::MaskedLoad { align: at.parse()? },
                 "masked_store" => Op::MaskedStore { align: at.parse()? },
+                "permute" => Op::Permute,
                 "gather" => Op::Gather { scale: at.parse()? },
                 "scatter" => Op::Scatter { scale: at.parse()? },
                 "memcopy" => Op::MemCopy { align: at.parse()? },

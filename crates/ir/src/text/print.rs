@@ -319,6 +319,7 @@ impl<'a> Printer<'a> {
             Op::Store { align } => write!(out, "store({align})"),
             Op::MaskedLoad { align } => write!(out, "masked_load({align})"),
             Op::MaskedStore { align } => write!(out, "masked_store({align})"),
+            Op::Permute => out.write_str("permute"),
             Op::Gather { scale } => write!(out, "gather({scale})"),
             Op::Scatter { scale } => write!(out, "scatter({scale})"),
             Op::MemCopy { align } => write!(out, "memcopy({align})"),

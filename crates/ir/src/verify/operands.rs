@@ -63,6 +63,11 @@ pub fn fit(module: &Module, op: &Op, result: Type, operands: &[Type]) -> bool {
         (&Op::MaskedStore { align }, &[pointer, value, mask]) => {
             is_alignment(align) && moves(pointer, value) && mask == mask_for(value) && gives_nothing
         }
+        (Op::Permute, &[low, high, indices]) => {
+            let are_words =
+                [low, indices].iter().all(|ty| ty.is_vector() && ty.element() == Type::I32);
+            are_words && low.lanes.is_power_of_two() && high == low && result == indices
+        }
         (Op::Prefetch, &[pointer]) => {
             pointer.space().is_some() && !pointer.is_vector() && gives_nothing
         }

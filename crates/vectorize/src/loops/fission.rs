@@ -111,12 +111,7 @@ fn repeat(function: &mut Function, schedule: &Schedule, id: Loop, exit: Block, s
     for &from in
         schedule.cfg.predecessors(header).iter().filter(|&&from| !schedule.loops.contains(id, from))
     {
-        function[from]
-            .terminator
-            .edges_mut()
-            .iter_mut()
-            .filter(|edge| edge.to == header)
-            .for_each(|edge| edge.to = start);
+        function[from].terminator.redirect(header, start);
     }
     let first_values = function[start].params.clone();
     let (mut block, mut found) = (start, Values::new());

@@ -62,6 +62,11 @@ impl Counters {
         self.0.iter().find(|counter| counter.0 == value).map(|counter| counter.1)
     }
 
+    /// Whether a value is a counter, give or take a constant.
+    pub fn counts(&self, function: &Function, value: Value) -> bool {
+        self.step(plus_constant(function, value).0).is_some()
+    }
+
     /// The bytes by which the counters move a pointer in each trip, if they do.
     pub fn advance(&self, function: &Function, pointer: Value) -> Option<i64> {
         let sum = Sum::of(function, pointer, Precision::Low32);

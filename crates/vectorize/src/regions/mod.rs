@@ -185,8 +185,7 @@ impl Cutter<'_> {
         copier.copy_blocks(self.item, blocks, function);
         let copy = copier.blocks[&start];
         if let Some(exit) = exit {
-            let edges = function.blocks.values_mut().flat_map(|block| block.terminator.edges_mut());
-            edges.filter(|edge| edge.to == copy).for_each(|edge| edge.to = exit);
+            function.blocks.values_mut().for_each(|block| block.terminator.redirect(copy, exit));
         }
         copy
     }

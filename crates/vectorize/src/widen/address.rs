@@ -98,7 +98,7 @@ impl Widener<'_, '_> {
     }
 
     /// The one term that differs along a row, if there is only one and a gather can take it as it is.
-    fn single_index(&self, sum: &Sum) -> Option<Term> {
+    pub(super) fn single_index(&self, sum: &Sum) -> Option<Term> {
         let mut differing = sum
             .terms
             .iter()

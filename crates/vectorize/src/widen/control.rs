@@ -12,6 +12,7 @@ use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 use oxcl_target::CpuLevel;
 
+use super::stragglers::Parting;
 use super::{Lanes, Widener, permute};
 use crate::schedule::Step;
 use crate::shapes::Shape;
@@ -21,6 +22,9 @@ const UNGUARDED: usize = 8;
 /// The instructions that are built a second time without masks, at most and for each access that gains.
 const MAX_COPIED: usize = 120;
 const COPIED_PER_ACCESS: usize = 20;
+
+/// The trips from one count of the lanes in a loop to the next. A loop that is about to end is not worth leaving.
+const PATIENCE: i64 = 8;
 
 /// The lanes that wait at one step.
 #[derive(Clone)]
@@ -43,6 +47,8 @@ struct OpenLoop {
     entry_mask: Value,
     /// The positions whose waiting lanes pile up from trip to trip.
     exits: Vec<usize>,
+    /// The number of this trip, from one, if the last lanes are to finish one by one.
+    trips: Option<Value>,
 }
 
 /// What the steps so far have left for those to come.
@@ -133,13 +139,16 @@ impl Widener<'_, '_> {
             here.is_certain = true;
         }
         let header_of = self.schedule.loops.headed_by(block);
-        let by_lane = header_of.and_then(|id| Some((id, self.suits_single_lanes(id)?)));
+        let parting = header_of.map_or(Parting::Never, |id| self.parting(id));
         if let Some(id) = header_of {
-            progress.loops[id] = Some(match by_lane {
-                Some(_) => {
-                    OpenLoop { header: progress.end, entry_mask: here.values[0], exits: Vec::new() }
-                }
-                None => self.enter_loop(id, &mut here, &mut path),
+            progress.loops[id] = Some(match parting {
+                Parting::AtOnce => OpenLoop {
+                    header: progress.end,
+                    entry_mask: here.values[0],
+                    exits: Vec::new(),
+                    trips: None,
+                },
+                _ => self.enter_loop(id, parting != Parting::Never, &mut here, &mut path),
             });
         }
         self.mask = here.values[0];
@@ -147,19 +156,69 @@ impl Widener<'_, '_> {
         if block != self.source.entry() {
             self.bind_params(block, &here.values[1..]);
         }
-        if let Some((id, exit)) = by_lane {
-            let values = [self.mask]
-                .into_iter()
-                .chain(self.loop_by_lane(id, self.schedule.block_at(exit)))
-                .collect();
-            path.insert(exit, Waiting { values, is_certain: true });
-            return self.go_on(path, &mut progress.arrivals);
+        match (header_of, parting) {
+            (Some(id), Parting::AtOnce) => {
+                self.note_at(block, "this loop is faster for one work-item at a time, and runs so");
+                return self.finish_by_lane(id, path, &mut progress.arrivals);
+            }
+            (Some(id), Parting::AtMost(lanes)) => {
+                self.note_at(
+                    block,
+                    &format!("the last {lanes} work-items in this loop finish it one at a time"),
+                );
+                let trips = progress.loops[id].as_ref().and_then(|open| open.trips);
+                let together = self.branch_if_few(lanes, trips.expect("its trips are counted"));
+                self.finish_by_lane(id, path.clone(), &mut progress.arrivals);
+                self.out.block = together;
+            }
+            _ => {}
         }
         self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));
         match self.source[block].terminator {
             Terminator::Return(_) => self.out.jump(progress.end, &[]),
             _ => self.leave(block, here.is_certain, path, &mut progress.arrivals),
         }
+    }
+
+    fn note_at(&mut self, header: Block, text: &str) {
+        let first = self.source[header].insts.first();
+        self.out.location = first.map_or(self.out.location, |&inst| self.source[inst].location);
+        self.note(text);
+    }
+
+    /// Goes on where at most `lanes` lanes are on, and gives the block for when there are more.
+    fn branch_if_few(&mut self, lanes: u32, trips: Value) -> Block {
+        let [count, few, together] = [(); 3].map(|()| self.out.function.add_block());
+        let phase = self.out.binary_imm(BinaryOp::And, trips, PATIENCE - 1);
+        let is_due = self.out.compare_imm(Predicate::Eq, phase, 0);
+        self.out.branch(is_due, count, together);
+        self.out.block = count;
+        let bits = self.mask_bits(self.mask);
+        let on = self.out.intrinsic(Intrinsic::Popcount, &[bits]);
+        let are_few = self.out.compare_imm(Predicate::ULe, on, lanes.into());
+        self.out.branch(are_few, few, together);
+        self.out.block = few;
+        together
+    }
+
+    fn finish_by_lane(&mut self, id: Loop, mut path: Path, arrivals: &mut Arrivals) {
+        let positions = self.schedule.exits(self.source, id);
+        let exits: Vec<Block> =
+            positions.iter().map(|&exit| self.schedule.block_at(exit)).collect();
+        for (position, mut values) in positions.into_iter().zip(self.loop_by_lane(id, &exits)) {
+            if let Some(earlier) = path.get(&position) {
+                for index in 1..values.len() {
+                    values[index] =
+                        self.out.select(values[0], values[index], earlier.values[index]);
+                }
+                values[0] = self.out.binary(BinaryOp::Or, values[0], earlier.values[0]);
+            }
+            path.insert(
+                position,
+                Waiting { values: values.into_vec(), is_certain: exits.len() == 1 },
+            );
+        }
+        self.go_on(path, arrivals);
     }
 
     /// Goes on in a block that all the paths lead to.
@@ -237,33 +296,51 @@ impl Widener<'_, '_> {
         arrivals[position].push((self.out.block, path));
     }
 
-    fn enter_loop(&mut self, id: Loop, here: &mut Waiting, path: &mut Path) -> OpenLoop {
+    fn enter_loop(
+        &mut self,
+        id: Loop,
+        counts_trips: bool,
+        here: &mut Waiting,
+        path: &mut Path,
+    ) -> OpenLoop {
         let diverges = self.shapes.divergent_loops.contains(id);
         let exits = if diverges { self.schedule.exits(self.source, id) } else { Vec::new() };
-        let open =
-            OpenLoop { header: self.out.function.add_block(), entry_mask: here.values[0], exits };
+        let trips = counts_trips.then(|| self.out.zero(Type::I32));
+        let mut open = OpenLoop {
+            header: self.out.function.add_block(),
+            entry_mask: here.values[0],
+            exits,
+            trips,
+        };
         for &exit in &open.exits {
             path.entry(exit).or_insert_with(|| self.nobody(exit));
         }
         let args = self.carried(id, &open, here, path);
         self.out.jump(open.header, &args);
         self.out.block = open.header;
+        let header = open.header;
         let mut renew = |values: &mut [Value]| {
             values.iter_mut().for_each(|value| {
-                *value = self.out.function.add_param(open.header, self.out.ty(*value))
+                *value = self.out.function.add_param(header, self.out.ty(*value))
             });
         };
         renew(&mut here.values[usize::from(!diverges)..]);
         for exit in &open.exits {
             path.entry(*exit).and_modify(|waiting| renew(&mut waiting.values));
         }
+        renew(open.trips.as_mut_slice());
         open
     }
 
     /// The arguments of a loop's new header.
-    fn carried(&self, id: Loop, open: &OpenLoop, here: &Waiting, path: &Path) -> Vec<Value> {
+    fn carried(&mut self, id: Loop, open: &OpenLoop, here: &Waiting, path: &Path) -> Vec<Value> {
         let own = &here.values[usize::from(!self.shapes.divergent_loops.contains(id))..];
-        own.iter().chain(open.exits.iter().flat_map(|exit| &path[exit].values)).copied().collect()
+        let next = open.trips.map(|trips| self.out.binary_imm(BinaryOp::Add, trips, 1));
+        own.iter()
+            .chain(open.exits.iter().flat_map(|exit| &path[exit].values))
+            .copied()
+            .chain(next)
+            .collect()
     }
 
     fn go_round(

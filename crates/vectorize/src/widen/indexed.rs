@@ -41,7 +41,7 @@ impl Widener<'_, '_> {
         self.either(all, build)
     }
 
-    fn move_elements(
+    pub(super) fn move_elements(
         &mut self,
         places: Places,
         access: Access,

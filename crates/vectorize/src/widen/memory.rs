@@ -210,7 +210,9 @@ impl Widener<'_, '_> {
                 self.move_records(start, mask, 1, access, None).into()
             }
             Address::Indexed { ref starts, indices, scale } => {
-                self.move_indexed(Places { starts, indices, scale }, access, None)
+                let places = Places { starts, indices, scale };
+                self.look_up(places, access)
+                    .unwrap_or_else(|| self.move_indexed(places, access, None))
             }
         }
     }

@@ -12,7 +12,9 @@ mod packed;
 pub mod permute;
 mod pieces;
 mod serial;
+mod stragglers;
 mod subgroup;
+mod tables;
 
 use std::cell::OnceCell;
 
@@ -31,6 +33,7 @@ pub struct Job<'a> {
     pub tiling: &'a Tiling,
     pub options: &'a Options,
     pub layout: DataLayout,
+    pub globals: &'a PrimaryMap<GlobalId, Global>,
     /// What the region's parameters stand for.
     pub arguments: &'a [Value],
     /// The lanes that are work-items. There is at least one.
@@ -68,6 +71,7 @@ struct Widener<'a, 'f> {
     lanes: SecondaryMap<Value, Option<Lanes>>,
     /// The lanes that are on.
     mask: Value,
+    lookups_left: u64,
     notes: Vec<Note>,
 }
 
@@ -105,6 +109,7 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
         likely: OnceCell::new(),
         across: OnceCell::new(),
         mask: job.mask,
+        lookups_left: tables::BUDGET,
         notes: Vec::new(),
         out,
         job,

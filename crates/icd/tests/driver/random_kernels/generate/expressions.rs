@@ -48,6 +48,10 @@ impl Generator {
                     .test(Test::Gt, Expr::constant(ty, 0))
                     .choose(quotient, self.leaf(ty, is_uniform))
             }
+            8 if !ty.is_float() => {
+                let inputs = [(); 3].map(|()| self.leaf(ty, is_uniform));
+                self.logic(&inputs, 3)
+            }
             _ => {
                 let ops = [
                     Add, Sub, Mul, Add, Add, Xor, Xor, And, Or, Shl, Shr, Min, Max, Rotate,
@@ -58,6 +62,17 @@ impl Generator {
                 self.expr(ty, below, is_uniform).with(op, self.expr(ty, right_depth, is_uniform))
             }
         }
+    }
+
+    /// A bitwise expression that uses its few inputs several times.
+    fn logic(&mut self, inputs: &[Expr], depth: u32) -> Expr {
+        let value = match depth == 0 || self.one_in(4) {
+            true => self.pick(inputs),
+            false => self
+                .logic(inputs, depth - 1)
+                .with(self.pick(&[And, Or, Xor]), self.logic(inputs, depth - 1)),
+        };
+        if self.one_in(5) { Expr::new(value.ty, Kind::Unary(Unary::Not), [value]) } else { value }
     }
 
     pub(super) fn condition(&mut self, depth: u32, is_uniform: bool) -> Expr {
@@ -103,8 +118,11 @@ impl Generator {
 
     fn query(&mut self, queries: &[Query]) -> Expr {
         let axis = if self.one_in(2) { 0 } else { self.rng.usize(..3) };
-        let is_global = |query: &Query| matches!(query, Query::GlobalId | Query::GlobalSize | Query::GlobalOffset);
-        let allowed: Vec<Query> = queries.iter().copied().filter(|query| !self.is_blind || is_global(query)).collect();
+        let is_global = |query: &Query| {
+            matches!(query, Query::GlobalId | Query::GlobalSize | Query::GlobalOffset)
+        };
+        let allowed: Vec<Query> =
+            queries.iter().copied().filter(|query| !self.is_blind || is_global(query)).collect();
         Expr::new(Ty::ULong, Kind::Query(self.pick(&allowed), axis), [])
     }
 
@@ -219,7 +237,8 @@ impl Generator {
                 let mut ids = [2, 3].map(|id| self.read(self.scope.ids[id]));
                 self.rng.shuffle(&mut ids);
                 let [slow, fast] = ids;
-                let pitch = Expr::new(Ty::UInt, Kind::Argument, []).below(self.pick(&[1, 4])).by(Add, 17);
+                let pitch =
+                    Expr::new(Ty::UInt, Kind::Argument, []).below(self.pick(&[1, 4])).by(Add, 17);
                 slow.with(ExactMul, pitch).with(ExactAdd, fast)
             }
             0 => Expr::constant(Ty::Int, 400).with(ExactSub, self.id()),
@@ -243,7 +262,7 @@ impl Generator {
         }
         let memory = self.pick(&[Memory::Words, Memory::Words, Memory::Bytes, Memory::Reals]);
         let shift = self.rng.usize(1..20);
-        let index = match if is_uniform { 0 } else { self.rng.u32(..14) } {
+        let index = match if is_uniform { 0 } else { self.rng.u32(..16) } {
             0 | 1 => self.expr(Ty::UInt, depth, is_uniform).below(LENGTH),
             2 => self
                 .id()
@@ -278,6 +297,12 @@ impl Generator {
                 return is_inside.choose(index.at(memory), self.leaf(memory.ty(), false));
             }
             10 => return self.own_place(),
+            11 | 12 => {
+                // A small table, which may start anywhere.
+                let entry =
+                    self.expr(Ty::UInt, depth, false).below(self.pick(&[4, 16, 21, 32, 70, 256]));
+                entry.to(Ty::Long).with(ExactAdd, self.expr(Ty::UInt, 0, true).below(LENGTH - 256))
+            }
             _ => self.affine_index(),
         };
         index.at(memory)

@@ -1,0 +1,87 @@
+//! Random ways in which the work-items of a group pass values across barriers.
+
+use super::super::ast::Binary::*;
+use super::super::ast::*;
+use super::{Context, Generator};
+
+impl Generator {
+    /// Work-items write memory, wait, read what others wrote, and wait again.
+    pub(super) fn exchange(&mut self, context: Context, block: &mut Block) {
+        let (size, lid) = (self.range.group_items(), self.read(self.scope.ids[1]));
+        let memory =
+            self.pick(&[Memory::Tile, Memory::Tile, Memory::Pool, Memory::Mailbox, Memory::Tally]);
+        if memory == Memory::Tally {
+            let clear = (0..4).map(|index| {
+                Stmt::Assign(
+                    Expr::constant(Ty::Int, index).at(memory),
+                    Expr::constant(Ty::UInt, 77),
+                )
+            });
+            let (leader, op) = (
+                Expr::constant(Ty::Int, self.rng.i128(..).rem_euclid(size as i128)),
+                self.pick(&ATOMICS),
+            );
+            let update = Stmt::Atomic(
+                op,
+                self.expr(Ty::UInt, 1, false).below(4).at(memory),
+                self.expr(Ty::UInt, 1, false),
+            );
+            block.extend([
+                Stmt::If(lid.clone().test(Test::Eq, leader), clear.collect(), vec![]),
+                Stmt::Barrier,
+            ]);
+            block.push(Stmt::If(self.condition(1, false), vec![update], vec![]));
+        } else {
+            let index = match self.rng.u32(..4) {
+                0 => Expr::constant(Ty::Int, size as i128 - 1).with(ExactSub, lid.clone()),
+                1 => lid.clone().by(ExactAdd, self.rng.usize(1..9)).by(Rem, size),
+                _ => lid.clone(),
+            };
+            block.push(Stmt::Assign(
+                self.group_place(memory, index),
+                self.expr(memory.ty(), 2, false),
+            ));
+        }
+        block.push(Stmt::Barrier);
+        if memory != Memory::Tally && self.one_in(3) {
+            block.push(self.tree_reduction(memory));
+        }
+        self.scope.exchanged = Some(memory);
+        if self.one_in(2) {
+            let variable = self.pick(&self.scope.uniform.clone());
+            let value = self.exchanged(memory, 1, true);
+            block.push(self.set(variable, value));
+        }
+        let (place, value) = (self.private_place(1), self.exchanged(memory, 1, false));
+        block.push(Stmt::Assign(place.clone(), place.with(Add, value)));
+        if self.one_in(2) {
+            block.extend(self.divergent(context));
+        }
+        self.scope.exchanged = None;
+        block.push(Stmt::Barrier);
+    }
+
+    fn tree_reduction(&mut self, memory: Memory) -> Stmt {
+        let (size, lid) = (self.range.group_items(), self.read(self.scope.ids[1]));
+        let counter = self.scalar("i", Ty::Int);
+        let half = Expr::constant(Ty::Int, size.next_power_of_two() as i128 / 2)
+            .with(Shr, self.read(counter));
+        let partner = lid.clone().with(ExactAdd, half.clone());
+        let has_partner = partner.clone().test(Test::Lt, Expr::constant(Ty::Int, size as i128));
+        let own = self.group_place(memory, lid.clone());
+        let combine = Stmt::Assign(own.clone(), own.with(Add, self.group_place(memory, partner)));
+        let body = vec![
+            Stmt::If(lid.test(Test::Lt, half).test(Test::Both, has_partner), vec![combine], vec![]),
+            Stmt::Barrier,
+        ];
+        let levels = Expr::constant(Ty::Int, size.next_power_of_two().ilog2().into());
+        Stmt::Loop {
+            counter: self.read(counter),
+            start: Expr::constant(Ty::Int, 0),
+            end: levels,
+            step: 1,
+            tests_last: false,
+            body,
+        }
+    }
+}

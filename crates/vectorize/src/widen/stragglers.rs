@@ -1,0 +1,167 @@
+//! Decides when a loop is better run for one work-item after another.
+//!
+//! A trip costs a tile the same however few of its lanes are still in the loop. Below some number of lanes,
+//! scalar code is quicker. Where lanes would gather nearly everything, it is quicker from the start.
+
+use oxcl_ir::cfg::Loop;
+use oxcl_ir::*;
+use oxcl_passes::promote::accessed_type;
+
+use super::Widener;
+use crate::latency;
+use crate::loops::Counters;
+use crate::shapes::Shape;
+
+/// A gather costs about as much as this many other instructions.
+const GATHER_COST: usize = 10;
+/// The most bytes from one trip to the next that still make a walk.
+const MAX_STEP: u64 = 64;
+/// The most instructions in a loop that only retries a compare-and-exchange.
+const MAX_RETRY: usize = 32;
+/// The most instructions that are built a second time, as scalar code.
+const MAX_COPIED: usize = 400;
+/// For fewer lanes than this, and than an eighth of them, the second copy is not worth its time to compile.
+const FEWEST_LANES: u32 = 4;
+
+/// In issue slots: one lane's share of a gather and of a scatter, and a branch that is hard to predict.
+const GATHER_SLOTS: u32 = 2;
+const SCATTER_SLOTS: u32 = 4;
+const BRANCH_SLOTS: u32 = 4;
+/// A load that may miss the cache. The lanes of a gather wait for theirs together.
+const MISS_SLOTS: u32 = 12;
+/// The wait for a mask, and the test whether any lane is on in it.
+const GUARD_SLOTS: u32 = 8;
+
+/// When the lanes in a loop go on one by one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Parting {
+    Never,
+    /// Once no more than this many are left.
+    AtMost(u32),
+    AtOnce,
+}
+
+impl Widener<'_, '_> {
+    pub(super) fn parting(&self, id: Loop) -> Parting {
+        let needs_tile =
+            |node: &Node| matches!(node.op, Op::SubGroup(_) | Op::Barrier { .. } | Op::Query(_));
+        if !self.shapes.divergent_loops.contains(id)
+            || self.job.tiling.is_packed
+            || self.nodes_of(id).any(needs_tile)
+        {
+            return Parting::Never;
+        }
+        if self.walks_memory(id) || self.retries_exchange(id) {
+            return Parting::AtOnce;
+        }
+        let (vector, scalar) = self.trip_costs(id);
+        let (lanes, width) = (vector / scalar, u32::from(self.width()));
+        if lanes >= width - width / 4 {
+            return Parting::AtOnce;
+        }
+        let pays = lanes >= FEWEST_LANES.min(width / 8).max(2)
+            && self.nodes_of(id).count() <= MAX_COPIED
+            && !self.only_counts(id);
+        if pays { Parting::AtMost(lanes) } else { Parting::Never }
+    }
+
+    fn nodes_of(&self, id: Loop) -> impl Iterator<Item = &Node> {
+        let blocks = self.schedule.loops[id].blocks.iter();
+        blocks.flat_map(|&block| &self.source[block].insts).map(|&inst| &self.source[inst])
+    }
+
+    fn is_indexed(&self, node: &Node) -> bool {
+        matches!(node.op, Op::Load { .. } | Op::Store { .. } | Op::Atomic(..))
+            && self.shapes[node.args[0]] == Shape::Varying
+            // Lanes that part in a loop are unlikely to stay at the same place in their stacks.
+&& (self.source.ty(node.args[0]).space() == Some(AddressSpace::Private) || self.likely_stride(node.args[0]).is_none())
+    }
+
+    /// Whether each lane mostly walks a stretch of its own, which scalar code reads in order.
+    fn walks_memory(&self, id: Loop) -> bool {
+        let gathers: Vec<&Node> = self.nodes_of(id).filter(|node| self.is_indexed(node)).collect();
+        let counters =
+            Counters::new(self.source, &self.schedule.cfg, self.schedule.loops[id].header);
+        // An access of four elements or more comes from unrolling, or is as good as one that does.
+        let walks = |node: &&Node| {
+            accessed_type(self.source, node).is_none_or(|ty| ty.lanes < 4)
+                && counters
+                    .advance(self.source, node.args[0])
+                    .is_some_and(|bytes| bytes.unsigned_abs() <= MAX_STEP)
+        };
+        gathers.iter().any(walks) && self.nodes_of(id).count() <= GATHER_COST * gathers.len()
+    }
+
+    /// Whether a counter alone ends the loop. Such loops seldom have a few lanes that run far longer.
+    fn only_counts(&self, id: Loop) -> bool {
+        let (source, nest) = (self.source, &self.schedule.loops);
+        let counters = Counters::new(source, &self.schedule.cfg, nest[id].header);
+        let terminators = nest[id].blocks.iter().map(|&block| &source[block].terminator);
+        let exits = terminators
+            .filter(|terminator| terminator.edges().iter().any(|edge| !nest.contains(id, edge.to)));
+        exits.filter_map(Terminator::operand).all(|test| {
+            matches!(source[test].op, Op::Compare(_))
+                && source[test].args.iter().any(|&arg| counters.counts(source, arg))
+        })
+    }
+
+    /// Side by side, such lanes would spoil each other's attempts.
+    fn retries_exchange(&self, id: Loop) -> bool {
+        self.nodes_of(id).any(|node| matches!(node.op, Op::Atomic(AtomicOp::CompareExchange, ..)))
+            && self.nodes_of(id).count() <= MAX_RETRY
+    }
+
+    /// Roughly the issue slots of one trip, for the tile and for one work-item.
+    fn trip_costs(&self, id: Loop) -> (u32, u32) {
+        let nest = &self.schedule.loops;
+        let (mut vector, mut scalar) = (0_u32, 1_u32);
+        for &block in &nest[id].blocks {
+            let data = &self.source[block];
+            let (mut wide, mut narrow) = (0, 0);
+            for &value in data.params.iter().chain(&data.insts) {
+                wide += self.vector_slots(value);
+                narrow += self.scalar_slots(&self.source[value]);
+            }
+            let stays = data.terminator.edges().iter().all(|edge| nest.contains(id, edge.to));
+            if data.terminator.operand().is_some_and(|test| !self.shapes[test].is_uniform()) {
+                wide += GUARD_SLOTS + 2 * self.registers_for(Type::BOOL);
+                narrow += if stays { BRANCH_SLOTS } else { 1 };
+            }
+            // A tile runs every block, and one work-item about half of those that it may pass by.
+            let is_certain = self.schedule.runs_in_every_trip(block, id);
+            let depth = nest.around(block).take_while(|&inner| inner != id).take(3).count();
+            vector = vector.saturating_add(wide << (2 * depth));
+            scalar = scalar.saturating_add(narrow << (2 * depth) >> u32::from(!is_certain));
+        }
+        // A core has half as many scalar units again.
+        (vector, (scalar / 3 * 2).max(1))
+    }
+
+    fn scalar_slots(&self, node: &Node) -> u32 {
+        let may_miss = self.is_indexed(node)
+            && self.source.ty(node.args[0]).space() == Some(AddressSpace::Global);
+        if may_miss { MISS_SLOTS } else { latency::scalar_slots(node) }
+    }
+
+    fn vector_slots(&self, value: Value) -> u32 {
+        let (node, width) = (&self.source[value], u32::from(self.width()));
+        let fields =
+            accessed_type(self.source, node).map_or(1, |ty| u32::from(ty.lanes).div_ceil(2));
+        match node.op {
+            Op::Load { .. } if self.is_indexed(node) => GATHER_SLOTS * width * fields,
+            Op::Store { .. } if self.is_indexed(node) => SCATTER_SLOTS * width * fields,
+            // These already run for only the lanes that are on.
+            Op::Call(_) | Op::Atomic(..) | Op::Native(_) => 0,
+            Op::Store { .. } => self.registers_for(Type::I32),
+            _ if self.shapes[value] == Shape::Varying => {
+                latency::cost(node, None).0 * self.registers_for(node.ty)
+            }
+            _ => 0,
+        }
+    }
+
+    fn registers_for(&self, ty: Type) -> u32 {
+        (u32::from(self.width()) * ty.bits().max(32))
+            .div_ceil(8 * self.job.options.level.vector_bytes())
+    }
+}
