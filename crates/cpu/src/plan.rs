@@ -109,8 +109,9 @@ impl Tiling {
 
     /// For a kernel that cannot tell: strips, or else a fixed box of several narrow rows.
     fn free(range: &NdRange, threads: usize) -> Self {
-        // So few work-items are tasks, each of which wants a thread.
-        if items(range.global) <= threads {
+        // A few work-items are tasks, each of which wants a thread, and more so if each is a group.
+        let most_tasks = if range.local == [1; 3] { ROW_UNIT / 4 * threads } else { threads };
+        if items(range.global) <= most_tasks {
             return Self::of(range, [1; 3], true);
         }
         let [width, height, depth] = range.global;

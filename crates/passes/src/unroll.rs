@@ -25,6 +25,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
     }
     let roots = Roots::new(function, &cfg.order, false);
     let homes = homes(function);
+    let pinned = indexed_by_data(function, &cfg, &roots);
     let mut total = size(function);
     let mut chosen = Vec::new();
     let mut waiting = EntitySet::<Loop>::new();
@@ -47,6 +48,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
             };
             let is_small = matches!(function.as_const(root), Some(&Const::Slot(slot)) if function.slots[slot].extent.size <= MAX_ARRAY_BYTES);
             is_small
+                && !pinned.contains(root)
                 && node.op == Op::PtrAdd
                 && counted.fixed.contains(&node.args[1])
                 && function.as_const(node.args[1]).is_none()
@@ -84,6 +86,35 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
         }
     }
     true
+}
+
+/// The objects that an index from outside the work-item keeps in memory, whatever is unrolled.
+fn indexed_by_data(function: &Function, cfg: &Cfg, roots: &Roots) -> EntitySet<Value> {
+    let (mut is_data, mut objects) = (EntitySet::new(), EntitySet::new());
+    for &inst in cfg.order.iter().flat_map(|&block| &function[block].insts) {
+        let node = &function[inst];
+        let comes_from_data = match node.op {
+            Op::Query(Query::GlobalId(_) | Query::LocalId(_)) => true,
+            Op::Load { .. }
+                if matches!(
+                    function.ty(node.args[0]).space(),
+                    Some(AddressSpace::Global | AddressSpace::Local)
+                ) =>
+            {
+                true
+            }
+            // Unrolling may decide these.
+            Op::Select | Op::Compare(_) => false,
+            _ => node.args.iter().any(|&arg| is_data.contains(arg)),
+        };
+        if comes_from_data {
+            is_data.insert(inst);
+            if let (Op::PtrAdd, Root::Object(root)) = (&node.op, roots.get(function, inst)) {
+                objects.insert(root);
+            }
+        }
+    }
+    objects
 }
 
 struct Counted {

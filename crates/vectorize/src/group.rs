@@ -68,9 +68,9 @@ pub fn assemble(
     drop_synchronization(&mut function);
     scratch.offer_for_promotion(&mut function);
     promote::promote(&mut function, scratch.layout);
-    let native = options.level.lanes() as u16;
-    if tiling.splits_vectors() && tiling.width() > native {
-        registers::split(&mut function, native, scratch.layout);
+    let run = tiling.run(options.level);
+    if tiling.splits_vectors() && tiling.width() > run {
+        registers::split(&mut function, run, scratch.layout);
     }
     simplify(&mut function, scratch.context(true));
     hoist::hoist(&mut function, scratch.context(true));

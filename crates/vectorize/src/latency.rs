@@ -6,6 +6,7 @@ use oxcl_target::CpuLevel;
 
 use crate::shapes::Shape;
 use crate::survey::{Axis, Pattern, Survey};
+use crate::tile::MOST_LANES;
 
 /// The operations that a core looks ahead over. In a shorter loop it overlaps trips by itself.
 const WINDOW: u32 = 100;
@@ -52,13 +53,19 @@ pub fn items_at_once(
         return items / 2;
     }
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
+    // Without masked moves, each access may become a loop over its lanes.
+    let per_access = if matches!(level, CpuLevel::Sse4 | CpuLevel::Neon) { 24 } else { 0 };
+    let accesses =
+        kernel.insts().filter(|&inst| kernel[inst].op.is_load() || kernel[inst].has_effect());
+    let size = copy::size(kernel) + per_access * accesses.count();
     let pays = |&vectors: &u32| {
         // A chain that keeps eight waiting has few other values.
         let spare = if vectors == 8 { 1 } else { 3 };
         let is_waiting = 5 * OPERATIONS_PER_CYCLE * cycles > 3 * vectors * body.operations;
         (is_waiting || share_work)
             && (body.carried + spare) * vectors <= registers(level)
-            && copy::size(kernel) * vectors as usize <= BUDGET
+            && size * vectors as usize <= BUDGET
+            && vectors * u32::from(items) <= MOST_LANES.into()
     };
     items * [8, 4, 2].into_iter().skip((items > 1).into()).find(pays).unwrap_or(1) as u16
 }
@@ -83,7 +90,7 @@ impl Body {
             _ => axis.shapes[value] == Shape::Varying,
         };
         let vectors = |value: Value| {
-            (u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().max(32))
+            (u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().max(bits_per_item.min(32)))
                 .div_ceil(bits_per_item)
         };
         let mut this = Self::default();

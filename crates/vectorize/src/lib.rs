@@ -10,6 +10,7 @@ mod group;
 mod lane_tests;
 mod latency;
 mod loops;
+mod narrow;
 mod private;
 mod queries;
 mod regions;
@@ -113,9 +114,10 @@ pub fn work_group_function(
     let mut scratch = Scratch::new(module);
     let params = item.params.clone();
 
-    loops::cells::keep_in_registers(&mut item, scratch.context(true));
+    loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));
+    let lane_bits = narrow::narrow(&mut item, options, scratch.context(true));
     let survey = Survey::new(&item, options);
-    let (tiling, scalar_because) = width::choose(&item, &survey, options);
+    let (tiling, scalar_because) = width::choose(&item, &survey, lane_bits, options);
     let has_scalar_loops = width::leaves_scalar_loops(&item, &survey, &tiling, options);
     if tiling.splits_vectors() {
         caches::prefetch(&mut item, &survey, &tiling, options.streams);

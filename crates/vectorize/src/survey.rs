@@ -131,6 +131,11 @@ impl Survey {
             .any(|test| [&self.along, across].iter().all(|axis| !axis.shapes[test].is_uniform()))
     }
 
+    /// Whether neighbouring work-items leave every loop together.
+    pub fn has_even_loops(&self, kernel: &Function) -> bool {
+        self.exit_tests(kernel).all(|test| self.along.shapes[test].is_uniform())
+    }
+
     fn exit_tests(&self, kernel: &Function) -> impl Iterator<Item = Value> {
         let loops = &self.schedule.loops;
         self.schedule.cfg.order.iter().filter_map(move |&block| {

@@ -1,5 +1,7 @@
 //! How a work-group is covered by tiles of work-items that run at once.
 
+use oxcl_target::CpuLevel;
+
 /// Lanes are numbered row by row. The three axes of the group's grid are the local dimensions in the
 /// order of `dimensions`; columns run along the first, and rows along the second.
 #[derive(Clone, Copy, Debug)]
@@ -11,8 +13,13 @@ pub struct Tiling {
     pub is_linear: bool,
     /// Whether the kernel's own vectors stay whole, rather than being split into scalars.
     pub is_packed: bool,
+    /// The bits of the values that most of the work is on, at most 32.
+    pub lane_bits: u32,
     pub local_size: [Option<u32>; 3],
 }
+
+/// A mask must fit in a word.
+pub const MOST_LANES: u16 = 64;
 
 /// The most work-items in a group, which bounds the tiles when the size is unknown.
 pub const MAX_ITEMS: u32 = 4096;
@@ -52,6 +59,7 @@ impl Tiling {
             dimensions: [0, 1, 2],
             is_linear: false,
             is_packed: false,
+            lane_bits: 32,
             local_size,
         }
     }
@@ -64,13 +72,18 @@ impl Tiling {
         self.columns * self.rows
     }
 
+    /// The work-items whose usual values fill one register.
+    pub fn run(&self, level: CpuLevel) -> u16 {
+        (8 * level.vector_bytes() / self.lane_bits) as u16
+    }
+
     pub fn splits_vectors(&self) -> bool {
         self.width() > 1 && !self.is_packed
     }
 
     /// Whether groups are rows of any length, which the device makes long.
     pub fn has_long_rows(&self) -> bool {
-        self.splits_vectors() && !self.is_linear && self.lengths()[0].is_none()
+        self.width() > 1 && !self.is_linear && self.lengths()[0].is_none()
     }
 
     /// How far a tile reaches along each axis.

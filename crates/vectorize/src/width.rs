@@ -4,8 +4,9 @@ use oxcl_ir::*;
 use oxcl_passes::{copy, dead, loops};
 
 use crate::latency::items_at_once;
-use crate::survey::Survey;
-use crate::tile::Tiling;
+use crate::shapes::Shape;
+use crate::survey::{Pattern, Survey};
+use crate::tile::{MOST_LANES, Tiling};
 use crate::{Groups, MOST_ROWS, Options};
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
@@ -13,8 +14,16 @@ const MAX_CASES: usize = 1024;
 /// The most instructions for which LLVM's own passes are still quick.
 const SHORT_KERNEL: usize = 1000;
 
+/// With more arithmetic than this for each vector that moves, transposing is a small part of the work.
+const OPERATIONS_PER_MOVE: u64 = 6;
+
 /// The tiling, and the reason if it has one lane.
-pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling, Option<String>) {
+pub fn choose(
+    kernel: &Function,
+    survey: &Survey,
+    lane_bits: u32,
+    options: &Options,
+) -> (Tiling, Option<String>) {
     let native = options.level.lanes() as u16;
     let uses_sub_groups = kernel.insts().any(|inst| {
         matches!(
@@ -26,14 +35,16 @@ pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling,
         let size = if let Groups::Of(size) = options.groups { size.map(Some) } else { [None; 3] };
         return (Tiling::linear(size, native), None);
     }
-    let is_packed = fills_vectors_itself(kernel, survey, options);
-    let items = if is_packed { 1 } else { native };
+    let fills = fills_vectors_itself(kernel, survey, options);
+    let sharers = if fills { Some(1) } else { items_that_fill_vectors(kernel, survey, options) };
+    let is_packed = sharers.is_some();
+    let items = sharers.unwrap_or(native * 32 / lane_bits as u16);
     let reason = obstacle(kernel, options);
     let saves_work = !is_packed && survey.rows_save_work(kernel);
-    let width = if reason.is_some() {
-        1
-    } else {
-        items_at_once(kernel, survey, options.level, items, saves_work)
+    let width = match reason {
+        Some(_) => 1,
+        None if is_packed && !fills => items,
+        None => items_at_once(kernel, survey, options.level, items, saves_work),
     };
     let reason = reason.or((width == 1).then_some("its own vectors keep the processor busy"));
     let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
@@ -49,7 +60,7 @@ pub fn choose(kernel: &Function, survey: &Survey, options: &Options) -> (Tiling,
         Groups::Any if has_barrier => Tiling::linear([None; 3], width),
         Groups::Any => Tiling::row([None; 3], width),
     };
-    (Tiling { is_packed, ..tiling }, reason.map(String::from))
+    (Tiling { is_packed, lane_bits, ..tiling }, reason.map(String::from))
 }
 
 pub fn leaves_scalar_loops(
@@ -76,6 +87,43 @@ fn fills_vectors_itself(kernel: &Function, survey: &Survey, options: &Options) -
     let bits = || kernel.insts().filter_map(worked_on).map(|ty| ty.bits() * u32::from(ty.lanes));
     let full = bits().filter(|&bits| bits >= 8 * options.level.vector_bytes().max(32)).count();
     2 * full > bits().count()
+}
+
+/// How many work-items' vectors to lay end to end, in a kernel that mostly moves short vectors and works on
+/// them lane by lane. Split into scalars, each would be transposed on its way in and out.
+fn items_that_fill_vectors(kernel: &Function, survey: &Survey, options: &Options) -> Option<u16> {
+    let (mut moves, mut crossings, mut sums) = (0_u64, 0, 0);
+    let (mut most_lanes, mut most_bits) = (1, 1);
+    for &block in &survey.schedule.cfg.order {
+        let weight = 1 << (3 * survey.schedule.loops.around(block).take(4).count());
+        for &inst in &kernel[block].insts {
+            let node = &kernel[inst];
+            let types = node.args.iter().map(|&arg| kernel.ty(arg)).chain([node.ty]);
+            let vector =
+                types.filter(|ty| ty.is_vector()).max_by_key(|ty| ty.bits() * u32::from(ty.lanes));
+            let count = match (survey.along.pattern(kernel, node), &node.op, vector) {
+                (Some(Pattern::Records | Pattern::Scattered), ..) => return None,
+                (None, ..) if !node.op.is_pure() => return None,
+                (Some(Pattern::Same), ..) => continue,
+                (None, ..) if survey.along.shapes[inst] != Shape::Varying => continue,
+                (Some(_), _, Some(_)) => &mut moves,
+                (None, Op::Extract | Op::Insert | Op::Build | Op::Reduce(_) | Op::Native(_), _) => {
+                    &mut crossings
+                }
+                _ => &mut sums,
+            };
+            *count += weight;
+            if let Some(ty) = vector {
+                ty.lanes.is_power_of_two().then_some(())?;
+                most_lanes = ty.lanes.max(most_lanes);
+                most_bits = (ty.bits() * u32::from(ty.lanes)).max(most_bits);
+            }
+        }
+    }
+    let items =
+        (MOST_LANES / most_lanes).min((4 * 8 * options.level.vector_bytes() / most_bits) as u16);
+    let pays = moves > 0 && 2 * crossings <= moves && sums <= OPERATIONS_PER_MOVE * moves;
+    (pays && items > 1 && kernel.slots.is_empty() && survey.has_even_loops(kernel)).then_some(items)
 }
 
 fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 //! Where the level lacks the instruction, LLVM would test and branch for each lane, which is slow to compile and to
 //! run. The code here has no branch, or one loop over the lanes that are on.
 
-use oxcl_ir::Flags;
+use oxcl_ir::{AtomicOp, Flags, Node, Ordering, Scope};
 use oxcl_target::CpuLevel;
 
 use super::Cpu;
@@ -143,6 +143,33 @@ impl Cpu {
         });
         Val::VOID
     }
+}
+
+/// A relaxed atomic that seldom changes anything, such as a minimum. When it would not, its load alone is a
+/// valid outcome, and leaves the cache line shared.
+pub fn update_if_changed(
+    body: &mut Body,
+    node: &Node,
+    op: AtomicOp,
+    scope: Scope,
+    [pointer, operand]: [Val; 2],
+) -> Option<Val> {
+    let combine: fn(&mut Body, Val, Val) -> Val = match op {
+        AtomicOp::SMin => |body, a, b| body.call("llvm.smin", a.ty, &[a, b]),
+        AtomicOp::SMax => |body, a, b| body.call("llvm.smax", a.ty, &[a, b]),
+        AtomicOp::UMin => |body, a, b| body.call("llvm.umin", a.ty, &[a, b]),
+        AtomicOp::UMax => |body, a, b| body.call("llvm.umax", a.ty, &[a, b]),
+        AtomicOp::Or => |body, a, b| body.binary("or", a, b),
+        AtomicOp::And => |body, a, b| body.binary("and", a, b),
+        _ => return None,
+    };
+    let old = translate::atomic(body, node, (AtomicOp::Load, Ordering::Relaxed, scope), &[pointer]);
+    let new = combine(body, old, operand);
+    let is_same = body.compare("icmp eq", old, new);
+    let update = |body: &mut Body| {
+        translate::atomic(body, node, (op, Ordering::Relaxed, scope), &[pointer, operand])
+    };
+    Some(body.if_likely(is_same, old.ty, |_| old, update))
 }
 
 /// Gathers bytes or shorts with the instruction for words. Each word is placed so that it touches no page that

@@ -9,8 +9,8 @@ mod memory;
 mod tests;
 
 use oxcl_ir::{
-    AddressSpace, BinaryOp, Cast, Flags, Function, Intrinsic, Module, Node, Op, Query, Scalar,
-    Scope, Type,
+    AddressSpace, BinaryOp, Cast, Flags, Function, Intrinsic, Module, Node, Op, Ordering, Query,
+    Scalar, Scope, Type,
 };
 use oxcl_target::CpuLevel;
 
@@ -135,6 +135,9 @@ impl Backend for Cpu {
                 let words = body.splat(word, ty.lanes);
                 let words = body.freeze(words);
                 Some(body.compare_imm("icmp slt", words, 0))
+            }
+            (&Op::Atomic(op, Ordering::Relaxed, scope), &[pointer, operand]) => {
+                memory::update_if_changed(body, node, op, scope, [pointer, operand])
             }
             (Op::Permute, &[low, high, indices]) => {
                 arithmetic::permute(body, self.level, [low, high], indices)

@@ -21,7 +21,7 @@ use crate::harness::*;
 const SEEDS: &str = "OXCL_TEST_SEEDS";
 /// Makes this process the child. It holds the edits to make to each case.
 const EDITS: &str = "OXCL_TEST_EDITS";
-const KERNELS_PER_DEVICE: u64 = 40;
+const KERNELS_PER_DEVICE: u64 = 60;
 const SHRINKING_TIME: Duration = Duration::from_secs(90);
 
 #[test]

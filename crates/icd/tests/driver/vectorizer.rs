@@ -433,3 +433,51 @@ fn a_chain_of_products_of_whole_vectors_runs_for_several_items() {
         }
     });
 }
+
+#[test]
+fn a_trip_reads_what_the_last_one_stored() {
+    let body = "global uint *row = o + 16 * g; int n = in[0] + 7 + g % 2;
+        for (int i = 1; i < n; i++) row[i] = 3 * row[i - 1] + in[g + i];
+        for (int i = n; i > g % 11; i--) row[i - 1] += row[i] >> 1;
+        for (global uint *p = row + 8; p < row + 8 + n - 2; p += 2) p[2] = p[0] + p[-1];";
+    check_vectorized(&[64], body, |o, g| {
+        let (row, n) = (&mut o[16 * g..], 7 + g % 2);
+        (1..n).for_each(|i| row[i] = row[i - 1].wrapping_mul(3).wrapping_add(input(g + i)));
+        (g % 11 + 1..=n).rev().for_each(|i| row[i - 1] = row[i - 1].wrapping_add(row[i] >> 1));
+        (8..6 + n).step_by(2).for_each(|i| row[i + 2] = row[i].wrapping_add(row[i - 1]));
+    });
+}
+
+#[test]
+fn differences_of_bytes_keep_their_signs() {
+    let body = "global const uchar *b = (global const uchar *)in;
+        int d = b[g] - 2 * b[g + 1], e = abs(d) + abs(b[g + 2] - 128);
+        ((global short *)o)[g] = d < -3 ? d / 3 : e > 255 ? e >> 1 : d % 7;";
+    check_vectorized(&[64, 24], body, |o, g| {
+        let b = |at: usize| i32::from(input(at / 4).to_le_bytes()[at % 4]);
+        let d = b(g) - 2 * b(g + 1);
+        let e = d.abs() + (b(g + 2) - 128).abs();
+        let value = if d < -3 {
+            d / 3
+        } else if e > 255 {
+            e >> 1
+        } else {
+            d % 7
+        };
+        o[g / 2] |= u32::from(value as u16) << (16 * (g % 2));
+    });
+}
+
+#[test]
+fn short_vectors_are_converted_compared_and_chosen_end_to_end() {
+    let body = "float4 sum = 0;
+        for (uint i = 0; i < in[0] + 3; i++) sum += convert_float4(((global const uchar4 *)in)[min(g + i, 380u)]);
+        uint4 other = vload4(g, in);
+        if (g % 7) vstore4(sum > 300 ? convert_uint4(sum) : as_uint4(as_ushort8(other).s10325476), g, o);";
+    check_vectorized(&[64, 24], body, |o, g| {
+        for lane in (0..4).filter(|_| g % 7 != 0) {
+            let sum = (0..3).map(|i| u32::from(input((g + i).min(380)).to_le_bytes()[lane])).sum();
+            o[4 * g + lane] = if sum > 300 { sum } else { input(4 * g + lane).rotate_left(16) };
+        }
+    });
+}

@@ -1,15 +1,18 @@
 //! Takes out of a loop its accesses to a cell of memory that stays the same, as in `c[i] += a[k] * s->b`.
+//! Likewise the load of what the last trip stored, as in `a[i] += a[i - 1]`.
 //!
 //! That is safe only once the loop is sure to run, so its first test is moved in front of it.
 
 use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
-use oxcl_passes::addresses::split_constant;
+use oxcl_passes::addresses::{Precision, Sum, split_constant};
 use oxcl_passes::alias::{Roots, Writes, writes};
 use oxcl_passes::promote::{accessed_type, promote};
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, copy, loops};
 use rustc_hash::FxHashMap;
+
+use super::Counters;
 
 /// Keeps the search for conflicts short.
 const MAX_ACCESSES: usize = 64;
@@ -23,16 +26,18 @@ struct Cell {
     align: u32,
     is_written: bool,
     accesses: Vec<Value>,
+    /// If the cell moves on in each trip: the store of what its one load will find there next.
+    relay: Option<(Value, Block)>,
 }
 
-pub fn keep_in_registers(function: &mut Function, context: Context) {
+pub fn keep_in_registers(function: &mut Function, is_narrow: bool, context: Context) {
     let (cfg, nest) = loops::analyse(function);
-    if find(function, &cfg, &nest, context.layout).is_empty() {
+    if find(function, &cfg, &nest, is_narrow, context.layout).is_empty() {
         return;
     }
     loops::close(function, context.layout);
     let (cfg, nest) = loops::add_preheaders(function);
-    for (id, cells) in find(function, &cfg, &nest, context.layout) {
+    for (id, cells) in find(function, &cfg, &nest, is_narrow, context.layout) {
         let data = &nest[id];
         let Some(mut preheader) = loops::preheader(function, &cfg, data.header) else { continue };
         if first_test(function, &nest, id).is_some() {
@@ -71,15 +76,45 @@ impl Cell {
         let builder = &mut Builder::new(function, preheader);
         builder.location = first.location;
         let flags = first.flags & Flags::INVARIANT;
-        let value =
-            builder.flagged(Op::Load { align: self.align }, self.ty, &[self.pointer], flags);
+        let pointer = self.relay.map_or(self.pointer, |_| first_address(builder, first.args[0]));
+        let value = builder.flagged(Op::Load { align: self.align }, self.ty, &[pointer], flags);
         builder.store(slot, value, self.align);
+        if let Some((store, home)) = self.relay {
+            let copy = Node::new(
+                Op::Store { align: self.align },
+                Type::VOID,
+                &[slot, function[store].args[1]],
+            );
+            let (copy, insts) = (function.nodes.push(copy), &mut function.blocks[home].insts);
+            let place = insts.iter().position(|&inst| inst == store).expect("this is its home");
+            insts.insert(place, copy);
+        }
         for &access in &self.accesses {
             function[access].args[0] = slot;
             function[access].flags = Flags::empty();
         }
         slot
     }
+}
+
+/// Builds, in a loop's preheader, what a sum of counters and fixed values is in the first trip.
+fn first_address(builder: &mut Builder, pointer: Value) -> Value {
+    let edge = builder.function[builder.block].terminator.edges()[0].clone();
+    let first = |function: &Function, value: Value| {
+        function[edge.to]
+            .params
+            .iter()
+            .position(|&param| param == value)
+            .map_or(value, |index| edge.args[index])
+    };
+    let sum = Sum::of(builder.function, pointer, Precision::Exact);
+    let constant = builder.int(Type::I64, sum.constant);
+    let bytes = sum.terms.iter().fold(constant, |bytes, term| {
+        let index = builder.resize(first(builder.function, term.value), Type::I64, term.is_signed);
+        let scaled = builder.binary_imm(BinaryOp::Mul, index, term.scale);
+        builder.binary(BinaryOp::Add, bytes, scaled)
+    });
+    builder.ptr_add(first(builder.function, sum.base), bytes)
 }
 
 /// The index of the edge by which a short header stays in its loop, if that is to another block and the
@@ -98,6 +133,7 @@ fn find(
     function: &Function,
     cfg: &Cfg,
     nest: &Loops,
+    is_narrow: bool,
     layout: DataLayout,
 ) -> Vec<(Loop, Vec<Cell>)> {
     if nest.loops.is_empty() {
@@ -145,9 +181,78 @@ fn find(
                 );
             }
         }
+        if is_narrow && accesses.len() <= MAX_ACCESSES {
+            let counters = Counters::new(function, cfg, header);
+            // The test's own instructions are copied in front of the loop.
+            let is_plain =
+                |inst: Value| is_certain(inst) && !(rotates && homes[inst] == Some(header));
+            for (place, &load) in accesses
+                .iter()
+                .enumerate()
+                .filter(|&(_, &load)| function[load].op.is_load() && is_plain(load))
+            {
+                let mut stores = accesses.iter().enumerate().filter(|&(_, &other)| {
+                    !function[other].op.is_load()
+                        && roots.may_meet(
+                            function,
+                            roots.place(function, function[load].args[0]),
+                            roots.place(function, function[other].args[0]),
+                        )
+                });
+                if let (Some((later, &store)), None) = (stores.next(), stores.next())
+                    && later > place
+                    && is_plain(store)
+                {
+                    cells.extend(relay(function, layout, [load, store], &counters, is_fixed).map(
+                        |cell| Cell { relay: homes[store].map(|home| (store, home)), ..cell },
+                    ));
+                }
+            }
+        }
         (!cells.is_empty()).then_some((id, cells))
     };
     super::innermost(nest).filter_map(cells_of).collect()
+}
+
+/// The cell of a load, if the store is to where it will read in the next trip. The launch must be narrow, so
+/// that a counter which wraps would leave its buffer.
+fn relay(
+    function: &Function,
+    layout: DataLayout,
+    [load, store]: [Value; 2],
+    counters: &Counters,
+    is_fixed: impl Fn(Value) -> bool,
+) -> Option<Cell> {
+    let (&Op::Load { align }, Op::Store { .. }) = (&function[load].op, &function[store].op) else {
+        return None;
+    };
+    let (pointer, ty) = (function[load].args[0], function.ty(load));
+    let [from, to] = [load, store].map(|access| {
+        let mut sum = Sum::of(function, function[access].args[0], Precision::Exact);
+        sum.terms.sort_by_key(|term| term.value);
+        sum
+    });
+    let step = to.constant.wrapping_sub(from.constant);
+    let is_known = |value: Value| {
+        is_fixed(value)
+            || counters.step(value).is_some()
+                && function.ty(value).bits() != 8
+                && function.ty(value).bits() != 16
+    };
+    let follows = (from.base, &from.terms) == (to.base, &to.terms)
+        && from.terms.iter().map(|term| term.value).chain([from.base]).all(is_known)
+        && counters.advance(function, pointer) == Some(step)
+        && step.unsigned_abs() >= layout.size_of(ty);
+    let is_plain =
+        [load, store].iter().all(|&access| !function[access].flags.contains(Flags::VOLATILE));
+    (follows && is_plain && function.ty(function[store].args[1]) == ty).then(|| Cell {
+        pointer,
+        ty,
+        align,
+        is_written: false,
+        accesses: vec![load],
+        relay: None,
+    })
 }
 
 /// The cell of one access, unless another in the loop could interfere.
@@ -186,6 +291,7 @@ fn isolate(
         align,
         is_written,
         accesses: own,
+        relay: None,
     })
 }
 

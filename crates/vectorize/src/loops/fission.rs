@@ -19,7 +19,7 @@ const OPERANDS: u32 = 4;
 
 pub fn split_loops(function: &mut Function, tiling: &Tiling, level: CpuLevel, context: Context) {
     let room = ((crate::latency::registers(level) - OPERANDS)
-        / u32::from(tiling.width()).div_ceil(level.lanes())) as usize;
+        / u32::from(tiling.width()).div_ceil(tiling.run(level).into())) as usize;
     if !tiling.splits_vectors()
         || function.blocks.values().skip(1).all(|block| 2 * block.params.len() <= room)
     {

@@ -28,7 +28,7 @@ pub(super) struct Access {
 }
 
 impl Widener<'_, '_> {
-    fn access(&self, node: &Node, ty: Type) -> Access {
+    pub(super) fn access(&self, node: &Node, ty: Type) -> Access {
         let (Op::Load { align } | Op::Store { align }) = node.op else {
             unreachable!("only loads and stores are accesses")
         };
@@ -126,7 +126,7 @@ impl Widener<'_, '_> {
     }
 
     /// Builds an access, and before it a quicker one for when the address is as regular as is likely.
-    fn by_address(
+    pub(super) fn by_address(
         &mut self,
         address: Address,
         access: Access,
@@ -310,7 +310,7 @@ impl Widener<'_, '_> {
     }
 
     /// Moves one record of `length` elements for each lane of `mask`, of which the first few are fields.
-    fn move_records(
+    pub(super) fn move_records(
         &mut self,
         start: Value,
         mask: Value,

@@ -36,7 +36,11 @@ impl Widener<'_, '_> {
         let is_plain = access.size <= 4
             && i64::from(access.align) == access.size
             && !access.flags.contains(Flags::VOLATILE);
-        if !is_plain || u32::from(self.width()) < level.lanes() {
+        // Only then is each register's worth of lanes worked on by itself.
+        let has_whole_runs = self.job.tiling.splits_vectors()
+            && self.job.tiling.lane_bits == 32
+            && u32::from(self.width()) >= level.lanes();
+        if !is_plain || !has_whole_runs {
             return None;
         }
         let tables = [self.variable_of(access), self.reach_of(start, access)];

@@ -10,6 +10,7 @@ use super::ast::*;
 mod exchanges;
 mod expressions;
 mod statements;
+mod streams;
 
 const INTEGERS: [Ty; 11] = [
     Ty::Int,
@@ -96,13 +97,8 @@ pub fn generate(seed: u64) -> Case {
         is_blind,
         budget: 0,
     };
-    let mut functions = Vec::new();
-    for _ in 0..generator.rng.u32(..3) {
-        let with_barriers = has_barriers && generator.rng.bool();
-        functions.push(generator.function(true, with_barriers));
-        generator.helpers.push(with_barriers);
-    }
-    functions.push(generator.function(false, has_barriers));
+    let functions =
+        if seed % 3 == 2 { vec![generator.stream()] } else { generator.functions(has_barriers) };
     Case { range, argument, data_seed, variables: generator.variables, functions }
 }
 
@@ -162,6 +158,18 @@ impl Generator {
         let place = self.read(variable);
         let value = value.to(place.ty);
         Stmt::Assign(place, value)
+    }
+
+    /// Some helpers, and then the kernel.
+    fn functions(&mut self, has_barriers: bool) -> Vec<Function> {
+        let mut functions = Vec::new();
+        for _ in 0..self.rng.u32(..3) {
+            let with_barriers = has_barriers && self.rng.bool();
+            functions.push(self.function(true, with_barriers));
+            self.helpers.push(with_barriers);
+        }
+        functions.push(self.function(false, has_barriers));
+        functions
     }
 
     fn function(&mut self, is_helper: bool, has_barriers: bool) -> Function {

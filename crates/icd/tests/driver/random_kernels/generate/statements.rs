@@ -156,15 +156,25 @@ impl Generator {
         let ty = self.pick(&[Ty::Int, Ty::Int, Ty::UInt, Ty::ULong]);
         let (counter, is_uniform) = (self.scalar("i", ty), !self.one_in(3));
         let start = self.expr(Ty::UInt, 0, is_uniform).below(3).to(ty);
-        let end = self.expr(Ty::UInt, 0, is_uniform).below(16).to(ty);
+        let is_running = self.one_in(3);
         let place = if self.one_in(2) { self.own_place() } else { self.private_place(0) };
+        let end = self.expr(Ty::UInt, 0, is_uniform).below(if is_running { 4 } else { 16 }).to(ty);
         self.scope.counters.push((counter, false));
         let [a, b] = [(); 2].map(|()| {
             let memory = self.pick(&[Memory::Words, Memory::Words, Memory::Bytes, Memory::Reals]);
             self.affine_index().at(memory).to(place.ty)
         });
         self.scope.counters.pop();
-        let body = vec![Stmt::Assign(place.clone(), place.with(Add, a.with(Mul, b)))];
+        let (place, before) = match is_running {
+            true => {
+                // Each trip reads what the last one stored.
+                let first =
+                    self.read(self.scope.ids[0]).by(ExactMul, 4).with(ExactAdd, self.read(counter));
+                (first.clone().by(ExactAdd, 1).at(Memory::Quads), first.at(Memory::Quads))
+            }
+            false => (place.clone(), place),
+        };
+        let body = vec![Stmt::Assign(place, before.with(Add, a.with(Mul, b)))];
         Stmt::Loop {
             counter: self.read(counter),
             start,
