@@ -125,7 +125,7 @@ impl Sum {
 /// that what changes least is shared and can leave loops. Simplify afterwards.
 pub fn normalize<R: Ord>(
     function: &mut Function,
-    chosen: impl Fn(AddressSpace, &Sum) -> bool,
+    chosen: impl Fn(Value, AddressSpace, &Sum) -> bool,
     rank: impl Fn(Value) -> R,
 ) {
     let original = function.clone();
@@ -136,7 +136,7 @@ pub fn normalize<R: Ord>(
         }
         let ty = original.ty(original[inst].args[1]);
         let mut sum = Sum::of(&original, inst, Precision::Exact);
-        if !original.ty(inst).space().is_some_and(|space| chosen(space, &sum)) {
+        if !original.ty(inst).space().is_some_and(|space| chosen(inst, space, &sum)) {
             return Rewrite::Keep;
         }
         sum.terms.sort_by_key(|term| (rank(term.value), term.value));

@@ -191,7 +191,7 @@ fn order_addresses(item: &mut Function, tiling: &Tiling, context: Context) {
                 node.args.iter().map(|&arg| rank[arg]).fold(own, |a, b| (a.0 || b.0, a.1.max(b.1)));
         }
     }
-    addresses::normalize(item, |_, _| true, |value| (rank[value].1, rank[value].0));
+    addresses::normalize(item, |_, _, _| true, |value| (rank[value].1, rank[value].0));
     simplify(item, context);
 }
 

@@ -1,6 +1,7 @@
 //! The pipeline for NVIDIA's GPUs.
 
 mod coarsen;
+mod guards;
 mod images;
 mod local;
 mod overlap;
@@ -138,6 +139,7 @@ impl Program {
         for function in module.functions.values_mut().filter(|function| function.is_defined()) {
             read_constants_through_cache(function);
             if self.is_optimized() {
+                guards::share_addresses(function);
                 overlap::overlap_loads(function);
             }
         }

@@ -56,7 +56,7 @@ fn expose_steps(function: &mut Function) {
         counters.extend(carried.filter(counts).map(|(&param, _)| param));
     }
     if !counters.is_empty() {
-        let steps = |space: AddressSpace, sum: &Sum| {
+        let steps = |_, space: AddressSpace, sum: &Sum| {
             space != AddressSpace::Local
                 && space != AddressSpace::Private
                 && sum.terms.iter().any(|term| counters.contains(term.value))

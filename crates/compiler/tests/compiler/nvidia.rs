@@ -217,3 +217,15 @@ fn a_load_through_a_restrict_pointer_stays_between_its_barriers() {
     let (before_loop, from_loop) = ptx.split_once("Inner Loop Header").unwrap();
     assert!(!before_loop.contains("ld.global") && from_loop.contains("ld.global"), "{ptx}");
 }
+
+#[test]
+fn guarded_neighbours_share_one_address() {
+    let source = "kernel void k(global const float *a, global float *o, int n) {
+        int x = get_global_id(0);
+        float sum = 0;
+        for (int i = -2; i <= 2; i++) if (x + i >= 0 && x + i < n) sum += a[x + i];
+        o[x] = sum;
+    }";
+    let ptx = specialized(source, &usual(2)).text;
+    assert!(ptx.contains("+-8]") && ptx.contains("+8]"), "{ptx}");
+}
