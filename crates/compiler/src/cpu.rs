@@ -11,7 +11,7 @@ use crate::{Error, Program, Specialization};
 use oxcl_passes::Tuning;
 use oxcl_vectorize::Report;
 
-pub use oxcl_vectorize::{Groups, MOST_ROWS, Strips, sub_group_size};
+pub use oxcl_vectorize::{Groups, MOST_ROWS, Strips, Tally, sub_group_size};
 
 /// A kernel's machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +24,7 @@ pub struct CpuCode {
     pub width: u32,
     /// The groups to run, if the code was free to choose them.
     pub strips: Strips,
+    pub tallies: Vec<Tally>,
     /// Why the kernel runs one work-item at a time, if it does.
     pub scalar_because: Option<String>,
     pub notes: Vec<Note>,
@@ -101,6 +102,7 @@ fn vectorize(
         narrow: known.narrow,
         streams: known.streams,
         merges_groups: known.merges_groups,
+        owns_tallies: known.owns_tallies,
     };
     oxcl_vectorize::work_group_function(module, kernel, &options).map_err(Error::program)
 }
@@ -118,6 +120,7 @@ impl CpuCode {
             scratch_bytes: report.scratch_bytes,
             width: report.width,
             strips: report.strips,
+            tallies: report.tallies,
             scalar_because: report.scalar_because,
             notes: report.notes.into_iter().map(note).collect(),
             checks: None,

@@ -25,6 +25,8 @@ pub struct Specialization {
     pub streams: bool,
     /// Whether groups of one work-item run as rows of them. Only the CPU device can.
     pub merges_groups: bool,
+    /// Whether each thread has its own copy of every buffer that the kernel only adds to. Likewise.
+    pub owns_tallies: bool,
     /// Other known answers, such as `GlobalOffset` and `EnqueuedLocalSize`.
     pub queries: Vec<(Query, u64)>,
     /// The bits of scalar and sampler arguments, by index.

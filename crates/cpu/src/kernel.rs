@@ -46,6 +46,7 @@ pub struct Code {
     pub entry: Entry,
     pub scratch_bytes: usize,
     pub strips: oxcl_compiler::Strips,
+    pub tallies: Vec<oxcl_compiler::Tally>,
     pub checks: Option<Checks>,
 }
 
@@ -125,8 +126,14 @@ impl Kernel {
         // SAFETY: the object's one global function is an `Entry`, and `Code` keeps it mapped.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(image.entry()) };
         let scratch_bytes = made.scratch_bytes as usize;
-        let code =
-            Code { _image: image, entry, scratch_bytes, strips: made.strips, checks: made.checks };
+        let code = Code {
+            _image: image,
+            entry,
+            scratch_bytes,
+            strips: made.strips,
+            tallies: made.tallies,
+            checks: made.checks,
+        };
         let version = Version { assumptions: assumptions.clone(), code, next: Link::new() };
         *last_build = start.elapsed();
         self.time_in_general_code.store(0, Relaxed);

@@ -16,6 +16,7 @@ use crate::plan::{self, Assumptions, Batching, Tiling};
 use crate::pool::{Batches, Job, Pool};
 use crate::program::{CpuKernel, Loaded};
 use crate::sanitize::Checker;
+use crate::tallies::{self, OwnCopy};
 use crate::{enqueue, printf, workspace};
 
 /// What a launch from the host shares with all that it enqueues.
@@ -66,8 +67,22 @@ impl Context<'_> {
             Some(_) => Tiling::of(range, range.local, true),
             None => Tiling::new(kernel.summary(), range, arguments, self.pool.threads()),
         };
-        let assumptions = Assumptions::of(range, &tiling, arguments);
-        let whole = kernel.code(&assumptions)?;
+        let mut assumptions = Assumptions::of(range, &tiling, arguments);
+        let mut whole = kernel.code(&assumptions)?;
+        let (items, is_even) =
+            (plan::items(range.global), !(tiling.is_fixed && tiling.has_short_groups(range)));
+        // Other code, for short groups or for any launch, might find other tallies.
+        let tallies = if is_even && !whole.is_general { &whole.code.tallies[..] } else { &[] };
+        let copies = tallies::plan(
+            tallies,
+            (arguments, &kernel.layout),
+            &assumptions,
+            [items, self.pool.threads()],
+        );
+        if copies.is_some() {
+            assumptions = assumptions.with_own_tallies();
+            whole = kernel.code(&assumptions)?;
+        }
         let tiling = if tiling.is_fixed {
             tiling
         } else {
@@ -93,6 +108,7 @@ impl Context<'_> {
             whole: whole.code.entry,
             short: short.code.entry,
             scratch_size,
+            copies: copies.unwrap_or_default(),
             flush_denormals: self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO),
         };
 
@@ -110,7 +126,6 @@ impl Context<'_> {
             log.append(&checker, &self.loaded.program, name, range);
             outcome
         } else {
-            let items = plan::items(range.global);
             let batching = Batching::new(groups.count, kernel.expected_time(items));
             // SAFETY: as above.
             let outcome = unsafe { groups.run_on(self.pool, batching) };
@@ -179,6 +194,8 @@ struct Groups {
     /// The code for groups that the end of the range cuts short.
     short: Entry,
     scratch_size: usize,
+    /// They lie after the scratch.
+    copies: Vec<OwnCopy>,
     flush_denormals: bool,
 }
 
@@ -193,9 +210,14 @@ impl Groups {
         let work = |batches: &mut Batches<'_>| {
             // SAFETY: the caller vouches for the launch, and nothing here unwinds.
             let entered = unsafe {
-                workspace::enter(self.scratch_size, self.flush_denormals, |scratch| {
-                    batches.for_each(|batch| self.each(batch, |group| self.call(group, scratch)));
-                })
+                workspace::enter(
+                    self.copies_start() + tallies::size(&self.copies),
+                    self.flush_denormals,
+                    |scratch| match self.copies.is_empty() {
+                        true => self.run_batches(batches, &self.block, scratch),
+                        false => self.run_on_copies(batches, scratch),
+                    },
+                )
             };
             // Stores that bypass the caches are ordered by nothing weaker.
             fence(SeqCst);
@@ -205,6 +227,27 @@ impl Groups {
         };
         let time = pool.run(&Job { count: self.count, grain, is_short, work: &work });
         failure.into_inner().map_or(Ok(time), Err)
+    }
+
+    fn copies_start(&self) -> usize {
+        self.scratch_size.next_multiple_of(SCRATCH_ALIGN)
+    }
+
+    #[inline]
+    unsafe fn run_batches(&self, batches: &mut Batches<'_>, block: &Block, scratch: *mut u8) {
+        // SAFETY: the caller vouches for the launch and the scratch.
+        let call = |group: &Group| unsafe { self.call(block, group, scratch) };
+        batches.for_each(|batch| self.each(batch, call));
+    }
+
+    unsafe fn run_on_copies(&self, batches: &mut Batches<'_>, scratch: *mut u8) {
+        let (mut block, area) = (self.block.clone(), scratch.wrapping_add(self.copies_start()));
+        // SAFETY: the caller vouches for the launch, and for scratch that has room for the copies.
+        unsafe {
+            self.copies.iter().for_each(|copy| copy.begin(area, bytes_of(&mut block)));
+            self.run_batches(batches, &block, scratch);
+            self.copies.iter().for_each(|copy| copy.end(area));
+        }
     }
 
     /// Runs the groups in order on this thread, with the checker as the argument at `offset`.
@@ -218,7 +261,7 @@ impl Groups {
             workspace::enter(self.scratch_size, self.flush_denormals, |scratch| {
                 self.each(0..self.count, |group| {
                     (*checker).start_group(group.local_size.iter().product::<u64>() as usize);
-                    self.call(group, scratch);
+                    self.call(&self.block, group, scratch);
                     (*checker).end_group();
                 });
             })
@@ -245,11 +288,11 @@ impl Groups {
     }
 
     #[inline]
-    unsafe fn call(&self, group: &Group, scratch: *mut u8) {
+    unsafe fn call(&self, block: &Block, group: &Group, scratch: *mut u8) {
         // Axis by axis, since a wide load of what was just stored in pieces would stall.
         let is_whole = (0..3).all(|axis| group.local_size[axis] == self.first.local_size[axis]);
         let entry = if is_whole { self.whole } else { self.short };
         // SAFETY: the caller vouches for the launch and the scratch.
-        unsafe { entry(self.block.as_ptr().cast(), group, scratch) };
+        unsafe { entry(block.as_ptr().cast(), group, scratch) };
     }
 }

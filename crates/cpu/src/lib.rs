@@ -13,6 +13,7 @@ mod pool;
 mod printf;
 mod program;
 mod sanitize;
+mod tallies;
 mod transfer;
 mod workspace;
 

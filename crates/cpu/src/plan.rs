@@ -159,6 +159,7 @@ pub struct Assumptions {
     groups: Groups,
     is_merged: bool,
     exceeds_caches: bool,
+    owns_tallies: bool,
     is_narrow: bool,
     has_no_offset: bool,
     /// A bit for each of the first arguments that points to memory which no other reaches.
@@ -187,12 +188,21 @@ impl Assumptions {
             groups: if tiling.is_fixed { Groups::Any } else { free_groups(range.global) },
             is_merged: tiling.is_merged,
             exceeds_caches: exceeds_caches(range, arguments),
+            owns_tallies: false,
             is_narrow: (0..3).all(|axis| end(axis) < NARROW_LIMIT)
                 && arguments.iter().filter_map(pointed_memory).all(is_small),
             has_no_offset: range.offset == [0; 3],
             disjoint: disjoint_pointers(arguments),
             handles: arguments.iter().enumerate().filter_map(handle).collect(),
         }
+    }
+
+    pub fn is_disjoint(&self, argument: usize) -> bool {
+        argument < 64 && self.disjoint >> argument & 1 == 1
+    }
+
+    pub fn with_own_tallies(&self) -> Self {
+        Self { owns_tallies: true, ..self.clone() }
     }
 
     pub fn for_any_size(&self) -> Self {
@@ -211,7 +221,8 @@ impl Assumptions {
             narrow: self.is_narrow,
             merges_groups: self.is_merged,
             streams: self.exceeds_caches,
-            disjoint: (0..64).filter(|index| self.disjoint >> index & 1 == 1).collect(),
+            owns_tallies: self.owns_tallies,
+            disjoint: (0..64).filter(|&index| self.is_disjoint(index)).collect(),
             ..Specialization::default()
         };
         for (axis, size) in (0..).zip(self.local_size.into_iter().flatten()) {

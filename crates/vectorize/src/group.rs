@@ -182,7 +182,10 @@ fn drop_synchronization(function: &mut Function) {
                 Type::VOID,
                 &[],
             )),
-            Op::Atomic(op, ..) if builder.ty(node.args[0]).space() == Some(AddressSpace::Local) => {
+            Op::Atomic(op, _, scope)
+                if scope == Scope::WorkItem
+                    || builder.ty(node.args[0]).space() == Some(AddressSpace::Local) =>
+            {
                 plain_update(builder, op, &node)
             }
             _ => Rewrite::Keep,

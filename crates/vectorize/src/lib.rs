@@ -19,6 +19,7 @@ mod schedule;
 mod scratch;
 mod shapes;
 mod survey;
+mod tallies;
 mod tile;
 mod widen;
 mod width;
@@ -31,6 +32,7 @@ use oxcl_target::CpuLevel;
 
 use crate::scratch::Scratch;
 use crate::survey::Survey;
+pub use crate::tallies::Tally;
 use crate::tile::Tiling;
 
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,8 @@ pub struct Options {
     /// Whether the kernel, which has no barrier or local memory, was launched in groups of one, and each
     /// group that the code runs is really a row of those.
     pub merges_groups: bool,
+    /// Whether each thread has its own copy of every [`Tally`].
+    pub owns_tallies: bool,
 }
 
 /// The work-groups that the code must run.
@@ -79,6 +83,7 @@ pub struct Report {
     /// The work-items that run at once.
     pub width: u32,
     pub scratch_bytes: u64,
+    pub tallies: Vec<Tally>,
     pub scalar_because: Option<String>,
     /// Whether a short kernel runs one work-item at a time, and has loops that may be vectorized instead.
     pub has_scalar_loops: bool,
@@ -114,6 +119,7 @@ pub fn work_group_function(
     let mut scratch = Scratch::new(module);
     let params = item.params.clone();
 
+    let tallies = tallies::find(&mut item, options.owns_tallies);
     loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));
     let lane_bits = narrow::narrow(&mut item, options, scratch.context(true));
     let survey = Survey::new(&item, options);
@@ -164,6 +170,7 @@ pub fn work_group_function(
         strips,
         width: tiling.width().into(),
         scratch_bytes,
+        tallies,
         scalar_because,
         has_scalar_loops,
         notes,

@@ -130,3 +130,29 @@ fn enqueued_blocks_recurse_capture_and_wait_for_events() {
     assert_eq!(out.read(), [5050, 5052, 5051, 5054, 5053, -101]);
     cl!(clReleaseCommandQueue(queue.unwrap()));
 }
+
+#[test]
+fn additions_from_every_thread_reach_a_buffer_that_is_only_added_to() {
+    const ITEMS: usize = 1 << 17;
+    let session = Session::cpu();
+    let source =
+        "kernel void k(global int *bins, global long *sum, global int *seen, global int *last) {
+        int g = get_global_id(0);
+        atomic_add(bins + g % 3, 2);
+        atomic_dec(bins + 2);
+        atom_add(sum, (long)g << 8);
+        if (atomic_inc(seen) == get_global_size(0) - 1) *last = 1;
+    }";
+    let (kernel, sum) = (session.kernel(source, ""), session.buffer(&[5_i64]));
+    let [bins, seen, last] = [[100; 3], [0; 3], [0; 3]].map(|start| session.buffer::<i32>(&start));
+    kernel.run(&range(&[ITEMS], &[]), &[&bins, &sum, &seen, &last]).unwrap();
+    let (items, third) = (ITEMS as i32, 100 + ITEMS as i32 / 3 * 2);
+    assert_eq!(bins.read(), [third + 2, third + 2, third - items]);
+    assert_eq!(sum.read(), [5 + ((0..ITEMS as i64).sum::<i64>() << 8)]);
+    assert_eq!([seen.read()[0], last.read()[0]], [items, 1]);
+
+    // With one buffer for both, the kernel reads what it adds.
+    let both = session.buffer(&[0_i32; 3]);
+    kernel.run(&range(&[ITEMS], &[]), &[&both, &sum, &both, &last]).unwrap();
+    assert_eq!(both.read(), [third - 98 + items, third - 98, third - 100 - items]);
+}

@@ -1,0 +1,85 @@
+//! Finds the buffers that a kernel only adds to, such as the bins of a histogram.
+//!
+//! Each thread may then add to zeros of its own, with no locking, and the device sums those up at the end.
+
+use oxcl_ir::*;
+use oxcl_passes::alias::{Root, Roots};
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Tally {
+    pub argument: usize,
+    /// The size of each number in it: 4 or 8.
+    pub bytes: u32,
+}
+
+/// These hold only where no other argument reaches the same memory. If `are_own`, the additions to those that
+/// `restrict` says so of are made plain.
+pub fn find(item: &mut Function, are_own: bool) -> Vec<Tally> {
+    if !item.insts().any(|inst| is_addition(&item[inst]))
+        || item.insts().any(|inst| may_show_progress(&item[inst]))
+    {
+        return Vec::new();
+    }
+    let roots = Roots::new(item, &cfg::reverse_postorder(item), true);
+    let Some(sizes) = sizes_added(item, &roots) else { return Vec::new() };
+    let tally = |(argument, root): (usize, &Value)| {
+        let is_apart = item.params[argument].qualifiers.contains(Qualifiers::RESTRICT);
+        Some(Tally { argument, bytes: sizes.get(root).copied().flatten().filter(|_| is_apart)? })
+    };
+    let tallies: Vec<Tally> = item.arguments().iter().enumerate().filter_map(tally).collect();
+    for inst in item.insts().filter(|_| are_own).collect::<Vec<_>>() {
+        if let Op::Atomic(op, ordering, _) = item[inst].op
+            && tallies.iter().any(|tally| {
+                roots.get(item, item[inst].args[0])
+                    == Root::Object(item.arguments()[tally.argument])
+            })
+        {
+            item[inst].op = Op::Atomic(op, ordering, Scope::WorkItem);
+        }
+    }
+    tallies
+}
+
+fn is_addition(node: &Node) -> bool {
+    matches!(node.op, Op::Atomic(AtomicOp::Add | AtomicOp::Sub, Ordering::Relaxed, _))
+}
+
+/// Whether this could tell someone outside the group that earlier additions are there to be read.
+fn may_show_progress(node: &Node) -> bool {
+    match node.op {
+        Op::Atomic(_, ordering, scope) => ordering != Ordering::Relaxed && scope > Scope::WorkGroup,
+        Op::Barrier { visible, .. } => visible > Scope::WorkGroup,
+        Op::Fence(..) => true,
+        Op::Call(_) | Op::Native(_) => node.has_effect(),
+        _ => false,
+    }
+}
+
+/// For each object in global memory, the size of the numbers that are added to it if that is all that happens to it.
+/// Nothing is known if some pointer could lead anywhere.
+fn sizes_added(item: &Function, roots: &Roots) -> Option<FxHashMap<Value, Option<u32>>> {
+    let mut used = EntitySet::new();
+    used.extend(item.uses());
+    let mut sizes = FxHashMap::default();
+    for inst in item.insts() {
+        let node = &item[inst];
+        for (index, &arg) in node.args.iter().enumerate() {
+            if !matches!(item.ty(arg).space(), Some(AddressSpace::Global | AddressSpace::Generic)) {
+                continue;
+            }
+            let Root::Object(root) = roots.get(item, arg) else { return None };
+            if matches!(node.op, Op::PtrAdd | Op::Select | Op::Cast(Cast::Space)) {
+                continue;
+            }
+            let is_tallied = index == 0
+                && is_addition(node)
+                && !used.contains(inst)
+                && matches!(node.ty, Type::I32 | Type::I64);
+            let size = is_tallied.then(|| node.ty.bits() / 8);
+            let known = sizes.entry(root).or_insert(size);
+            *known = size.filter(|_| *known == size);
+        }
+    }
+    Some(sizes)
+}
