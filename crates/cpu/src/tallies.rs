@@ -11,8 +11,7 @@ use crate::plan::Assumptions;
 
 /// A shorter launch would not earn back the second build.
 const FEWEST_ITEMS: usize = 1 << 16;
-/// Clearing and summing a number takes about this fraction of the time that one locked addition does.
-const NUMBERS_PER_ITEM: usize = 2;
+
 const MOST_BYTES: u64 = 4 << 20;
 
 pub struct OwnCopy {
@@ -40,8 +39,9 @@ pub fn plan(
         let Argument::Pointer(pointer) = &arguments[tally.argument] else { return None };
         let memory = pointer.bounds.clone().filter(|_| assumptions.is_disjoint(tally.argument))?;
         let (size, start) = (memory.end - memory.start, end);
-        let is_cheap = size <= MOST_BYTES
-            && (size / u64::from(tally.bytes)) as usize * threads <= NUMBERS_PER_ITEM * items;
+        // Summing up a number takes about as long as one locked addition.
+        let is_cheap =
+            size <= MOST_BYTES && (size / u64::from(tally.bytes)) as usize * threads <= items;
         end = (start + size.min(MOST_BYTES) as usize).next_multiple_of(SCRATCH_ALIGN);
         let field = layout.offsets[tally.argument] as usize;
         (is_cheap && memory.start.is_multiple_of(tally.bytes.into())).then_some(OwnCopy {

@@ -13,6 +13,7 @@ const WINDOW: u32 = 100;
 /// The instructions that a kernel may grow to, which bounds the time to compile it.
 const BUDGET: usize = 6000;
 const OPERATIONS_PER_CYCLE: u32 = 2;
+const OPERATIONS_PER_BROADCAST: u32 = 10;
 
 pub fn registers(level: CpuLevel) -> u32 {
     if matches!(level, CpuLevel::Avx512 | CpuLevel::Neon) { 32 } else { 16 }
@@ -53,6 +54,12 @@ pub fn items_at_once(
         return items / 2;
     }
     let cycles = if body.operations > WINDOW { body.longest_chain } else { body.recurrence };
+    // In a short loop, fetching and broadcasting what all lanes have in common is much of the work.
+    let shares_operands = !nest.loops.is_empty()
+        && body.broadcasts > 0
+        && OPERATIONS_PER_BROADCAST * body.broadcasts >= body.operations
+        && survey.has_even_loops(kernel)
+        && !kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
     // Without masked moves, each access may become a loop over its lanes.
     let per_access = if matches!(level, CpuLevel::Sse4 | CpuLevel::Neon) { 24 } else { 0 };
     let accesses =
@@ -62,7 +69,7 @@ pub fn items_at_once(
         // A chain that keeps eight waiting has few other values.
         let spare = if vectors == 8 { 1 } else { 3 };
         let is_waiting = 5 * OPERATIONS_PER_CYCLE * cycles > 3 * vectors * body.operations;
-        (is_waiting || share_work)
+        (is_waiting || share_work || shares_operands)
             && (body.carried + spare) * vectors <= registers(level)
             && size * vectors as usize <= BUDGET
             && vectors * u32::from(items) <= MOST_LANES.into()
@@ -77,6 +84,8 @@ struct Body {
     longest_chain: u32,
     /// The longest chain that starts from what the last trip left.
     recurrence: u32,
+    /// Its loads of one value for all lanes.
+    broadcasts: u32,
     carried: u32,
     /// Those of them that hold 64-bit values.
     carried_wide: u32,
@@ -101,6 +110,11 @@ impl Body {
             ready.insert(param, (0, Some(0)));
         }
         for &block in blocks {
+            let is_broadcast = |&&inst: &&Value| {
+                kernel[inst].op.is_load()
+                    && axis.pattern(kernel, &kernel[inst]) == Some(Pattern::Same)
+            };
+            this.broadcasts += kernel[block].insts.iter().filter(is_broadcast).count() as u32;
             for &inst in kernel[block].insts.iter().filter(is_varying) {
                 let (slots, cycles) = cost(&kernel[inst], axis.pattern(kernel, &kernel[inst]));
                 let args = kernel[inst].args.iter().filter_map(|arg| ready.get(arg));

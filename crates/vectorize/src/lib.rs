@@ -5,6 +5,7 @@
 //! [shapes] of its values, and the [group] function loops every region over the tiles.
 
 mod caches;
+mod choices;
 mod combine;
 mod group;
 mod lane_tests;
@@ -122,7 +123,13 @@ pub fn work_group_function(
     let tallies = tallies::find(&mut item, options.owns_tallies);
     loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));
     let lane_bits = narrow::narrow(&mut item, options, scratch.context(true));
-    let survey = Survey::new(&item, options);
+    let mut survey = Survey::new(&item, options);
+    if !options.is_scalar
+        && options.groups != Groups::Of([1; 3])
+        && choices::spell_out(&mut item, &survey, scratch.context(true))
+    {
+        survey = Survey::new(&item, options);
+    }
     let (tiling, scalar_because) = width::choose(&item, &survey, lane_bits, options);
     let has_scalar_loops = width::leaves_scalar_loops(&item, &survey, &tiling, options);
     if tiling.splits_vectors() {

@@ -481,3 +481,17 @@ fn short_vectors_are_converted_compared_and_chosen_end_to_end() {
         }
     });
 }
+
+#[test]
+fn a_short_private_array_is_indexed_differently_in_each_lane() {
+    let body = "uint counts[5] = {0}; ushort pairs[3][2] = {{1, 2}, {3, 4}, {5, 6}};
+        for (uint i = 0; i < in[0] + 9; i++) if (in[g + i] % 3) counts[in[g + i] % 5] += pairs[in[g] % 3][i & 1]++;
+        for (int i = 0; i < 5; i++) o[g + i * get_global_size(0)] = counts[i];";
+    check_vectorized(&[64], body, |o, g| {
+        let mut pair = [1, 2].map(|first| first + 2 * (input(g) % 3));
+        for i in (0..9).filter(|i| !input(g + i).is_multiple_of(3)) {
+            o[g + (input(g + i) % 5) as usize * ITEMS] += pair[i & 1];
+            pair[i & 1] += 1;
+        }
+    });
+}

@@ -30,10 +30,12 @@ impl Widener<'_, '_> {
                 used.chain(source[block].terminator.uses()).filter(|&value| known.insert(value)),
             );
         }
-        // Which exit was taken, and the arguments of them all.
+        // Which exit was taken, if there is a choice, and the arguments of them all.
+        let tags = usize::from(exits.len() > 1);
         let params = exits.iter().flat_map(|&exit| &source[exit].params);
-        let results: Vec<Type> =
-            [Type::I32].into_iter().chain(params.map(|&param| source.ty(param))).collect();
+        let results: Vec<Type> = std::iter::repeat_n(Type::I32, tags)
+            .chain(params.map(|&param| source.ty(param)))
+            .collect();
         let (counters, layout) =
             (Counters::new(source, &self.schedule.cfg, blocks[0]), self.job.layout);
         let insts =
@@ -54,11 +56,11 @@ impl Widener<'_, '_> {
             }
             let mut copier = Copier::default();
             let after = out.function.add_block();
-            let mut place = 1;
+            let mut place = tags;
             for (index, &exit) in (0..).zip(exits) {
                 let leave = out.function.add_block();
                 let mut args: Values = results.iter().map(|&ty| out.undef(ty)).collect();
-                args[0] = out.int(Type::I32, index);
+                args[..tags].fill(out.int(Type::I32, index));
                 for &param in &source[exit].params {
                     args[place] = out.function.add_param(leave, source.ty(param));
                     place += 1;
@@ -72,9 +74,9 @@ impl Widener<'_, '_> {
             out.block = after;
             results.iter().map(|&ty| out.function.add_param(after, ty)).collect()
         });
-        let mut arguments = vectors[1..].iter().copied();
+        let mut arguments = vectors[tags..].iter().copied();
         let of_exit = |(index, &exit): (i64, &Block)| {
-            let mask = if exits.len() == 1 {
+            let mask = if tags == 0 {
                 self.mask
             } else {
                 let is_taken = self.out.compare_imm(Predicate::Eq, vectors[0], index);

@@ -31,7 +31,8 @@ impl Widener<'_, '_> {
         }
         let fields = if self.used.contains(inst) { node.ty.lanes } else { 0 };
         let results = vec![node.ty.element(); fields.into()];
-        let is_access = matches!(node.op, Op::Atomic(..));
+        // The others that combine have branches or loops of their own.
+        let is_access = matches!(node.op, Op::Atomic(op, ..) if op == AtomicOp::Add || combining(op).is_none() || self.source.ty(node.args[0]).space() == Some(AddressSpace::Local));
         let vectors = self.for_each_lane(&node.args, &results, is_access, |out, args| {
             let value = out.flagged(node.op.clone(), node.ty, args, node.flags);
             (0..fields).map(|field| out.extract(value, field)).collect()
