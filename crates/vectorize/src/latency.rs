@@ -12,7 +12,7 @@ use crate::tile::MOST_LANES;
 const WINDOW: u32 = 100;
 /// The instructions that a kernel may grow to, which bounds the time to compile it.
 const BUDGET: usize = 6000;
-const OPERATIONS_PER_CYCLE: u32 = 2;
+pub const OPERATIONS_PER_CYCLE: u32 = 2;
 const OPERATIONS_PER_BROADCAST: u32 = 10;
 
 pub fn registers(level: CpuLevel) -> u32 {

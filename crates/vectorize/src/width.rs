@@ -92,7 +92,7 @@ fn fills_vectors_itself(kernel: &Function, survey: &Survey, options: &Options) -
 /// How many work-items' vectors to lay end to end, in a kernel that mostly moves short vectors and works on
 /// them lane by lane. Split into scalars, each would be transposed on its way in and out.
 fn items_that_fill_vectors(kernel: &Function, survey: &Survey, options: &Options) -> Option<u16> {
-    let (mut moves, mut crossings, mut sums) = (0_u64, 0, 0);
+    let (mut moves, mut words, mut crossings, mut sums) = (0_u64, 0, 0, 0);
     let (mut most_lanes, mut most_bits) = (1, 1);
     for &block in &survey.schedule.cfg.order {
         let weight = 1 << (3 * survey.schedule.loops.around(block).take(4).count());
@@ -106,6 +106,7 @@ fn items_that_fill_vectors(kernel: &Function, survey: &Survey, options: &Options
                 (None, ..) if !node.op.is_pure() => return None,
                 (Some(Pattern::Same), ..) => continue,
                 (None, ..) if survey.along.shapes[inst] != Shape::Varying => continue,
+                (Some(_), _, Some(ty)) if ty.bits() * u32::from(ty.lanes) <= 32 => &mut words,
                 (Some(_), _, Some(_)) => &mut moves,
                 (None, Op::Extract | Op::Insert | Op::Build | Op::Reduce(_) | Op::Native(_), _) => {
                     &mut crossings
@@ -122,6 +123,8 @@ fn items_that_fill_vectors(kernel: &Function, survey: &Survey, options: &Options
     }
     let items =
         (MOST_LANES / most_lanes).min((4 * 8 * options.level.vector_bytes() / most_bits) as u16);
+    // Shifts take a word apart as cheaply as its lanes are widened to words.
+    let moves = if most_bits < 32 * u32::from(most_lanes) { moves + words } else { moves };
     let pays = moves > 0 && 2 * crossings <= moves && sums <= OPERATIONS_PER_MOVE * moves;
     (pays && items > 1 && kernel.slots.is_empty() && survey.has_even_loops(kernel)).then_some(items)
 }

@@ -6,6 +6,7 @@
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 use oxcl_passes::promote::accessed_type;
+use rustc_hash::FxHashMap;
 
 use super::Widener;
 use crate::latency;
@@ -133,8 +134,30 @@ impl Widener<'_, '_> {
             vector = vector.saturating_add(wide << (2 * depth));
             scalar = scalar.saturating_add(narrow << (2 * depth) >> u32::from(!is_certain));
         }
-        // A core has half as many scalar units again.
-        (vector, (scalar / 3 * 2).max(1))
+        // A core has half as many scalar units again, but one work-item cannot fill the waits of its own chain.
+        (vector, (scalar / 3 * 2).max(latency::OPERATIONS_PER_CYCLE * self.recurrence(id)).max(1))
+    }
+
+    /// The cycles of floating-point work from what one trip leaves to what the next does.
+    fn recurrence(&self, id: Loop) -> u32 {
+        let (source, data) = (self.source, &self.schedule.loops[id]);
+        let mut ready: FxHashMap<Value, u32> =
+            source[data.header].params.iter().map(|&param| (param, 0)).collect();
+        for &inst in data.blocks.iter().flat_map(|&block| &source[block].insts) {
+            let node = &source[inst];
+            if let Some(start) = node
+                .args
+                .iter()
+                .filter_map(|arg| ready.get(arg))
+                .max()
+                .filter(|_| node.ty.is_float())
+            {
+                ready.insert(inst, start + latency::cost(node, None).1);
+            }
+        }
+        let edges = data.blocks.iter().flat_map(|&block| source[block].terminator.edges());
+        let carried = edges.filter(|edge| edge.to == data.header).flat_map(|edge| &edge.args);
+        carried.filter_map(|value| ready.get(value).copied()).max().unwrap_or(0)
     }
 
     fn scalar_slots(&self, node: &Node) -> u32 {
