@@ -69,6 +69,9 @@ pub trait Backend {
         None
     }
 
+    /// The same integer or pointer, of which LLVM can tell nothing.
+    fn conceal(&self, body: &mut Body, value: Val) -> Val;
+
     /// Adjusts how a function, which may be a kernel, is declared.
     fn declare(&self, module: &Module, function: &Function, header: &mut Header);
 

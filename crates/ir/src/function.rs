@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -361,6 +361,17 @@ impl Function {
     /// Every instruction that a block lists, in no particular order.
     pub fn insts(&self) -> impl Iterator<Item = Value> {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
+    }
+
+    /// The block that defines each parameter and instruction.
+    pub fn homes(&self) -> SecondaryMap<Value, Option<Block>> {
+        let mut homes = SecondaryMap::with_capacity(self.nodes.len());
+        for (block, data) in self.blocks.iter() {
+            for &value in data.params.iter().chain(&data.insts) {
+                homes[value] = Some(block);
+            }
+        }
+        homes
     }
 
     /// Every operand of every instruction and terminator.

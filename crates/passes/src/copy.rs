@@ -109,14 +109,3 @@ pub fn compact(function: &mut Function) {
 pub fn size(function: &Function) -> usize {
     function.blocks.values().map(|block| block.insts.len() + block.terminator.edges().len()).sum()
 }
-
-/// The block that defines each parameter and instruction.
-pub fn homes(function: &Function) -> SecondaryMap<Value, Option<Block>> {
-    let mut homes = SecondaryMap::with_capacity(function.nodes.len());
-    for (block, data) in function.blocks.iter() {
-        for &value in data.params.iter().chain(&data.insts) {
-            homes[value] = Some(block);
-        }
-    }
-    homes
-}

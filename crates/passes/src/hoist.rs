@@ -4,7 +4,6 @@ use oxcl_ir::*;
 
 use crate::addresses::split_constant;
 use crate::alias::{Roots, Written};
-use crate::copy::homes;
 use crate::{Context, loops};
 
 pub fn hoist(function: &mut Function, context: Context) {
@@ -13,7 +12,7 @@ pub fn hoist(function: &mut Function, context: Context) {
         return;
     }
     let roots = Roots::new(function, &cfg.order, context.is_entry);
-    let mut homes = homes(function);
+    let mut homes = function.homes();
     for (id, data) in nest.loops.iter() {
         let Some(preheader) = loops::preheader(function, &cfg, data.header) else { continue };
         let written = Written::by(

@@ -4,8 +4,6 @@ use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::copy::homes;
-
 /// A new block with the parameters of `target`, which passes them on to it.
 pub fn forwarder(function: &mut Function, target: Block) -> Block {
     let block = function.add_block();
@@ -93,7 +91,7 @@ pub fn close(function: &mut Function, layout: DataLayout) {
     }
     let (cfg, loops) = if exits.is_empty() { (cfg, loops) } else { analyse(function) };
 
-    let homes = homes(function);
+    let homes = function.homes();
     let escapes = |value: Value, user: Block| {
         homes[value].is_some_and(|home| left_by(&loops, home, user).is_some())
     };

@@ -5,7 +5,7 @@ use oxcl_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{Root, Roots};
-use crate::copy::{duplicate, homes, size};
+use crate::copy::{duplicate, size};
 use crate::{Context, Tuning, loops};
 
 const MAX_TRIPS: usize = 1024;
@@ -24,7 +24,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
         return false;
     }
     let roots = Roots::new(function, &cfg.order, false);
-    let homes = homes(function);
+    let homes = function.homes();
     let pinned = indexed_by_data(function, &cfg, &roots);
     let mut total = size(function);
     let mut chosen = Vec::new();

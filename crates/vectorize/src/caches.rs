@@ -2,7 +2,6 @@
 
 use oxcl_ir::*;
 use oxcl_passes::alias::Roots;
-use oxcl_passes::copy::homes;
 use oxcl_passes::loops::analyse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -46,7 +45,7 @@ pub fn prefetch(item: &mut Function, survey: &Survey, tiling: &Tiling, streams: 
             && item.ty(node.args[0]).space() == Some(AddressSpace::Global)
     };
     let mut leaps = FxHashMap::<Value, Leap>::default();
-    let homes = homes(item);
+    let homes = item.homes();
     for &block in &cfg.order {
         let leap = match (nest.innermost(block), tiling.local_size) {
             (Some(id), _) => {

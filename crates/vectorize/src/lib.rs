@@ -187,7 +187,7 @@ pub fn work_group_function(
 /// Sums every address with its uniform and loop-invariant terms first.
 fn order_addresses(item: &mut Function, tiling: &Tiling, context: Context) {
     let (_, nest) = analyse(item);
-    let homes = copy::homes(item);
+    let homes = item.homes();
     let mut rank = SecondaryMap::<Value, (bool, usize)>::new();
     rank[item.arguments()[item.params.len() - queries::POSITIONS]] = (false, 1);
     for block in cfg::reverse_postorder(item) {

@@ -163,7 +163,7 @@ fn waits_for_others(kernel: &Function) -> bool {
         return false;
     }
     let (cfg, nest) = loops::analyse(kernel);
-    let (homes, incoming) = (copy::homes(kernel), dead::incoming(kernel, &cfg.order));
+    let (homes, incoming) = (kernel.homes(), dead::incoming(kernel, &cfg.order));
     nest.loops.iter().any(|(id, data)| {
         let terminators = data.blocks.iter().map(|&block| &kernel[block].terminator);
         let exits = terminators

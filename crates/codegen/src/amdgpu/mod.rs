@@ -119,6 +119,10 @@ impl Backend for Amdgcn {
         }
     }
 
+    fn conceal(&self, body: &mut Body, value: Val) -> Val {
+        body.through_register(value, 'v')
+    }
+
     fn declare(&self, _: &Module, function: &Function, header: &mut Header) {
         header.attributes += "convergent ";
         if self.flush_denormals {

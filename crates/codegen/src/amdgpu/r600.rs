@@ -72,6 +72,13 @@ impl Backend for R600 {
         false
     }
 
+    /// This back end has no inline assembly.
+    fn conceal(&self, body: &mut Body, value: Val) -> Val {
+        let (ty, [place]) = (value.ty, body.temporaries(8));
+        body.effect(format_args!("store volatile {value}, {place}"));
+        body.inst(ty, format_args!("load volatile {ty}, {place}"))
+    }
+
     fn declare(&self, _: &Module, function: &Function, header: &mut Header) {
         match function.kernel {
             Some(_) => header.convention = "amdgpu_kernel",

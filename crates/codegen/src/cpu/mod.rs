@@ -93,6 +93,10 @@ impl Backend for Cpu {
         (self.level == CpuLevel::Avx512 && fits).then_some(arithmetic::truth_table)
     }
 
+    fn conceal(&self, body: &mut Body, value: Val) -> Val {
+        body.through_register(value, 'r')
+    }
+
     fn declare(&self, _: &Module, _: &Function, header: &mut Header) {
         header.attributes += r#""probe-stack"="inline-asm""#;
     }

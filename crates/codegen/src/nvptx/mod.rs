@@ -138,6 +138,10 @@ impl Backend for Nvptx {
         true
     }
 
+    fn conceal(&self, body: &mut Body, value: Val) -> Val {
+        body.through_register(value, if (1..=32).contains(&value.ty.bits()) { 'r' } else { 'l' })
+    }
+
     fn declare(&self, _: &Module, function: &Function, header: &mut Header) {
         if self.flushes_subnormals {
             header.attributes += r#" "denormal-fp-math-f32"="preserve-sign,preserve-sign""#;

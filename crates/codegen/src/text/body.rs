@@ -195,6 +195,16 @@ impl<'u, 'a> Body<'u, 'a> {
         self.inst(value.ty, format_args!("freeze {value}"))
     }
 
+    /// Passes an integer or pointer through empty assembly, in a register of this class and at least 32 bits.
+    pub fn through_register(&mut self, value: Val, class: char) -> Val {
+        let is_short = (1..32).contains(&value.ty.bits());
+        let wide = if is_short { self.resize(value, 32, false) } else { value };
+        let (ty, marks) = (wide.ty, "nounwind willreturn memory(none)");
+        let result =
+            self.inst(ty, format_args!(r#"call {ty} asm "", "={class},0"({wide}) {marks}"#));
+        self.cast("trunc", result, value.ty)
+    }
+
     /// `base + index * scale`. Either may be a vector.
     pub fn index(&mut self, base: Val, index: Val, scale: u32) -> Val {
         let ty = base.ty.with_lanes(base.ty.lanes.max(index.ty.lanes));

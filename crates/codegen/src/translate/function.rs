@@ -4,9 +4,9 @@ use oxcl_ir::{
     Block, Const, Edge, EntitySet, Function, FunctionId, Inlining, Module, Node, Op, Qualifiers,
     SecondaryMap, Symbol, Terminator, Type, Unroll, Value, cfg,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{global, instruction, logic, symbol_name};
+use super::{escapes, global, instruction, logic, symbol_name};
 use crate::text::{Body, Kind, Label, List, Ty, Unit, Val};
 use crate::{Backend, Error, Header};
 
@@ -84,6 +84,9 @@ struct Translator<'m, 'u, 'a> {
     carried: FxHashMap<Value, Val>,
     /// Those whose entry in `values` belongs to the current block.
     unpacked: Vec<Value>,
+    escapes: FxHashSet<(Value, Block)>,
+    /// The block for which operands are being fetched.
+    user: Block,
     references: Vec<Symbol>,
 }
 
@@ -112,6 +115,8 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
             travelling,
             carried,
             unpacked,
+            escapes: escapes::to_conceal(function),
+            user: function.entry(),
             references,
         }
     }
@@ -142,6 +147,7 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
                 self.body.start(label);
             }
             self.started.insert(block);
+            self.user = block;
             function[block].insts.iter().try_for_each(|&inst| self.instruction(inst))?;
             self.terminator(&function[block].terminator)?;
             for mask in self.unpacked.drain(..) {
@@ -221,7 +227,8 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
 
     fn operand(&mut self, value: Value) -> Result<Val, Error> {
         if let Some(known) = self.values[value] {
-            return Ok(known);
+            let escapes = self.escapes.contains(&(value, self.user));
+            return Ok(if escapes { self.backend.conceal(&mut self.body, known) } else { known });
         }
         if let Some(&carried) = self.carried.get(&value) {
             let mask = self.body.compare_imm("icmp slt", carried, 0);
@@ -280,6 +287,7 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
         for edge in edges {
             let label = self.labels[edge.to]
                 .ok_or_else(|| Error::Llvm("an edge leads to the entry block".into()))?;
+            self.user = edge.to;
             let args = edge
                 .args
                 .iter()
@@ -341,12 +349,7 @@ fn is_mask(ty: Type) -> bool {
 
 /// The masks that some block uses without defining them.
 fn travelling_masks(function: &Function) -> EntitySet<Value> {
-    let mut home = SecondaryMap::new();
-    for (block, data) in function.blocks.iter() {
-        for &value in data.params.iter().chain(&data.insts) {
-            home[value] = Some(block);
-        }
-    }
+    let home = function.homes();
     let mut travelling = EntitySet::new();
     for (block, data) in function.blocks.iter() {
         let uses = data

@@ -1,6 +1,7 @@
 //! The translation of our IR to LLVM's that all back ends share.
 
 mod arithmetic;
+mod escapes;
 mod function;
 mod global;
 mod instruction;

@@ -4,7 +4,6 @@
 
 use oxcl_ir::*;
 use oxcl_passes::addresses::normalize;
-use oxcl_passes::copy::homes;
 use oxcl_passes::loops::analyse;
 
 const LONGEST_BLOCK: usize = 24;
@@ -29,7 +28,7 @@ pub fn share_addresses(function: &mut Function) {
     if guarded.len() < FEWEST_BLOCKS {
         return;
     }
-    let (homes, mut chosen) = (homes(function), EntitySet::new());
+    let (homes, mut chosen) = (function.homes(), EntitySet::new());
     chosen.extend(guarded.iter().flat_map(|&(block, _)| addresses(function, block)));
     let depth = |value: Value| homes[value].map_or(0, |home| loops.around(home).count());
     normalize(function, |pointer, _, _| chosen.contains(pointer), depth);

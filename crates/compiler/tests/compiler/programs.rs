@@ -111,6 +111,24 @@ fn a_kernel_that_inlining_would_blow_up_does_not_build() {
     build(&text("x * x"), "", CPU);
 }
 
+/// In full view of LLVM, such a chain would take years.
+#[test]
+fn a_chain_of_loops_that_share_a_counter_builds() {
+    let counters =
+        [("int i = 0", "i < 4"), ("ushort i = 0", "i < 4"), ("global int *i = o", "i < o + 4")];
+    for (counter, test) in counters {
+        let link =
+            |k| format!("while (n <= 0 && {test}) i++; o[{k}] += 1; if (o[{k} + n] == 7) break;");
+        let links: String = (0..60).map(link).collect();
+        let text = format!(
+            "kernel void k(global int *o, int n) {{ {counter}; do {{ {links} }} while (0); *o = (size_t)i; }}"
+        );
+        for target in [CPU, "aarch64", "sm_90", "gfx1100", "cypress"] {
+            assert!(!build(&text, "", target).emit(Emit::Assembly).unwrap().is_empty());
+        }
+    }
+}
+
 #[test]
 fn opt_disable_leaves_loops_rolled() {
     let text = "kernel void k(global float *o) { for (int i = 0; i < 4; i++) o[i] = sqrt(o[i]); }";

@@ -139,7 +139,7 @@ fn find(
     if nest.loops.is_empty() {
         return Vec::new();
     }
-    let (roots, homes) = (Roots::new(function, &cfg.order, true), copy::homes(function));
+    let (roots, homes) = (Roots::new(function, &cfg.order, true), function.homes());
     let cells_of = |id: Loop| {
         let (header, blocks) = (nest[id].header, &nest[id].blocks);
         let mut accesses = Vec::new();

@@ -2,7 +2,6 @@
 
 use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
-use oxcl_passes::copy::homes;
 
 use super::cuts::Cuts;
 use crate::shapes::Shapes;
@@ -19,7 +18,7 @@ pub struct Needs {
 
 impl Needs {
     pub fn new(item: &Function, cuts: &Cuts, in_group: &Shapes) -> Self {
-        let (cfg, homes) = (Cfg::new(item), homes(item));
+        let (cfg, homes) = (Cfg::new(item), item.homes());
         let is_given = |value: Value| homes[value].is_none_or(|home| home == item.entry());
         let mut users = SecondaryMap::<Value, Vec<Block>>::new();
         let mut costs = SecondaryMap::<Value, Option<u32>>::new();

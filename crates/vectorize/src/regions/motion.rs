@@ -2,7 +2,6 @@
 
 use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
-use oxcl_passes::copy::homes;
 use oxcl_passes::dead::remove_dead;
 use oxcl_passes::loops::add_preheaders;
 
@@ -18,7 +17,7 @@ pub fn shorten_lives(region: &mut Function, state: &State) {
     };
     let (restores, saves): (Vec<_>, Vec<_>) =
         region.insts().filter_map(with_record).partition(|access| region[access.0].op.is_load());
-    let mut homes = homes(region);
+    let mut homes = region.homes();
 
     let needed = first_needs(region, &cfg);
     for &(load, _) in &restores {
