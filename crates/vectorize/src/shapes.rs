@@ -39,13 +39,22 @@ impl Shape {
         }
     }
 
-    fn join(self, other: Self) -> Self {
+    /// In a guess, a mirrored index goes forwards, and one that may be replaced by an edge's is not.
+    fn join(self, other: Self, is_guess: bool) -> Self {
         match (self, other) {
             (Self::Any, shape) | (shape, Self::Any) => shape,
             (Self::Linear { stride, by_row }, Self::Linear { stride: same, by_row: also })
                 if stride == same =>
             {
                 Self::Linear { stride, by_row: by_row || also }
+            }
+            (Self::Linear { stride: a, .. }, Self::Linear { stride: b, .. })
+                if is_guess && (a == 0 || b == 0 || a == b.wrapping_neg()) =>
+            {
+                Self::Linear {
+                    stride: if a == 0 || b == 0 { a | b } else { a.max(b) },
+                    by_row: true,
+                }
             }
             _ => Self::Varying,
         }
@@ -85,6 +94,7 @@ pub struct Shapes {
     pub partial: EntitySet<Block>,
     /// The blocks that lanes which are together may have reached by different edges.
     joins: EntitySet<Block>,
+    is_guess: bool,
 }
 
 impl std::ops::Index<Value> for Shapes {
@@ -101,6 +111,7 @@ impl Shapes {
             divergent_loops: EntitySet::new(),
             partial: EntitySet::new(),
             joins: EntitySet::new(),
+            is_guess: matches!(view, View::Likely(_)),
         };
         for (value, node) in function.nodes.iter() {
             if matches!(&node.op, Op::Const(constant) if *constant != Const::Undef) {
@@ -153,7 +164,7 @@ impl Shapes {
     }
 
     fn raise(&mut self, value: Value, shape: Shape) -> bool {
-        let joined = self.shapes[value].join(shape);
+        let joined = self.shapes[value].join(shape, self.is_guess);
         std::mem::replace(&mut self.shapes[value], joined) != joined
     }
 

@@ -65,6 +65,33 @@ fn clamped_and_wrapped_indices_hold_at_the_edges() {
 }
 
 #[test]
+fn a_patch_may_be_copied_by_a_flat_index() {
+    let body = "uint y = g / 18, x = g % 18;
+                if (g % 7) o[y * 21 + x] = in[y * 50 + x] + ((global const uchar *)in)[y * 30 + x];
+                vstore2(vload2(y * 19 + x, in), 500 + y * 20 + x, o);";
+    check_vectorized(&[8, 64], body, |o, g| {
+        let (y, x) = (g / 18, g % 18);
+        if g % 7 != 0 {
+            let byte = input((y * 30 + x) / 4).to_le_bytes()[(y * 30 + x) % 4];
+            o[y * 21 + x] = input(y * 50 + x) + u32::from(byte);
+        }
+        for field in 0..2 {
+            o[2 * (500 + y * 20 + x) + field] = input(2 * (y * 19 + x) + field);
+        }
+    });
+}
+
+#[test]
+fn an_index_may_be_mirrored_by_a_loop() {
+    let body =
+        "int i = (int)g - 40; while (i < 0 || i > 100) i = i < 0 ? -i : 200 - i; o[g] = in[i];";
+    check_vectorized(&[64], body, |o, g| {
+        let phase = (g + 160) % 200;
+        o[g] = input(phase.min(200 - phase));
+    });
+}
+
+#[test]
 fn records_are_moved_without_touching_their_other_fields() {
     let body = "int i = g; if (i % 5) { o[3 * i] = in[4 * i + 1]; o[3 * i + 1] = in[4 * i + 2]; }
                 vstore2(vload2(in[i] % 99, in), 1000 + (i * 7) % 384, o);";

@@ -4,7 +4,7 @@ use oxcl_ir::*;
 use oxcl_passes::addresses::{Precision, Sum, Term};
 use oxcl_passes::alias::Root;
 
-use super::{Lanes, Widener, permute};
+use super::{Lanes, Widener};
 use crate::shapes::{Shape, Shapes, View};
 
 /// How far a lane may lie from an address inside a buffer, with its distance from the buffer's start
@@ -138,7 +138,7 @@ impl Widener<'_, '_> {
     }
 
     /// A term's scalar or vector, extended or cut to `ty` and scaled.
-    fn scaled(&mut self, value: Value, term: &Term, ty: Type) -> Value {
+    pub(super) fn scaled(&mut self, value: Value, term: &Term, ty: Type) -> Value {
         let value = self.out.resize(value, ty.with_lanes(self.out.ty(value).lanes), term.is_signed);
         self.out.binary_imm(BinaryOp::Mul, value, term.scale)
     }
@@ -240,33 +240,5 @@ impl Widener<'_, '_> {
             .across
             .get_or_init(|| Shapes::new(self.source, self.schedule, self.ranges, View::Across));
         across[pointer].linear().map(|shape| shape.0)
-    }
-
-    /// Whether the lanes that are on lie `stride` bytes apart, and the address if they do.
-    pub(super) fn test_stride(
-        &mut self,
-        starts: &[Value],
-        indices: Value,
-        scale: u32,
-        stride: i64,
-    ) -> (Value, Address) {
-        let (ty, columns) = (self.out.ty(indices), self.columns());
-        let firsts = permute::pick(self.out, indices, ty.lanes, |lane| lane / columns * columns);
-        let steps = self.steps(ty, stride / i64::from(scale));
-        let expected = self.out.binary(BinaryOp::Add, firsts, steps);
-        let differs = self.out.compare(Predicate::Ne, indices, expected);
-        let differs = self.out.binary(BinaryOp::And, differs, self.mask);
-        let any = self.any(differs);
-        let starts = (0..self.job.tiling.rows).map(|row| {
-            let first = self.out.extract(indices, row * columns);
-            let bytes = self.scaled(
-                first,
-                &Term { value: first, is_signed: true, scale: scale.into() },
-                Type::I64,
-            );
-            self.out.ptr_add(starts[usize::from(row) % starts.len()], bytes)
-        });
-        let address = Address::Linear { starts: starts.collect(), stride };
-        (self.out.not(any), address)
     }
 }

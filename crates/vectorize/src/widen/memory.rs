@@ -125,37 +125,8 @@ impl Widener<'_, '_> {
         }
     }
 
-    /// Builds an access, and before it a quicker one for when the address is as regular as is likely.
-    pub(super) fn by_address(
-        &mut self,
-        address: Address,
-        access: Access,
-        build: impl Fn(&mut Self, &Address) -> Values,
-    ) -> Values {
-        let is_quick = |stride: &i64| *stride == 0 || self.record_length(*stride, access).is_some();
-        let (Address::Indexed { starts, indices, scale }, true) = (&address, self.columns() >= 4)
-        else {
-            return build(self, &address);
-        };
-        let Some(stride) = self
-            .likely_stride(access.pointer)
-            .filter(is_quick)
-            .filter(|stride| stride % i64::from(*scale) == 0)
-        else {
-            return build(self, &address);
-        };
-        let (is_regular, regular) = self.test_stride(starts, *indices, *scale, stride);
-        let notes = self.notes.len();
-        let results = self.either(is_regular, |this, is_regular| {
-            build(this, if is_regular { &regular } else { &address })
-        });
-        self.notes.truncate(notes);
-        self.note("this access is tested for regularity at run time, and gathered or scattered if it has none");
-        results
-    }
-
     /// The elements from one lane's record to the next, if whole vectors and shuffles can serve that.
-    fn record_length(&self, stride: i64, access: Access) -> Option<u16> {
+    pub(super) fn record_length(&self, stride: i64, access: Access) -> Option<u16> {
         let (length, count) = (stride / access.size, i64::from(access.count));
         let is_dense = length == count && length <= MAX_RECORD
             || count < length && length <= MAX_SPARSE_RECORD.max(2 * count).min(MAX_RECORD);

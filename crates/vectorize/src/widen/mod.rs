@@ -11,6 +11,7 @@ mod outward;
 mod packed;
 pub mod permute;
 mod pieces;
+mod runs;
 mod serial;
 mod stragglers;
 mod subgroup;
