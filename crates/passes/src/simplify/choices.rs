@@ -112,6 +112,9 @@ impl Simplifier<'_> {
         if self.function.ty(condition) == ty {
             return self.select_as_logic(condition, a, b);
         }
+        if let Some(joined) = self.choose_count(condition, a, b) {
+            return Some(joined);
+        }
         let Node { op: Op::Compare(predicate), args, .. } = &self.function[condition] else {
             return None;
         };
@@ -128,6 +131,31 @@ impl Simplifier<'_> {
             _ => return None,
         };
         Some(self.binary(op, a, b))
+    }
+
+    /// A chain of choices among shifts of the same two words, as one shift. Its count is worked out once for all the
+    /// words that are aligned alike.
+    fn choose_count(&mut self, condition: Value, first: Value, rest: Value) -> Option<Value> {
+        let (second, onward) = match self.function[rest] {
+            Node { op: Op::Select, ref args, .. } => (args[1], Some((args[0], args[2]))),
+            _ => (rest, None),
+        };
+        let (a, b, ty) = (&self.function[first], &self.function[second], self.function.ty(first));
+        let shift = Op::Intrinsic(Intrinsic::FunnelLeft);
+        let is_like = |(other, _)| self.function.ty(other) == self.function.ty(condition);
+        if a.op != shift
+            || b.op != shift
+            || a.args[..2] != b.args[..2]
+            || !onward.is_none_or(is_like)
+        {
+            return None;
+        }
+        let (high, low, counts) = (a.args[0], a.args[1], [condition, a.args[2], b.args[2]]);
+        let count = self.emit(Op::Select, ty, &counts, Flags::empty());
+        let shifted = self.emit(shift, ty, &[high, low, count], Flags::empty());
+        let Some((other, last)) = onward else { return Some(shifted) };
+        let either = self.binary(BinaryOp::Or, condition, other);
+        Some(self.emit(Op::Select, ty, &[either, shifted, last], Flags::empty()))
     }
 
     fn select_as_logic(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {

@@ -35,9 +35,9 @@ impl Simplifier<'_> {
             node.flags |= Flags::NSW;
         }
         if matches!(op, Or | Xor | Add)
-            && let Some(rotated) = self.as_rotation(a, b).or_else(|| self.as_rotation(b, a))
+            && let Some(joined) = self.as_funnel(a, b).or_else(|| self.as_funnel(b, a))
         {
-            return Some(rotated);
+            return Some(joined);
         }
         let (x, y) = (self.range(a), self.range(b));
         let non_negative = x.is_non_negative() && y.is_non_negative();
@@ -108,21 +108,15 @@ impl Simplifier<'_> {
         Some(self.emit(test, self.function.ty(a), &args, Flags::empty()))
     }
 
-    /// A rotation that is spelt as two shifts.
-    fn as_rotation(&mut self, left: Value, right: Value) -> Option<Value> {
-        let ((value, count), (same, rest)) =
+    /// A rotation, or a word from the middle of two, that is spelt as two shifts.
+    fn as_funnel(&mut self, left: Value, right: Value) -> Option<Value> {
+        let ((high, count), (low, rest)) =
             (self.as_binary_imm(left, Shl)?, self.as_binary_imm(right, LShr)?);
-        let ty = self.function.ty(value);
-        (value == same && ty.bits() >= 32 && count.checked_add(rest) == Some(ty.bits().into()))
-            .then(|| {
-                let count = self.bits(ty, count);
-                self.emit(
-                    Op::Intrinsic(Intrinsic::FunnelLeft),
-                    ty,
-                    &[value, value, count],
-                    Flags::empty(),
-                )
-            })
+        let ty = self.function.ty(high);
+        (ty.bits() >= 32 && count.checked_add(rest) == Some(ty.bits().into())).then(|| {
+            let count = self.bits(ty, count);
+            self.emit(Op::Intrinsic(Intrinsic::FunnelLeft), ty, &[high, low, count], Flags::empty())
+        })
     }
 
     fn fold_with_constant(&mut self, op: BinaryOp, node: &Node, c: u64) -> Option<Value> {

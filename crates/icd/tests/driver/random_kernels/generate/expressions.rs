@@ -52,6 +52,10 @@ impl Generator {
                 let inputs = [(); 3].map(|()| self.leaf(ty, is_uniform));
                 self.logic(&inputs, 3)
             }
+            9 if matches!(ty, Ty::UInt | Ty::ULong | Ty::UShort) => {
+                let words = [(); 2].map(|()| self.leaf(ty, is_uniform));
+                self.aligned(&words, below, is_uniform)
+            }
             _ => {
                 let ops = [
                     Add, Sub, Mul, Add, Add, Xor, Xor, And, Or, Shl, Shr, Min, Max, Rotate,
@@ -62,6 +66,20 @@ impl Generator {
                 self.expr(ty, below, is_uniform).with(op, self.expr(ty, right_depth, is_uniform))
             }
         }
+    }
+
+    /// A word from the middle of two, or a chain of choices among such.
+    fn aligned(&mut self, words: &[Expr; 2], depth: u32, is_uniform: bool) -> Expr {
+        let ([high, low], ty) = (words.clone(), words[0].ty);
+        let count = self.rng.usize(1..ty.bits() as usize);
+        let low = low.by(Shr, ty.bits() as usize - count);
+        let word = high.by(Shl, count).with(self.pick(&[Or, Xor, Add]), low);
+        let rest = match self.rng.u32(..4) {
+            0 => return word,
+            1 => self.expr(ty, depth, is_uniform),
+            _ => self.aligned(words, depth, is_uniform),
+        };
+        self.condition(0, is_uniform).choose(word, rest)
     }
 
     /// A bitwise expression that uses its few inputs several times.
@@ -262,7 +280,7 @@ impl Generator {
         }
         let memory = self.pick(&[Memory::Words, Memory::Words, Memory::Bytes, Memory::Reals]);
         let shift = self.rng.usize(1..20);
-        let index = match if is_uniform { 0 } else { self.rng.u32(..16) } {
+        let index = match if is_uniform { 0 } else { self.rng.u32(..17) } {
             0 | 1 => self.expr(Ty::UInt, depth, is_uniform).below(LENGTH),
             2 => self
                 .id()
@@ -302,6 +320,12 @@ impl Generator {
                 let entry =
                     self.expr(Ty::UInt, depth, false).below(self.pick(&[4, 16, 21, 32, 70, 256]));
                 entry.to(Ty::Long).with(ExactAdd, self.expr(Ty::UInt, 0, true).below(LENGTH - 256))
+            }
+            13 => {
+                // A patch of a wider matrix, by a flat index.
+                let (flat, line) = (self.id(), self.rng.usize(5..40));
+                let row = flat.clone().by(Div, line).by(ExactMul, line + self.rng.usize(..9));
+                row.with(ExactAdd, flat.by(Rem, line)).by(ExactMul, self.pick(&[1, 1, 3]))
             }
             _ => self.affine_index(),
         };
