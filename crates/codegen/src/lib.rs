@@ -15,7 +15,7 @@ mod translate;
 
 use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
 
-pub use llvm::{Format, Job, Listings, Machine, Output};
+pub use llvm::{Format, Job, Listings, Machine, Mend, Output};
 pub use text::{Body, Kind, Label, Quoted, Ty, Val};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +39,11 @@ pub trait Backend {
 
     /// In the syntax of `opt -passes=`; may be empty.
     fn passes(&self) -> String;
+
+    /// What is changed in the assembly, where that is the code.
+    fn mends(&self) -> Option<Mend> {
+        None
+    }
 
     /// LLVM's number for the space.
     fn address_space(&self, space: AddressSpace) -> u32;
@@ -110,6 +115,7 @@ impl Job {
             module,
             passes: backend.passes(),
             format,
+            mend: backend.mends(),
             listings: false,
         })
     }

@@ -26,6 +26,9 @@ pub enum Format {
     Assembly,
 }
 
+/// Rewrites assembly.
+pub type Mend = fn(&str) -> String;
+
 #[derive(Hash)]
 pub struct Job {
     pub machine: Machine,
@@ -34,6 +37,7 @@ pub struct Job {
     /// A pipeline in the syntax of `opt -passes=`; may be empty.
     pub passes: String,
     pub format: Format,
+    pub mend: Option<Mend>,
     /// Also return the optimised module and its assembly, which doubles the time.
     pub listings: bool,
 }
@@ -69,11 +73,15 @@ impl Job {
         lap("llvm parse");
         session.optimize(&self.passes)?;
         lap("llvm passes");
-        let listings = self.listings.then(|| session.listings()).transpose()?;
+        let mut listings = self.listings.then(|| session.listings()).transpose()?;
         if listings.is_some() {
             lap("llvm listings");
         }
-        let bytes = session.emit(self.format)?;
+        let mut bytes = session.emit(self.format)?;
+        if let Some(mend) = self.mend {
+            bytes = mend(&String::from_utf8_lossy(&bytes)).into();
+            listings.iter_mut().for_each(|it| it.assembly = mend(&it.assembly));
+        }
         drop(session);
         machine.put_back();
         lap("llvm emit");

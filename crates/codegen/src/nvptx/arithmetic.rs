@@ -2,14 +2,13 @@
 
 use oxcl_ir::{BinaryOp, Cast, Flags, Intrinsic, Node, Op};
 
-use crate::{Body, Kind, Ty, Val, translate};
+use crate::{Body, Kind, Ty, Val};
 
 pub fn lower(body: &mut Body, node: &Node, args: &[Val], flushes: bool) -> Option<Val> {
     let ty = body.ty(node.ty);
     let is_relaxed =
         ty.kind == Kind::Float && node.flags.intersects(Flags::RELAXED | Flags::APPROXIMATE);
     let is_approximate = node.flags.contains(Flags::APPROXIMATE);
-    let is_short_vector = ty.is_vector() && ty.element() == Ty::I16;
     let ftz = if flushes { ".ftz" } else { "" };
     let intrinsic = |body: &mut Body, name: String, args: &[Val]| {
         body.map_lanes(args, |body, lane| body.call(&name, Ty::F32, lane))
@@ -28,13 +27,6 @@ pub fn lower(body: &mut Body, node: &Node, args: &[Val], flushes: bool) -> Optio
         (Op::Intrinsic(Intrinsic::Sqrt), _) if is_relaxed => {
             intrinsic(body, format!("llvm.nvvm.sqrt.approx{ftz}.f"), args)
         }
-        // LLVM would pack these in pairs, whose code has given wrong results on Hopper.
-        (&Op::Binary(op), _) if is_short_vector => body.map_lanes(args, |body, lane| {
-            translate::binary(body, op, Flags::empty(), lane[0], lane[1])
-        }),
-        (&Op::Intrinsic(op), _) if is_short_vector => body.map_lanes(args, |body, lane| {
-            translate::intrinsic(body, op, node.ty.element(), Flags::empty(), lane)
-        }),
         (&Op::Cast(cast @ (Cast::FpToSiSat | Cast::FpToUiSat)), &[value])
             if value.ty.kind == Kind::Float && ty.bits() <= 32 =>
         {

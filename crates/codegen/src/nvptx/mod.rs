@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod ids;
+mod pairs;
 mod warp;
 
 use std::cell::Cell;
@@ -14,7 +15,7 @@ use oxcl_abi::Group;
 use oxcl_ir::{AddressSpace, Cast, Function, Module, NativeCode, Node, Op, Scope, Type};
 use oxcl_target::Sm;
 
-use crate::{Backend, Body, Error, Header, Machine, Ty, Val};
+use crate::{Backend, Body, Error, Header, Machine, Mend, Ty, Val};
 
 /// The `NativeCode::Symbol` that gives the start of the dynamic shared memory.
 pub const DYNAMIC_LOCAL: &str = "oxcl.dynamic_local";
@@ -119,6 +120,10 @@ impl Backend for Nvptx {
             "function(early-cse,{COMBINE},simplifycfg,loop-mssa(loop-rotate,licm),loop(indvars),\
              loop-unroll<O3>,sroa,infer-alignment,{COMBINE},simplifycfg)"
         )
+    }
+
+    fn mends(&self) -> Option<Mend> {
+        Some(pairs::split)
     }
 
     fn address_space(&self, space: AddressSpace) -> u32 {

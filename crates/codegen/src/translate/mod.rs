@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use oxcl_ir::{EntityRef, Function, FunctionId, Module, Symbol};
 use rustc_hash::FxHashSet;
 
-pub(crate) use arithmetic::{binary, divide, intrinsic};
+pub(crate) use arithmetic::{binary, divide};
 pub(crate) use memory::{atomic, fence, gather, load, masked_load, masked_store, scatter};
 
 use crate::text::{Quoted, Unit};

@@ -2,11 +2,11 @@
 
 use oxcl_abi::image::{Channel, Encoding, Format, Order, sampler};
 use oxcl_compiler::nvptx::Assumptions;
-use oxcl_compiler::{Emit, Extra, Program, PtxCode, PtxSpecialization, Specialization};
+use oxcl_compiler::{Emit, Extra, Options, Program, PtxCode, PtxSpecialization, Specialization};
 use oxcl_target::{Sm, Target};
 
 use crate::support::{benchmarks, builtin_calls, emit, text, tool};
-use crate::{build, refusal};
+use crate::{build, refusal, source, succeed};
 
 const CHIPS: [&str; 3] = ["sm_60", "sm_75", "sm_90"];
 /// The newest PTX that the `ptxas` of the set-up script reads.
@@ -193,11 +193,17 @@ fn every_kind_of_parameter_and_pointer_assembles() {
     );
 }
 
-/// Code with the packed instructions has given wrong results on Hopper.
+/// NVIDIA's assembler gets the packed instructions wrong. They need the PTX of a recent driver.
 #[test]
 fn short_vectors_are_not_packed() {
-    let source = "kernel void k(global ushort3 *o) { *o = max(o[1].s201 + o[2], o[1]); }";
-    let ptx = whole(source, "", "sm_90");
+    let text = "kernel void k(global ushort3 *o, global uchar2 *p, uint n) {
+        *o = max(o[1].s201 + o[2], o[1]);
+        *p = p[1] * (uchar2)((uchar)n) + p[1];
+    }";
+    let target = Target::nvidia(Sm::for_card(90, PTXAS_VERSION).unwrap());
+    let program = succeed(oxcl_compiler::build(source(text), &Options::default(), &target));
+    let ptx = self::text(emit(&program, Emit::Code));
+    assemble(&ptx, &program);
     assert!(ptx.contains("max.u16") && !ptx.contains("16x2"), "{ptx}");
 }
 

@@ -32,6 +32,18 @@ fn a_broken_driver_leaves_the_cpu_working() {
 }
 
 #[test]
+fn pairs_of_short_numbers_keep_their_constants() {
+    let session = gpu!();
+    let source = "kernel void k(global uchar2 *o, global ushort2 *p, uint n) {
+        *o += *o * (uchar2)((uchar)n);
+        *p = max(*p + (ushort2)(1, 0), (ushort2)(3));
+    }";
+    let (bytes, shorts) = (session.buffer(&[6u8, 46]), session.buffer(&[8u16, 2]));
+    session.kernel(source, "").run(&range(&[1], &[]), &[&bytes, &shorts, &253u32]).unwrap();
+    assert_eq!((bytes.read(), shorts.read()), (vec![244, 164], vec![9, 3]));
+}
+
+#[test]
 fn ranges_with_offsets_short_groups_and_too_many_blocks() {
     let session = gpu!();
     let source = "kernel void k(global uint *o) {
