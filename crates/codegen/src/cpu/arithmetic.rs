@@ -40,7 +40,10 @@ fn divide_as_floats(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
         return quotient;
     }
     let product = body.binary("mul", quotient, b);
-    body.binary("sub", a, product)
+    let remainder = body.binary("sub", a, product);
+    // As in scalar code. A program may index with it, in work whose result it ignores.
+    let is_undefined = body.compare_imm("icmp eq", b, 0);
+    body.select(is_undefined, a.ty.constant(0), remainder)
 }
 
 /// Most 64-bit divisions are of a `size_t` that an `int` could hold.

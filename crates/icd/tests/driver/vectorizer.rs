@@ -65,6 +65,14 @@ fn clamped_and_wrapped_indices_hold_at_the_edges() {
 }
 
 #[test]
+fn a_remainder_by_zero_is_a_safe_index() {
+    let body = "o[g] = in[in[g] % (g & 3)] + (int)in[g] % (int)(g & 1) + (ulong)in[g] % (g & 1);";
+    check_vectorized(&[1, 64], body, |o, g| {
+        o[g] = input((input(g) as usize).checked_rem(g & 3).unwrap_or(0));
+    });
+}
+
+#[test]
 fn a_patch_may_be_copied_by_a_flat_index() {
     let body = "uint y = g / 18, x = g % 18;
                 if (g % 7) o[y * 21 + x] = in[y * 50 + x] + ((global const uchar *)in)[y * 30 + x];
