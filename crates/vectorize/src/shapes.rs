@@ -39,7 +39,7 @@ impl Shape {
         }
     }
 
-    /// In a guess, a mirrored index goes forwards, and one that may be replaced by an edge's is not.
+    /// A guess takes it that an index is neither mirrored nor replaced by an edge's.
     fn join(self, other: Self, is_guess: bool) -> Self {
         match (self, other) {
             (Self::Any, shape) | (shape, Self::Any) => shape,

@@ -196,13 +196,13 @@ fn every_kind_of_parameter_and_pointer_assembles() {
 /// NVIDIA's assembler gets the packed instructions wrong. They need the PTX of a recent driver.
 #[test]
 fn short_vectors_are_not_packed() {
-    let text = "kernel void k(global ushort3 *o, global uchar2 *p, uint n) {
+    let kernel = "kernel void k(global ushort3 *o, global uchar2 *p, uint n) {
         *o = max(o[1].s201 + o[2], o[1]);
         *p = p[1] * (uchar2)((uchar)n) + p[1];
     }";
     let target = Target::nvidia(Sm::for_card(90, PTXAS_VERSION).unwrap());
-    let program = succeed(oxcl_compiler::build(source(text), &Options::default(), &target));
-    let ptx = self::text(emit(&program, Emit::Code));
+    let program = succeed(oxcl_compiler::build(source(kernel), &Options::default(), &target));
+    let ptx = text(emit(&program, Emit::Code));
     assemble(&ptx, &program);
     assert!(ptx.contains("max.u16") && !ptx.contains("16x2"), "{ptx}");
 }
