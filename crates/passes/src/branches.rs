@@ -163,6 +163,7 @@ impl Tidier<'_> {
         if if_true.to == if_false.to
             && left_cost + right_cost + self.select_cost(&if_true, &if_false) <= SPECULATION_BUDGET
         {
+            crate::Transformation::IfConversion.fired();
             [left, right].into_iter().flatten().for_each(|side| self.pull_up(side, block));
             let joined = self.select_edge(block, condition, &if_true, &if_false);
             self.function[block].terminator = Terminator::Jump(joined);
@@ -193,6 +194,7 @@ impl Tidier<'_> {
         if inner == block || cost.is_none_or(|cost| cost > SPECULATION_BUDGET) {
             return false;
         }
+        crate::Transformation::ConditionMerging.fired();
         self.pull_up(inner, block);
         let mut builder = Builder::new(self.function, block);
         builder.location = builder.function[second].location;

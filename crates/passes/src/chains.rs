@@ -92,6 +92,7 @@ impl Chain {
     }
 
     pub fn run_ahead(&self, function: &mut Function, before: Block) {
+        crate::Transformation::RuntimeUnrolling.fired();
         let header = self.blocks[0];
         let [ahead, straight] = [(); 2].map(|()| function.add_block());
         function[ahead].unroll = Some(Unroll::Times(1));

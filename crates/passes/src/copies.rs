@@ -54,6 +54,7 @@ pub(crate) fn expand_small(function: &mut Function, layout: DataLayout) -> bool 
     if !function.insts().any(|inst| is_small(function, inst).is_some()) {
         return false;
     }
+    crate::Transformation::CopyExpansion.fired();
     let pointers = SlotPointers::new(function, &cfg::reverse_postorder(function));
     let mut types = BTreeMap::<(Slot, i64), Type>::new();
     for inst in function.insts() {

@@ -58,6 +58,9 @@ pub fn hoist(function: &mut Function, context: Context) {
                 };
                 let moves = node.args.iter().all(is_outside) && may_move();
                 if moves {
+                    if node.op.is_load() {
+                        crate::Transformation::LoadHoisting.fired();
+                    }
                     function[preheader].insts.push(inst);
                     homes[inst] = Some(preheader);
                 }

@@ -104,6 +104,7 @@ impl<'g> Inliner<'g> {
         }
         for node in function.nodes.values_mut() {
             if matches!(node.op, Op::Call(callee) if self.pure.contains(callee)) {
+                crate::Transformation::PureCall.fired();
                 node.flags |= Flags::INVARIANT;
             }
         }

@@ -24,6 +24,7 @@ pub mod simplify;
 mod spaces;
 mod specialize;
 pub mod split;
+mod transformation;
 mod unroll;
 
 pub use calls::{extract, find_recursion, keep_only};
@@ -34,6 +35,7 @@ pub use inline::LIMIT as INLINING_LIMIT;
 pub use optimize::{Tuning, optimize};
 use oxcl_ir::{DataLayout, Global, GlobalId, PrimaryMap};
 pub use specialize::{Facts, specialize};
+pub use transformation::Transformation;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -179,6 +179,7 @@ impl Plan {
         {
             return;
         }
+        crate::Transformation::PromotionInPieces.fired();
         self.variables.resize(first + (end - start).div_ceil(width) as usize, widest.ty.element());
         self.cells.extend(cluster.iter().map(|access| {
             (access.inst, Cells::Row { first, width, offset: access.offset - start })

@@ -48,6 +48,7 @@ fn cycle_through(function: &Function, cfg: &Cfg, first: Block) -> EntitySet<Bloc
 }
 
 fn add_dispatcher(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
+    crate::Transformation::IrreducibleLoopDispatch.fired();
     let dispatcher = function.add_block();
     let on = function.add_param(dispatcher, Type::I32);
     let mut edges = Vec::new();

@@ -30,6 +30,7 @@ pub(crate) fn infer(function: &mut Function, layout: DataLayout) -> bool {
         return false;
     }
 
+    crate::Transformation::SpaceInference.fired();
     let mut twins = FxHashMap::<Value, Value>::default();
     let mut twinned = SecondaryMap::<Block, Vec<(usize, Type)>>::new();
     for &block in &order[1..] {

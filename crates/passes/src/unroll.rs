@@ -78,6 +78,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
     if chosen.is_empty() {
         return false;
     }
+    crate::Transformation::Unrolling.fired();
     loops::close(function, context.layout);
     let (_, nest) = loops::analyse(function);
     for (header, trips) in chosen {

@@ -13,6 +13,7 @@ pub fn start(verbosity: &str) {
     let level = match verbosity {
         "0" => return,
         "debug" => Level::DEBUG,
+        "trace" => Level::TRACE,
         _ => Level::INFO,
     };
     // A Rust program that embeds oxcl may have its own subscriber, which then gets the events.

@@ -87,6 +87,7 @@ pub fn prefetch(item: &mut Function, survey: &Survey, tiling: &Tiling, streams: 
             .get(&inst)
             .and_then(|leap| leap.apply(builder, builder.function[inst].args[0], &mut { FUEL }));
         if let Some(pointer) = later {
+            oxcl_passes::Transformation::Prefetching.fired();
             builder.inst(Op::Prefetch, Type::VOID, &[pointer]);
         }
         Rewrite::Keep

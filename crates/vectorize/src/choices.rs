@@ -46,6 +46,7 @@ pub fn spell_out(kernel: &mut Function, survey: &Survey, context: Context) -> bo
     if !(1..=BUDGET).contains(&arrays.values().map(|array| array.2).sum()) {
         return false;
     }
+    oxcl_passes::Transformation::ArrayToSelects.fired();
     kernel.rewrite(|builder, inst| {
         let Some(&(root, ty, count)) = arrays.get(&inst) else { return Rewrite::Keep };
         let (args, size) = (builder.function[inst].args.clone(), context.layout.size_of(ty));

@@ -52,6 +52,7 @@ pub fn combine(
     if groups.is_empty() {
         return false;
     }
+    oxcl_passes::Transformation::AccessCombining.fired();
     let mut places = FxHashMap::default();
     for (group, run) in groups.iter().enumerate() {
         places.extend(

@@ -70,6 +70,7 @@ pub fn assemble(
     promote::promote(&mut function, scratch.layout);
     let run = tiling.run(options.level);
     if tiling.splits_vectors() && tiling.width() > run {
+        oxcl_passes::Transformation::RegisterSplitting.fired();
         registers::split(&mut function, run, scratch.layout);
     }
     simplify(&mut function, scratch.context(true));

@@ -24,6 +24,7 @@ pub fn join(function: &mut Function) {
     if counts.values().all(|&count| count < LEAST_LANES) {
         return;
     }
+    oxcl_passes::Transformation::LaneTestJoining.fired();
     function.rewrite(|builder, inst| {
         let test = as_lane_test(builder.function, inst);
         let Some((whole, lane, holds)) =

@@ -167,6 +167,7 @@ pub fn work_group_function(
     module.functions[kernel] = function;
 
     if tiling.width() > 1 && tiling.dimensions[0] != 0 {
+        oxcl_passes::Transformation::LanesAlongOtherDimension.fired();
         let text = format!("work-items run side by side along dimension {}", tiling.dimensions[0]);
         notes.push(Note { location: module.functions[kernel].location, text });
     }

@@ -25,6 +25,7 @@ pub fn narrow(kernel: &mut Function, options: &Options, context: Context) -> u32
     simplify(&mut narrowed, context);
     let bits = usual_bits(&narrowed, &Survey::new(&narrowed, options));
     if bits < 32 {
+        oxcl_passes::Transformation::NarrowLanes.fired();
         *kernel = narrowed;
     }
     bits

@@ -71,6 +71,7 @@ fn copy_written_arguments(item: &mut Function, scratch: &Scratch) {
                 .iter()
                 .any(|&(root, inst)| root == argument && !item[inst].op.is_load())
         {
+            oxcl_passes::Transformation::ArgumentCopy.fired();
             let slot = item.add_slot("", extent);
             item.map_uses(|value| if value == argument { slot } else { value });
             let size = item.constant(Type::I64, Const::Bits(extent.size));
@@ -167,6 +168,7 @@ fn interleave(
             builder.function[inst].args[1] = builder.binary_imm(BinaryOp::Mul, node.args[1], width);
             return Rewrite::Keep;
         };
+        oxcl_passes::Transformation::ArrayInterleaving.fired();
         let size = layout.size_of(ty.element()) as i64;
         let element = |index: u16| {
             let row = builder.offset(layout, node.args[0], i64::from(index) * size * width);

@@ -16,6 +16,7 @@ pub const POSITIONS: usize = 4;
 
 /// Makes every work-item a group of its own.
 pub fn see_groups_of_one(item: &mut Function) {
+    oxcl_passes::Transformation::MergedGroups.fired();
     item.rewrite(|builder, inst| {
         let Op::Query(query) = builder.function[inst].op else { return Rewrite::Keep };
         Rewrite::Replace(match query {

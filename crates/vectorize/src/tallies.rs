@@ -35,6 +35,7 @@ pub fn find(item: &mut Function, are_own: bool) -> Vec<Tally> {
                     == Root::Object(item.arguments()[tally.argument])
             })
         {
+            oxcl_passes::Transformation::ReductionPrivatization.fired();
             item[inst].op = Op::Atomic(op, ordering, Scope::WorkItem);
         }
     }

@@ -36,6 +36,7 @@ pub fn coarsen(
     if count == 1 {
         return 1;
     }
+    oxcl_passes::Transformation::Coarsening.fired();
     let mut target = module.functions[kernel].declaration();
     let source = &std::mem::replace(&mut module.functions[kernel], target.clone());
     let entry = target.define();

@@ -28,6 +28,7 @@ pub fn share_addresses(function: &mut Function) {
     if guarded.len() < FEWEST_BLOCKS {
         return;
     }
+    oxcl_passes::Transformation::AddressSharing.fired();
     let (homes, mut chosen) = (function.homes(), EntitySet::new());
     chosen.extend(guarded.iter().flat_map(|&(block, _)| addresses(function, block)));
     let depth = |value: Value| homes[value].map_or(0, |home| loops.around(home).count());

@@ -37,6 +37,9 @@ impl Simplifier<'_> {
             .0
             .iter()
             .find(|known| known.0 == pointer && self.function.ty(known.1) == node.ty);
+        if known.is_some() {
+            crate::Transformation::LoadForwarding.fired();
+        }
         known.map(|known| known.1).or_else(|| self.read_initializer(pointer, node.ty))
     }
 

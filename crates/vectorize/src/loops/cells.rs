@@ -56,6 +56,7 @@ pub fn keep_in_registers(function: &mut Function, is_narrow: bool, context: Cont
                         cells.iter().zip(&slots).filter(|(cell, _)| cell.is_written)
                     {
                         builder.location = builder.function[cell.accesses[0]].location;
+                        oxcl_passes::Transformation::ScalarPromotion.fired();
                         let value = builder.load(cell.ty, slot, cell.align);
                         builder.store(cell.pointer, value, cell.align);
                     }
@@ -80,6 +81,7 @@ impl Cell {
         let value = builder.flagged(Op::Load { align: self.align }, self.ty, &[pointer], flags);
         builder.store(slot, value, self.align);
         if let Some((store, home)) = self.relay {
+            oxcl_passes::Transformation::LoopStoreForwarding.fired();
             let copy = Node::new(
                 Op::Store { align: self.align },
                 Type::VOID,

@@ -33,6 +33,7 @@ pub fn split_loops(function: &mut Function, tiling: &Tiling, level: CpuLevel, co
     let plans: Vec<_> =
         schedule.loops.loops.keys().filter_map(|id| Some((id, planner.plan(id)?))).collect();
     for (id, (exit, share)) in &plans {
+        oxcl_passes::Transformation::LoopFission.fired();
         repeat(function, schedule, *id, *exit, *share);
     }
     simplify(function, context);

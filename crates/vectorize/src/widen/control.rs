@@ -96,6 +96,7 @@ impl Widener<'_, '_> {
                 self.step(block, here, path, progress);
                 continue;
             }
+            oxcl_passes::Transformation::UnmaskedCopy.fired();
             let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[here.values[0]]);
             let [unmasked, masked] = [(); 2].map(|()| self.out.function.add_block());
             self.out.branch(all, unmasked, masked);
@@ -158,10 +159,12 @@ impl Widener<'_, '_> {
         }
         match (header_of, parting) {
             (Some(id), Parting::AtOnce) => {
+                oxcl_passes::Transformation::LoopByLane.fired();
                 self.note_at(block, "this loop is faster for one work-item at a time, and runs so");
                 return self.finish_by_lane(id, path, &mut progress.arrivals);
             }
             (Some(id), Parting::AtMost(lanes)) => {
+                oxcl_passes::Transformation::LastLanesByLane.fired();
                 self.note_at(
                     block,
                     &format!("the last {lanes} work-items in this loop finish it one at a time"),

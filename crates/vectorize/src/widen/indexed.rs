@@ -48,6 +48,7 @@ impl Widener<'_, '_> {
         stored: Option<&[Value]>,
     ) -> Values {
         if access.size == 4 && access.count.is_multiple_of(2) {
+            oxcl_passes::Transformation::PairedFields.fired();
             return self.move_pairs(places, access, stored);
         }
         let Places { starts, indices, scale } = places;

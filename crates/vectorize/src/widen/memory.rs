@@ -291,6 +291,9 @@ impl Widener<'_, '_> {
     ) -> Vec<Value> {
         let lanes = self.out.ty(mask).lanes;
         let ty = access.element.with_lanes(lanes);
+        if length > 1 {
+            oxcl_passes::Transformation::RecordShuffles.fired();
+        }
         let records = fields.map(|mut fields| {
             fields.resize(length.into(), fields[0]);
             if length == 1 { fields } else { permute::to_records(self.out, &fields) }
@@ -363,6 +366,7 @@ impl Widener<'_, '_> {
             cached(self.out);
             return;
         }
+        oxcl_passes::Transformation::StreamingStore.fired();
         let address = self.out.cast(Cast::PtrToInt, pointer, Type::I64);
         let excess = self.out.binary_imm(BinaryOp::And, address, i64::from(register) - 1);
         let is_aligned = self.out.compare_imm(Predicate::Eq, excess, 0);

@@ -319,6 +319,9 @@ impl Widener<'_, '_> {
             }
             (&Op::Query(Query::LocalId(axis)), _) => {
                 let rows = if axis == 0 { 1 } else { self.job.tiling.rows };
+                if rows > 1 {
+                    oxcl_passes::Transformation::TileOfRows.fired();
+                }
                 Lanes::Linear(
                     (0..rows).map(|row| self.out.int(node.ty, row.into())).collect(),
                     (axis == 0).into(),

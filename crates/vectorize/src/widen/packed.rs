@@ -24,6 +24,7 @@ impl Widener<'_, '_> {
         if self.shapes[inst].is_uniform() {
             return Some(self.repeat(node, 0, false));
         }
+        oxcl_passes::Transformation::WholeVectors.fired();
         if let Some(lanes) = self.for_all_items(inst) {
             return Some(lanes);
         }

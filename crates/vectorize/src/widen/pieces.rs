@@ -56,8 +56,10 @@ impl Widener<'_, '_> {
         let count = if neighbours == Neighbours::Rows { columns } else { columns * rows };
         let pointers: Vec<Value> = (0..count).map(pointer).collect();
         if neighbours == Neighbours::Fields {
+            oxcl_passes::Transformation::TransposedFields.fired();
             return self.transpose(&pointers, access, stored);
         }
+        oxcl_passes::Transformation::TransposedRows.fired();
         let stored: Option<Values> = stored.map(|stored| {
             (0..rows).map(|row| permute::part(self.out, stored[0], row, columns)).collect()
         });

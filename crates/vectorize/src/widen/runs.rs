@@ -34,6 +34,7 @@ impl Widener<'_, '_> {
             return build(self, &address);
         };
         let places = Places { starts, indices: *indices, scale: *scale };
+        oxcl_passes::Transformation::RegularityTest.fired();
         let (mask, notes) = (self.mask, self.notes.len());
         let (first, off_first) = self.run_through(0, places, stride, mask);
         let breaks = self.job.tiling.splits_vectors()
@@ -49,6 +50,7 @@ impl Widener<'_, '_> {
             if !is_regular || !breaks {
                 return build(this, if is_regular { &first } else { &address });
             }
+            oxcl_passes::Transformation::TwoRuns.fired();
             this.mask = this.out.binary(BinaryOp::Xor, mask, off_first);
             let early = build(this, &first);
             this.mask = off_first;

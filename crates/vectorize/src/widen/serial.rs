@@ -50,6 +50,7 @@ impl Widener<'_, '_> {
         if !self.shapes[node.args[0]].is_uniform() {
             return None;
         }
+        oxcl_passes::Transformation::AtomicCombining.fired();
         let operands = self.vector(node.args[1]);
         let (mut running, identity) = self.with_identity(op, operands);
         let args =

@@ -31,6 +31,7 @@ impl Widener<'_, '_> {
     }
 
     fn shuffle(&mut self, vector: Value, node: &Node) -> Lanes {
+        oxcl_passes::Transformation::SubGroupShuffle.fired();
         let last = i64::from(self.width()) - 1;
         if self.shapes[node.args[1]].is_uniform() {
             let lane = self.first(node.args[1], 0);

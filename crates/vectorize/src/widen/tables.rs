@@ -50,6 +50,7 @@ impl Widener<'_, '_> {
         if vectors > most_vectors * u64::from(access.count.min(2)) || vectors > self.lookups_left {
             return None;
         }
+        oxcl_passes::Transformation::TableInRegisters.fired();
         self.lookups_left -= vectors;
 
         let fields = if table.is_whole_variable {

@@ -1,0 +1,65 @@
+//! Names the transformations that only some kernels get, so that tests can tell which ones they reach.
+
+use strum::{Display, EnumIter, EnumString};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, EnumString)]
+pub enum Transformation {
+    // For every target.
+    PureCall,
+    PromotionInPieces,
+    SpaceInference,
+    CopyExpansion,
+    IfConversion,
+    ConditionMerging,
+    LoadForwarding,
+    LoadHoisting,
+    Unrolling,
+    RuntimeUnrolling,
+    IrreducibleLoopDispatch,
+
+    // For CPUs.
+    ReductionPrivatization,
+    ScalarPromotion,
+    LoopStoreForwarding,
+    NarrowLanes,
+    ArrayToSelects,
+    LaneTestJoining,
+    Prefetching,
+    StreamingStore,
+    MergedGroups,
+    ArgumentCopy,
+    ArrayInterleaving,
+    LoopFission,
+    AccessCombining,
+    LanesAlongOtherDimension,
+    TileOfRows,
+    WholeVectors,
+    RegisterSplitting,
+    UnmaskedCopy,
+    LoopByLane,
+    LastLanesByLane,
+    RecordShuffles,
+    RegularityTest,
+    TwoRuns,
+    TransposedFields,
+    TransposedRows,
+    TableInRegisters,
+    PairedFields,
+    AtomicCombining,
+    SubGroupShuffle,
+
+    // For NVIDIA's GPUs. `is_for_gpus` counts on these being last.
+    Coarsening,
+    AddressSharing,
+}
+
+impl Transformation {
+    /// Logs that it was applied, which `OXCL_LOG=trace` shows.
+    pub fn fired(self) {
+        tracing::trace!("applied {self}");
+    }
+
+    pub fn is_for_gpus(self) -> bool {
+        self >= Self::Coarsening
+    }
+}
