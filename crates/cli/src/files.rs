@@ -22,7 +22,10 @@ pub fn write_all(files: &[(&Path, Vec<u8>)]) -> Result<()> {
         if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
             fs::write(path, bytes).with_context(|| failed(path))?;
         } else {
-            staged.push(stage(path, bytes).with_context(|| failed(path))?);
+            let (temporary, real) = stage(path, bytes).with_context(|| failed(path))?;
+            let is_new = staged.iter().all(|(_, other)| *other != real);
+            ensure!(is_new, "{}: it is named for two outputs", failed(path));
+            staged.push((temporary, real));
         }
     }
     for (temporary, path) in staged {
@@ -37,9 +40,11 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
     let mut temporary = tempfile::Builder::new()
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(path.with_file_name(""))?;
+    temporary.write_all(bytes)?;
     if let Ok(old) = fs::metadata(&path) {
         temporary.as_file().set_permissions(old.permissions())?;
+        // Some file systems report a full disk only now.
+        temporary.as_file().sync_data()?;
     }
-    temporary.write_all(bytes)?;
     Ok((temporary, path))
 }

@@ -1,29 +1,32 @@
-//! One argument of the command line, checked against its parameter.
+//! The arguments of the command line, checked against their parameters.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use anyhow::{Context, Result, bail, ensure};
-use oxcl::Filter;
-use oxcl_compiler::{AddressSpace, ImageKind, Parameter, ParameterKind};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use npyz::{DType, TypeChar};
+use oxcl_compiler::{AddressSpace, ImageKind, KernelSummary, Parameter, ParameterKind};
 use oxcl_ops::{Element, Type};
+use oxcl_runtime::SamplerMode;
+use oxcl_runtime::cl::*;
 
-use super::array::{Array, Format};
+use super::array::{self, Array, Lanes};
+use super::format::{self, Format};
 use crate::extent::Extent;
 
 pub enum Argument {
-    /// The text of each lane.
-    Numbers(Element, Vec<String>),
-    /// The bytes of a value.
-    Value(Array),
-    /// So many scalars.
-    Local(Element, usize),
-    Sampler(Filter),
+    /// The bytes of a scalar, vector or struct.
+    Value(Vec<u8>),
+    /// So many bytes.
+    Local(usize),
+    Sampler(SamplerMode),
     Memory(Memory),
 }
 
 pub struct Memory {
     pub is_image: bool,
-    /// The scalars that one element takes up.
+    /// The length of the last axis, if that holds the lanes of one element, and otherwise 1.
     pub lanes: usize,
     pub contents: Contents,
     pub output: Option<PathBuf>,
@@ -32,22 +35,54 @@ pub struct Memory {
 pub enum Contents {
     Given(Array),
     /// Without a shape, one element for each work-item.
-    Zeros(Element, Option<Vec<usize>>),
+    Zeros(DType, Option<Vec<usize>>),
 }
 
-/// A scalar, and how many of it a value takes up.
-type Lanes = (Element, usize);
+pub fn about(parameter: &Parameter) -> String {
+    format!("parameter '{} {}'", parameter.type_name, parameter.name)
+}
+
+pub fn parse_all(texts: &[String], kernel: &KernelSummary) -> Result<Vec<Argument>> {
+    let (wanted, given) = (kernel.parameters.len(), texts.len());
+    if let Some(parameter) = kernel.parameters.get(given) {
+        bail!("{}: its argument is missing", about(parameter));
+    }
+    ensure!(given == wanted, "'{}' takes {wanted} arguments, not {given}", kernel.name);
+    // Inputs come first, since an output takes after them.
+    let mut order: Vec<_> = (0..given).collect();
+    order.sort_by_key(|&index| texts[index].starts_with("out:"));
+    let mut parsed: Vec<(usize, Argument)> = Vec::new();
+    for index in order {
+        let parameter = &kernel.parameters[index];
+        let alike = parsed.iter().filter_map(|(other, argument)| match argument {
+            Argument::Memory(Memory { contents: Contents::Given(array), .. })
+                if kernel.parameters[*other].type_name == parameter.type_name =>
+            {
+                Some(&array.dtype)
+            }
+            _ => None,
+        });
+        let widest = alike.max_by_key(|dtype| dtype.num_bytes());
+        let argument = Argument::parse(&texts[index], parameter, widest);
+        parsed.push((index, argument.with_context(|| about(parameter))?));
+    }
+    parsed.sort_by_key(|&(index, _)| index);
+    Ok(parsed.into_iter().map(|(_, argument)| argument).collect())
+}
 
 impl Argument {
-    pub fn parse(text: &str, parameter: &Parameter) -> Result<Self> {
+    /// `alike` is what the inputs hold that have the same type as the parameter.
+    fn parse(text: &str, parameter: &Parameter, alike: Option<&DType>) -> Result<Self> {
         let declared = type_named(parameter.type_name.trim_end_matches('*'));
         match parameter.kind {
             ParameterKind::Value(_) if Format::of(Path::new(text)).is_ok() => {
-                Ok(Self::Value(Array::read(Path::new(text), 1)?))
+                let array = format::read(Path::new(text), 1)?;
+                trailing_lanes(&array.dtype, declared)?;
+                Ok(Self::Value(array.bytes))
             }
             ParameterKind::Value(_) => {
                 let (named, numbers) = split_type(text);
-                let mut lanes: Vec<_> = numbers.split(',').map(String::from).collect();
+                let mut lanes: Vec<_> = numbers.split(',').collect();
                 if let Ok(Type::Number(_, wanted)) = parameter.type_name.parse() {
                     ensure!(
                         lanes.len() == usize::from(wanted),
@@ -56,28 +91,36 @@ impl Argument {
                     );
                 }
                 if lanes.len() == 3 {
-                    lanes.push("0".into());
+                    lanes.push("0");
                 }
-                Ok(Self::Numbers(resolve(named, declared)?.0, lanes))
+                let scalar = resolve(named, declared)?.0;
+                let lanes = lanes.into_iter().map(|text| number(text, scalar));
+                Ok(Self::Value(lanes.collect::<Result<Vec<_>>>()?.concat()))
             }
             ParameterKind::Pointer(AddressSpace::Local) => {
                 let form = || format!("it takes local:COUNT, not '{text}'");
                 let (named, count) = split_type(text.strip_prefix("local:").with_context(form)?);
-                let (element, lanes) = resolve(named, declared)?;
-                Ok(Self::Local(
-                    element,
-                    lanes.saturating_mul(count.parse().ok().with_context(form)?),
-                ))
+                let (scalar, lanes) = resolve(named, declared)?;
+                let count = count.parse().ok().with_context(form)?;
+                Ok(Self::Local((array::size(scalar) * lanes).saturating_mul(count)))
             }
-            ParameterKind::Pointer(_) => Memory::parse(text, declared, false).map(Self::Memory),
-            ParameterKind::Image(ImageKind::D2, _) => {
-                Memory::parse(text, Some((Element::UChar, 4)), true).map(Self::Memory)
+            ParameterKind::Pointer(_) | ParameterKind::Image(ImageKind::D2, _) => {
+                let is_image = matches!(parameter.kind, ParameterKind::Image(..));
+                match text.strip_prefix("out:") {
+                    Some(text) => Memory::output(text, declared, alike, is_image),
+                    None => Memory::input(text, declared, is_image),
+                }
+                .map(Self::Memory)
             }
-            ParameterKind::Sampler => match text {
-                "nearest" => Ok(Self::Sampler(Filter::Nearest)),
-                "linear" => Ok(Self::Sampler(Filter::Linear)),
-                _ => bail!("it takes nearest or linear, not '{text}'"),
-            },
+            ParameterKind::Sampler => Ok(Self::Sampler(SamplerMode {
+                normalized_coordinates: CL_FALSE,
+                addressing: CL_ADDRESS_CLAMP_TO_EDGE,
+                filter: match text {
+                    "nearest" => CL_FILTER_NEAREST,
+                    "linear" => CL_FILTER_LINEAR,
+                    _ => bail!("it takes nearest or linear, not '{text}'"),
+                },
+            })),
             _ => bail!("only a host program can make an argument of this type"),
         }
     }
@@ -107,41 +150,115 @@ impl Argument {
 }
 
 impl Memory {
-    fn parse(text: &str, declared: Option<Lanes>, is_image: bool) -> Result<Self> {
-        let Some(mut path) = text.strip_prefix("out:") else {
-            let updated = text.strip_prefix("inout:");
-            let (path, lanes) =
-                (Path::new(updated.unwrap_or(text)), declared.map_or(1, |(_, lanes)| lanes));
-            let array = Array::read(path, lanes)?;
-            let Array { scalar, shape, .. } = &array;
-            ensure!(
-                declared.is_none_or(|(element, _)| element == *scalar),
-                "{} holds {scalar}",
-                path.display()
-            );
-            ensure!(
-                lanes == 1 || shape.last() == Some(&lanes),
-                "the last axis of {} must have {lanes} lanes, but its shape is {shape:?}",
-                path.display()
-            );
-            return Ok(Self {
-                is_image,
-                lanes,
-                contents: Contents::Given(array),
-                output: updated.map(PathBuf::from),
-            });
+    fn input(text: &str, declared: Option<Lanes>, is_image: bool) -> Result<Self> {
+        let updated = text.strip_prefix("inout:");
+        let path = Path::new(updated.unwrap_or(text));
+        ensure!(
+            updated.is_none() || Format::of(path)? != Format::Jpeg,
+            "saving a JPEG again loses detail: read {}, and write another file with out:",
+            path.display()
+        );
+        let array = format::read(path, if is_image { 4 } else { declared.map_or(1, |it| it.1) })?;
+        let lanes = match is_image {
+            true => array.shape.get(2).copied().unwrap_or(1),
+            false => trailing_lanes(&array.dtype, declared)
+                .with_context(|| format!("cannot pass {}", path.display()))?,
         };
+        ensure!(
+            lanes == 1 || array.shape.last() == Some(&lanes),
+            "the last axis of {} must have {lanes} lanes, but its shape is {:?}",
+            path.display(),
+            array.shape
+        );
+        let output = updated.map(PathBuf::from);
+        Ok(Self { is_image, lanes, contents: Contents::Given(array), output })
+    }
+
+    fn output(
+        mut path: &str,
+        declared: Option<Lanes>,
+        alike: Option<&DType>,
+        is_image: bool,
+    ) -> Result<Self> {
         let shape =
             take_last(&mut path, |field| field.split(',').map(|size| size.parse().ok()).collect());
-        let (element, lanes) = resolve(take_last(&mut path, type_named), declared)?;
+        let named = take_last(&mut path, |name| match name {
+            "complex64" => Some((array::plain(TypeChar::Complex, 8), 1)),
+            "complex128" => Some((array::plain(TypeChar::Complex, 16), 1)),
+            _ => type_named(name).map(|(scalar, lanes)| (array::dtype(scalar), lanes)),
+        });
+        // A kernel that reads booleans as bytes may well write other bytes.
+        let alike = alike.filter(|&dtype| *dtype != array::dtype(Element::Bool)).cloned();
+        let (dtype, lanes) = match (named, alike) {
+            (Some((dtype, lanes)), _) => {
+                let declared = trailing_lanes(&dtype, declared)?;
+                (dtype, if lanes == 1 { declared } else { lanes })
+            }
+            (None, alike) if is_image => (alike.unwrap_or(array::dtype(Element::UChar)), 4),
+            (None, Some(dtype)) if declared.is_some() || array::lanes(&dtype).is_none() => {
+                let lanes = trailing_lanes(&dtype, declared)?;
+                (dtype, lanes)
+            }
+            (None, _) => resolve(None, declared).map(|it| (array::dtype(it.0), it.1))?,
+        };
         Format::of(Path::new(path))?;
-        Ok(Self {
-            is_image,
-            lanes,
-            contents: Contents::Zeros(element, shape),
-            output: Some(path.into()),
-        })
+        let contents = Contents::Zeros(dtype, shape);
+        Ok(Self { is_image, lanes, contents, output: Some(path.into()) })
     }
+
+    /// The type of its items.
+    pub fn dtype(&self) -> &DType {
+        let (Contents::Given(Array { dtype, .. }) | Contents::Zeros(dtype, _)) = &self.contents;
+        dtype
+    }
+
+    /// What it holds before the launch.
+    pub fn into_array(self, range: &Extent) -> Result<Array> {
+        let array = match self.contents {
+            Contents::Given(array) => array,
+            Contents::Zeros(dtype, shape) => {
+                let mut shape = shape.unwrap_or_else(|| range.0.iter().rev().copied().collect());
+                shape.extend((self.lanes > 1).then_some(self.lanes));
+                Array::zeros(dtype, shape)?
+            }
+        };
+        self.output.iter().try_for_each(|path| format::check(path, &array.dtype, &array.shape))?;
+        Ok(array)
+    }
+}
+
+/// How many items of an array make up one value of the declared type.
+fn trailing_lanes(dtype: &DType, declared: Option<Lanes>) -> Result<usize> {
+    let Some((wanted, lanes)) = declared else { return Ok(1) };
+    match array::lanes(dtype) {
+        Some((Element::Bool, _)) if wanted.bits() == 8 => Ok(lanes),
+        Some((scalar, own)) if scalar == wanted && own <= lanes => Ok(lanes / own),
+        _ => bail!("it holds {}, not {wanted}", array::name(dtype)),
+    }
+}
+
+fn number(text: &str, scalar: Element) -> Result<Vec<u8>> {
+    fn bytes<T: FromStr<Err: Display> + bytemuck::Pod + Display>(text: &str) -> Result<Vec<u8>> {
+        let value: T = text.parse().map_err(|cause| anyhow!("{cause}"))?;
+        let overflows = value.to_string().ends_with("inf") && text.contains(char::is_numeric);
+        ensure!(!overflows, "it is too large");
+        Ok(bytemuck::bytes_of(&value).to_vec())
+    }
+    match scalar {
+        Element::Bool => bail!("a kernel cannot take bool"),
+        Element::Char => bytes::<i8>(text),
+        Element::UChar => bytes::<u8>(text),
+        Element::Short => bytes::<i16>(text),
+        Element::UShort => bytes::<u16>(text),
+        Element::Int => bytes::<i32>(text),
+        Element::UInt => bytes::<u32>(text),
+        Element::Long => bytes::<i64>(text),
+        Element::ULong => bytes::<u64>(text),
+        Element::Half => bytes::<half::f16>(text),
+        Element::Float => bytes::<f32>(text),
+        Element::Double => bytes::<f64>(text),
+    }
+    .with_context(|| format!("'{text}' is no {scalar}"))
 }
 
 /// Removes the field after the last colon, if it parses.
@@ -155,11 +272,14 @@ fn split_type(text: &str) -> (Option<Lanes>, &str) {
     typed.unwrap_or((None, text))
 }
 
-fn type_named(name: &str) -> Option<Lanes> {
+pub fn type_named(name: &str) -> Option<Lanes> {
     let Ok(Type::Number(element, lanes)) = name.parse() else { return None };
     Some((element, usize::from(lanes).next_power_of_two()))
 }
 
 fn resolve(named: Option<Lanes>, declared: Option<Lanes>) -> Result<Lanes> {
+    if let (Some((given, _)), Some((wanted, _))) = (named, declared) {
+        ensure!(given == wanted, "it takes {wanted}, not {given}");
+    }
     named.or(declared).context("a typedef or struct hides its type: name one, as in float:1.5, local:float:256 or out:a.npy:float")
 }

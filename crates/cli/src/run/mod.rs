@@ -2,32 +2,40 @@
 
 mod argument;
 mod array;
-mod binding;
+mod compare;
+mod format;
+mod launcher;
+mod sweep;
 mod trial;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use oxcl::{Device, Range};
-use oxcl_compiler::{KernelSummary, Parameter};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use oxcl_compiler::{Input, KernelSummary, Options, Parameter, ParameterKind};
+use oxcl_ops::Element;
+use oxcl_runtime::{Kernel, WorkSize};
 use oxcl_target::Target;
 
-use self::argument::Argument;
+use self::argument::{Argument, about};
+use self::launcher::{Launcher, Value};
+use self::sweep::Outcome;
 use crate::compiler_options::CompilerOptions;
 use crate::extent::{self, Extent};
-use crate::{build, files};
+use crate::{build, files, output};
 
 const FORMS: &str = "One for each parameter:
   3  -0.5  1,2,3,4      a scalar or a vector
-  a.npy  a.png          read from the file
+  a.npy  a.png          read from the file; also .jpg and .tif
   inout:a.npy           read, and written back
   out:a.npy[:480,640]   written; without a shape, it has that of the range
   local:256             local memory for so many elements
   nearest  linear       a sampler
 Where a typedef hides the type, name it: float:1.5  out:a.npy:float:64  local:float:256";
 
-/// Run one kernel on numbers, .npy arrays and PNG pictures
+/// Run one kernel on numbers, .npy arrays and pictures
 #[derive(clap::Args)]
 pub struct Run {
     /// OpenCL C or SPIR-V
@@ -40,9 +48,18 @@ pub struct Run {
     /// The work-items [default: the shape of the first array or picture, fastest axis first]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::parse)]
     global: Option<Extent>,
-    /// The work-group size [default: the device's choice]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::parse)]
-    local: Option<Extent>,
+    /// The work-group size, or `auto` for the device's choice. Give several to compare them
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_local, default_value = "auto")]
+    local: Vec<Local>,
+    /// Compare builds with each of these values of a macro
+    #[arg(long, value_name = "NAME=A,B,...", value_parser = sweep::parse_macro)]
+    sweep: Vec<sweep::Macro>,
+    /// Take the shortest time of so many launches [default: 1, or 5 in a comparison]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: Option<u32>,
+    /// How far floats may differ in a comparison, as a part of the largest in their array
+    #[arg(long, value_name = "PART", default_value_t = 1e-5)]
+    tolerance: f64,
     /// As `oxcl devices` numbers them
     #[arg(long, value_name = "N", default_value_t = 0)]
     device: usize,
@@ -53,20 +70,81 @@ pub struct Run {
     options: CompilerOptions,
 }
 
+/// `None` leaves the size to the device.
+#[derive(Clone)]
+struct Local(Option<Extent>);
+
+fn parse_local(text: &str) -> Result<Local, &'static str> {
+    (text != "auto").then(|| extent::parse(text)).transpose().map(Local)
+}
+
+/// One build of the kernel, with its arguments.
+struct Job {
+    kernel: Arc<Kernel>,
+    global: Extent,
+    values: Vec<Value>,
+    /// The index and file of each output.
+    outputs: Vec<(usize, PathBuf)>,
+}
+
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        let device = Device::all()?.into_iter().nth(if self.trial { 0 } else { self.device });
-        let device = device.with_context(|| {
-            format!("there is no device {}; `oxcl devices` lists them", self.device)
-        })?;
-        let program = build::program(
-            std::slice::from_ref(&self.file),
-            &self.options.0,
-            &Target::named(device.target())?,
-        )?;
+        let launcher = Launcher::open(if self.trial { 0 } else { self.device })?;
+        let mut needs_trial = true;
+        let mut outcome = if let ([], [Local(local)]) = (&self.sweep[..], &self.local[..]) {
+            let job = self.job(&launcher, &[], &mut needs_trial)?;
+            self.launch(&launcher, &job, local.as_ref(), 1)?
+        } else {
+            let mut table = sweep::Table::default();
+            for definitions in sweep::definitions(&self.sweep) {
+                let job = match self.job(&launcher, &definitions, &mut needs_trial) {
+                    Err(error) if error.is::<trial::TooShort>() => return Err(error),
+                    job => job,
+                };
+                for Local(local) in &self.local {
+                    let job = job.as_ref().map_err(|error| anyhow!("{error:#}"));
+                    let outcome =
+                        job.and_then(|job| self.launch(&launcher, job, local.as_ref(), 5));
+                    let local = local.as_ref().map_or("auto".into(), Extent::to_string);
+                    let variant = [&definitions[..], &[format!("local {local}")]].concat();
+                    table.add(variant.join(" "), outcome, self.tolerance);
+                }
+            }
+            table.finish()?
+        };
+        if self.trial {
+            return Ok(ExitCode::SUCCESS);
+        }
+
+        let mut outputs = Vec::new();
+        for (path, array) in &mut outcome.outputs {
+            if array.dtype == array::dtype(Element::Bool) && array.bytes.iter().any(|&it| it > 1) {
+                let name = path.display();
+                output::log(&format!("note: {name} holds more than 0 and 1, so it is now uint8"));
+                array.dtype = array::dtype(Element::UChar);
+            }
+            outputs.push((path.as_path(), format::encode(path, array)?));
+        }
+        files::write_all(&outputs)?;
+        let Outcome { kernel, global, time, .. } = &outcome;
+        let (name, milliseconds) = (&launcher.device.properties().name, time.as_secs_f64() * 1e3);
+        println!("{kernel}: {global} work-items in {milliseconds:.3} ms on {name}");
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn job(
+        &self,
+        launcher: &Launcher,
+        definitions: &[String],
+        needs_trial: &mut bool,
+    ) -> Result<Job> {
+        let mut options = self.options.0.clone();
+        options.front.macros.extend(Options::from_words(definitions)?.front.macros);
+        let target = &Target::named(&launcher.device.target().name)?;
+        let program = build::program(std::slice::from_ref(&self.file), &options, target)?;
         let kernel = self.choose(program.kernels())?;
 
-        let arguments = self.parse_arguments(kernel)?;
+        let arguments = argument::parse_all(&self.arguments, kernel)?;
         let global = match &self.global {
             Some(global) => global.clone(),
             None => arguments
@@ -77,32 +155,60 @@ impl Run {
         let is_short = |(argument, _): &(&Argument, _)| argument.is_shorter_than(&global);
         let short: Vec<_> =
             arguments.iter().zip(&kernel.parameters).filter(is_short).map(|it| it.1).collect();
-        trial::stays_inside(&short)?;
-        let bind = |(argument, parameter): (Argument, _)| {
-            argument.bind(&device, &global).with_context(|| about(parameter))
-        };
-        let bindings: Vec<_> =
-            arguments.into_iter().zip(&kernel.parameters).map(bind).collect::<Result<_>>()?;
-
-        let global = self.flattened(global, kernel);
-        let range = self.range(&global, kernel)?;
-        let values: Vec<_> =
-            bindings.iter().map(|binding| &*binding.value as &dyn oxcl::Argument).collect();
-        let mut launcher = device.load(&program.to_binary())?.kernel(&kernel.name)?;
-        // SAFETY: running the user's kernel is the purpose of this process, which writes nothing until that is over.
-        let time = unsafe { launcher.launch(range, &values) }?;
-        if self.trial {
-            return Ok(ExitCode::SUCCESS);
+        // One trial launches every variant.
+        if !short.is_empty() && std::mem::take(needs_trial) {
+            trial::stays_inside(&short)?;
         }
+        let (mut values, mut outputs) = (Vec::new(), Vec::new());
+        for (index, (argument, parameter)) in
+            arguments.into_iter().zip(&kernel.parameters).enumerate()
+        {
+            values.push(match argument {
+                Argument::Value(bytes) => Value::Bytes(bytes),
+                Argument::Local(size) => Value::Local(size),
+                Argument::Sampler(mode) => Value::Sampler(mode),
+                Argument::Memory(memory) => {
+                    outputs.extend(memory.output.clone().map(|path| (index, path)));
+                    let value = if memory.is_image { Value::Image } else { Value::Buffer };
+                    self.check_record_size(memory.dtype(), parameter, &options, target)
+                        .and_then(|()| memory.into_array(&global))
+                        .map(value)
+                        .with_context(|| about(parameter))?
+                }
+            });
+        }
+        Ok(Job { kernel: launcher.kernel(&program, &kernel.name)?, global, values, outputs })
+    }
 
-        let outputs: Vec<_> = bindings
-            .iter()
-            .filter_map(|binding| binding.output().transpose())
-            .collect::<Result<_>>()?;
-        files::write_all(&outputs)?;
-        let (name, milliseconds) = (device.info::<oxcl::info::Name>()?, time.as_secs_f64() * 1e3);
-        println!("{}: {global} work-items in {milliseconds:.3} ms on {name}", kernel.name);
-        Ok(ExitCode::SUCCESS)
+    /// NumPy packs records unless it is told to pad them as C does. A kernel that takes the struct by value tells
+    /// its size.
+    fn check_record_size(
+        &self,
+        dtype: &npyz::DType,
+        parameter: &Parameter,
+        options: &Options,
+        target: &Target,
+    ) -> Result<()> {
+        let (npyz::DType::Record(_), Some(name)) = (dtype, parameter.type_name.strip_suffix('*'))
+        else {
+            return Ok(());
+        };
+        let probe = format!("\n\nkernel void oxcl_size_probe({name} value) {{}}\n");
+        let text = [files::read(&self.file)?, probe.into()].concat();
+        let input = Input::Source { name: &self.file.to_string_lossy(), text: &text, headers: &[] };
+        let Ok(program) = oxcl_compiler::build(input, options, target).result else {
+            return Ok(());
+        };
+        let probe = program.kernels().iter().find(|kernel| kernel.name == "oxcl_size_probe");
+        if let Some(ParameterKind::Value(extent)) = probe.map(|probe| probe.parameters[0].kind) {
+            let size = array::byte_count(dtype, &[])?;
+            ensure!(
+                extent.size == size as u64,
+                "a record has {size} bytes, but {name} has {}: make the dtype with align=True",
+                extent.size
+            );
+        }
+        Ok(())
     }
 
     fn choose<'a>(&self, kernels: &'a [KernelSummary]) -> Result<&'a KernelSummary> {
@@ -118,46 +224,49 @@ impl Run {
         }
     }
 
-    fn parse_arguments(&self, kernel: &KernelSummary) -> Result<Vec<Argument>> {
-        let (wanted, given) = (kernel.parameters.len(), self.arguments.len());
-        if let Some(parameter) = kernel.parameters.get(given) {
-            bail!("{}: its argument is missing", about(parameter));
-        }
-        ensure!(given == wanted, "'{}' takes {wanted} arguments, not {given}", kernel.name);
-        let parse = |(text, parameter): (&String, _)| {
-            Argument::parse(text, parameter).with_context(|| about(parameter))
+    /// Every launch starts from the same inputs.
+    fn launch(
+        &self,
+        launcher: &Launcher,
+        job: &Job,
+        local: Option<&Extent>,
+        default_repeat: u32,
+    ) -> Result<Outcome> {
+        let kernel = job.kernel.summary();
+        let global = self.flattened(&job.global, kernel);
+        let dimensions = global.0.len();
+        ensure!(
+            local.is_none_or(|local| local.0.len() <= dimensions),
+            "--local has more axes than {global}"
+        );
+        let size = WorkSize {
+            dimensions: dimensions as u32,
+            offset: [0; 3],
+            global: global.padded(),
+            local: local.map(Extent::padded),
         };
-        self.arguments.iter().zip(&kernel.parameters).map(parse).collect()
+        let repeat = if self.trial { 1 } else { self.repeat.unwrap_or(default_repeat) };
+        let mut time = Duration::MAX;
+        for _ in 1..repeat {
+            time = time.min(launcher.launch(&job.kernel, size, &job.values)?.time);
+        }
+        let launched = launcher.launch(&job.kernel, size, &job.values)?;
+        let download = |(index, path): &(usize, PathBuf)| {
+            Ok((path.clone(), launcher.download(&launched, &job.values, *index)?))
+        };
+        let outputs = job.outputs.iter().map(download).collect::<Result<_>>()?;
+        Ok(Outcome { kernel: kernel.name.clone(), global, time: time.min(launched.time), outputs })
     }
 
     /// A kernel that knows of one axis would cover only an array's first row, so it gets the rows end to end.
-    fn flattened(&self, global: Extent, kernel: &KernelSummary) -> Extent {
+    fn flattened(&self, global: &Extent, kernel: &KernelSummary) -> Extent {
         let has_chosen_axes = self.global.is_some()
-            || self.local.as_ref().is_some_and(|local| local.0.len() > 1)
+            || self.local.iter().flat_map(|local| &local.0).any(|local| local.0.len() > 1)
             || kernel.required_size.is_some_and(|[_, y, z]| (y, z) != (1, 1));
         if has_chosen_axes || kernel.sees_later_axes {
-            global
+            global.clone()
         } else {
             Extent(vec![global.count()])
         }
     }
-
-    fn range(&self, global: &Extent, kernel: &KernelSummary) -> Result<Range> {
-        fn of<const N: usize>(global: [usize; 3], local: Option<[usize; 3]>) -> Range {
-            let first = |sizes: [usize; 3]| std::array::from_fn::<_, N, _>(|axis| sizes[axis]);
-            local.map_or(first(global).into(), |local| Range::grouped(first(global), first(local)))
-        }
-        let dimensions = global.0.len();
-        ensure!(
-            self.local.iter().all(|local| local.0.len() <= dimensions),
-            "--local has more axes than {global}"
-        );
-        let required = kernel.required_size.map(|size| size.map(|side| side as usize));
-        let local = self.local.as_ref().map(Extent::padded).or(required);
-        Ok([of::<1>, of::<2>, of::<3>][dimensions - 1](global.padded(), local))
-    }
-}
-
-fn about(parameter: &Parameter) -> String {
-    format!("parameter '{} {}'", parameter.type_name, parameter.name)
 }

@@ -6,21 +6,25 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use oxcl_compiler::Parameter;
 use oxcl_sanitize::{Kind, Memory};
 use tempfile::NamedTempFile;
 
-use super::about;
+use super::argument::about;
 use crate::exec::{FINDINGS_VARIABLE, SPANS_VARIABLE};
 use crate::{files, output};
 
 /// A checked launch can take a hundred times as long as the real one.
 const PATIENCE: Duration = Duration::from_secs(3);
 
+#[derive(Debug, thiserror::Error)]
+#[error("its array is too short for the range")]
+pub struct TooShort;
+
 /// Fails if the kernel is seen to run out of the array of one of these parameters.
 pub fn stays_inside(parameters: &[&Parameter]) -> Result<()> {
-    if parameters.is_empty() || env::var_os(FINDINGS_VARIABLE).is_some() {
+    if env::var_os(FINDINGS_VARIABLE).is_some() {
         return Ok(());
     }
     let record = NamedTempFile::new()?;
@@ -47,7 +51,7 @@ pub fn stays_inside(parameters: &[&Parameter]) -> Result<()> {
             && let Some(parameter) = parameters.iter().find(|it| it.name == place.object)
         {
             output::log(&finding.to_string());
-            bail!("{}: its array is too short for the range", about(parameter));
+            return Err(TooShort).with_context(|| about(parameter));
         }
     }
     Ok(())
