@@ -167,6 +167,22 @@ pub enum Primitive {
     /// These two take the operands of `memcpy` and `memset`, and give the first.
     Copy,
     Fill,
+    /// Takes a pointer, and then what the operation takes.
+    Atomic(Atomic),
+    Fence(ir::Ordering, ir::Scope),
+    /// Does nothing. It tells the warnings that control never gets here.
+    Unreachable,
+}
+
+#[derive(Clone, Copy)]
+pub struct Atomic {
+    pub op: ir::AtomicOp,
+    pub ordering: ir::Ordering,
+    pub scope: ir::Scope,
+    /// Whether the complement of the operation's result is stored, as by `nand`.
+    pub complements: bool,
+    /// Whether it gives the value that it stored, rather than the one that it found.
+    pub gives_new: bool,
 }
 
 /// The function that a block literal became, whose first parameter points to the captures.

@@ -4,11 +4,11 @@ use std::cell::OnceCell;
 
 use oxcl_ir::{AddressSpace, DataLayout};
 use oxcl_ops::Environment;
-use oxcl_target::{Capabilities, Capability, Macro, Target};
+use oxcl_target::{Capabilities, Capability, Macro, Target, Version};
 
 use crate::options::Options;
 
-/// What OpenCL C 2.0 has whatever the target says, and 3.0 made optional.
+/// What OpenCL C 2.0 has on a target with all of it, and 3.0 made optional.
 const CORE_IN_2_0: Capabilities = {
     use Capability::*;
     Capabilities::of(&[
@@ -34,6 +34,7 @@ pub struct Dialect<'a> {
     pub layout: DataLayout,
     capabilities: Capabilities,
     builtins: OnceCell<Environment>,
+    newest_builtins: OnceCell<Environment>,
     target_macros: OnceCell<Vec<Macro>>,
 }
 
@@ -43,15 +44,24 @@ impl<'a> Dialect<'a> {
         let offered = if options.library { Capabilities::ALL } else { target.capabilities };
         let images = Capabilities::of(&[Capability::CImages]);
         let capabilities = match version {
-            200 => offered.with(CORE_IN_2_0),
+            200 if target.versions.contains(&Version::V2_0) => offered.with(CORE_IN_2_0),
             ..200 if !options.library => offered.without(CORE_IN_2_0.without(images)),
             _ => offered,
         };
         let bits = target.pointer_bits;
         let widths = [bits.private, bits.global, bits.constant, bits.local, bits.generic];
         let layout = DataLayout { pointer_bytes: widths.map(|bits| bits / 8) };
-        let (builtins, target_macros) = Default::default();
-        Self { options, target, version, layout, capabilities, builtins, target_macros }
+        let (builtins, newest_builtins, target_macros) = Default::default();
+        Self {
+            options,
+            target,
+            version,
+            layout,
+            capabilities,
+            builtins,
+            newest_builtins,
+            target_macros,
+        }
     }
 
     pub fn has(&self, capability: Capability) -> bool {
@@ -81,14 +91,22 @@ impl<'a> Dialect<'a> {
     }
 
     pub fn builtins(&self) -> Environment {
-        *self.builtins.get_or_init(|| {
-            let size_bits = self.target.address_bits().into();
-            if self.options.library {
-                return Environment::everything(size_bits);
-            }
-            let has = |name: &str| name.parse().is_ok_and(|capability| self.has(capability));
-            Environment::new(self.version as u16, size_bits, has)
-        })
+        *self.builtins.get_or_init(|| self.environment(self.version, self.capabilities))
+    }
+
+    /// All that the target can do, whatever version the program asks for.
+    pub fn newest_builtins(&self) -> Environment {
+        let capabilities = self.capabilities.with(self.target.capabilities);
+        *self.newest_builtins.get_or_init(|| self.environment(Version::V3_1.number(), capabilities))
+    }
+
+    fn environment(&self, version: u32, capabilities: Capabilities) -> Environment {
+        let size_bits = self.target.address_bits().into();
+        if self.options.library {
+            return Environment::everything(size_bits);
+        }
+        let has = |name: &str| name.parse().is_ok_and(|capability| capabilities.has(capability));
+        Environment::new(version as u16, size_bits, has)
     }
 
     pub fn target_macro(&self, name: &str) -> Option<&str> {

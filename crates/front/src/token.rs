@@ -19,6 +19,8 @@ pub enum Keyword {
     #[strum(serialize = "__attribute", serialize = "__attribute__")]
     Attribute,
     Auto,
+    #[strum(serialize = "__auto_type")]
+    AutoType,
     #[strum(serialize = "bool", serialize = "_Bool")]
     Bool,
     Break,

@@ -13,6 +13,8 @@ enum Way {
     Has(&'static str),
     /// An optional feature of OpenCL C 3.0 and later.
     Feature(&'static str),
+    /// The same, for one that a target's OpenCL C 2.0 may lack too.
+    Since20With(&'static str),
     /// Something that no OpenCL C program has.
     Never(&'static str),
 }
@@ -25,6 +27,7 @@ impl fmt::Display for Way {
             Way::Only(version) => f.write_str(&name(version)),
             Way::Before(version) => write!(f, "a version before {}", name(version)),
             Way::Feature(feature) => write!(f, "{} or later with {feature}", name(300)),
+            Way::Since20With(feature) => write!(f, "{} or later with {feature}", name(200)),
             Way::Has(what) | Way::Never(what) => f.write_str(what),
         }
     }
@@ -81,8 +84,8 @@ needs! {
     MSAA = Has("cl_khr_gl_msaa_sharing");
     MIPMAPS = Has("cl_khr_mipmap_image");
     MIPMAP_WRITES = Has("cl_khr_mipmap_image_writes");
-    PIPES = Only(200), Feature("__opencl_c_pipes");
-    DEVICE_ENQUEUE = Only(200), Feature("__opencl_c_device_enqueue");
+    PIPES = Since20With("__opencl_c_pipes");
+    DEVICE_ENQUEUE = Since20With("__opencl_c_device_enqueue");
     WORK_GROUP_COLLECTIVES = Only(200), Feature("__opencl_c_work_group_collective_functions");
     SUB_GROUPS = Has("cl_khr_subgroups"), Has("__opencl_c_subgroups");
     SUB_GROUP_TYPES = Has("cl_khr_subgroup_extended_types"), Since(310);
@@ -175,6 +178,7 @@ impl Environment {
             Way::Before(first) => version < first,
             Way::Has(name) => has(name),
             Way::Feature(name) => version >= 300 && has(name),
+            Way::Since20With(name) => version >= 200 && has(name),
             Way::Never(_) => false,
         };
         let met = WAYS

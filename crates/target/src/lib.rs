@@ -116,7 +116,7 @@ pub struct Target {
     /// The canonical name, which [`Target::named`] takes.
     pub name: Cow<'static, str>,
     pub arch: Arch,
-    /// The OpenCL C versions, oldest first.
+    /// The OpenCL C versions that it has in full, oldest first.
     pub versions: &'static [Version],
     pub capabilities: Capabilities,
     pub pointer_bits: PointerBits,
@@ -166,8 +166,11 @@ impl Target {
         self.capabilities.has(capability)
     }
 
+    /// Whether programs of `version` build. Few of OpenCL C 2.0 use pipes or device-side enqueue, so the generic
+    /// address space is enough for that version.
     pub fn supports(&self, version: Version) -> bool {
         self.versions.contains(&version)
+            || (version == Version::V2_0 && self.has(Capability::CGenericAddressSpace))
     }
 
     /// The version of a build without `-cl-std`: the specification asks for the newest 1.x.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oxcl_ir::{AddressSpace, Opaque, Signature};
-use oxcl_ops::{self as ops, Builtin, Form, Overload, Pointee};
+use oxcl_ops::{self as ops, Builtin, Environment, Form, Overload, Pointee};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -24,7 +24,7 @@ type Shape = (ops::Type, bool, bool);
 
 #[derive(Default)]
 pub struct Resolutions {
-    by_call: FxHashMap<(Symbol, SmallVec<[Shape; 4]>), u32>,
+    by_call: FxHashMap<(Symbol, Environment, SmallVec<[Shape; 4]>), u32>,
     by_signature: FxHashMap<Arc<Signature>, u32>,
     /// For each name that the program gives a function, the builtin that has it too.
     beside: FxHashMap<Symbol, Option<Builtin>>,
@@ -49,7 +49,7 @@ impl<'a> Checker<'_, 'a> {
         if own.is_some_and(|own| own.iter().all(|&rank| rank == Rank::Exact)) {
             return false;
         }
-        let candidates = self.candidates(builtin, args, true);
+        let candidates = self.candidates(builtin, self.session.dialect.builtins(), args, true);
         best(&candidates).is_some_and(|best| own.is_none_or(|own| is_better(&best.1, own)))
     }
 
@@ -126,10 +126,10 @@ impl<'a> Checker<'_, 'a> {
     fn candidates(
         &mut self,
         builtin: Builtin,
+        environment: Environment,
         args: &[ExprRef<'a>],
         allowed: bool,
     ) -> Vec<(Overload, Ranks)> {
-        let environment = self.session.dialect.builtins();
         let is_variadic = builtin.form() == Form::Variadic;
         let overloads = builtin.overloads(&environment).filter(|overload| {
             let count = overload.signature.params.len();
@@ -157,27 +157,33 @@ impl<'a> Checker<'_, 'a> {
         &mut self,
         name: Symbol,
         builtin: Builtin,
+        environment: Environment,
         args: &[ExprRef<'a>],
         loc: Loc,
     ) -> Result<u32> {
         let shape = |arg: &ExprRef<'a>| {
             Some((self.to_table(arg.ty)?, arg.as_scalar().is_some(), is_null(arg)))
         };
-        let key =
-            args.iter().map(shape).collect::<Option<SmallVec<_>>>().map(|shapes| (name, shapes));
+        let key = args
+            .iter()
+            .map(shape)
+            .collect::<Option<SmallVec<_>>>()
+            .map(|shapes| (name, environment, shapes));
         if let Some(&index) = key.as_ref().and_then(|key| self.resolutions.by_call.get(key)) {
             return Ok(index);
         }
-        let exact = key.as_ref().and_then(|(_, shapes)| {
+        let exact = key.as_ref().and_then(|(.., shapes)| {
             let types: SmallVec<[_; 8]> = shapes.iter().map(|shape| shape.0).collect();
-            builtin.exact(&types, &self.session.dialect.builtins())
+            builtin.exact(&types, &environment)
         });
         let overload = match exact {
             Some(overload) => overload,
             None => {
-                let candidates = self.candidates(builtin, args, true);
+                let candidates = self.candidates(builtin, environment, args, true);
                 let best = best(&candidates).map(|best| best.0.clone());
-                best.ok_or_else(|| self.explain(name, builtin, args, &candidates, loc))?
+                best.ok_or_else(|| {
+                    self.explain(name, builtin, environment, args, &candidates, loc)
+                })?
             }
         };
         let index = self.intern_signature(overload.signature);
@@ -189,15 +195,15 @@ impl<'a> Checker<'_, 'a> {
         &mut self,
         name: Symbol,
         builtin: Builtin,
+        environment: Environment,
         args: &[ExprRef<'a>],
         fitting: &[(Overload, Ranks)],
         loc: Loc,
     ) -> Reported {
-        let environment = self.session.dialect.builtins();
         if !builtin.is_visible(&environment) {
             return self.undeclared(name, loc, "");
         }
-        let gated = self.candidates(builtin, args, false);
+        let gated = self.candidates(builtin, environment, args, false);
         let is_nearer =
             |gated: &&(_, Ranks)| fitting.iter().all(|other| is_better(&gated.1, &other.1));
         if let Some((overload, _)) = best(&gated).filter(is_nearer) {
@@ -235,6 +241,35 @@ impl<'a> Checker<'_, 'a> {
         args: &[ExprRef<'a>],
         loc: Loc,
     ) -> Result<ExprRef<'a>> {
+        let dialect = &self.session.dialect;
+        let object = args.first().and_then(|first| first.ty.pointee());
+        // Before OpenCL C 2.0, only `cl_ext_float_atomics` can have declared an atomic type.
+        let is_early_atomic =
+            dialect.version < 200 && object.is_some_and(|ty| matches!(ty.kind, Kind::Atomic(_)));
+        let environment =
+            if is_early_atomic { dialect.newest_builtins() } else { dialect.builtins() };
+        self.call_builtin_in(environment, name, args, loc)
+    }
+
+    /// A call in any language version, on behalf of a `__builtin_*` function.
+    pub(super) fn call_newest_builtin(
+        &mut self,
+        name: &'static str,
+        args: &[ExprRef<'a>],
+        loc: Loc,
+    ) -> Result<ExprRef<'a>> {
+        let name = self.session.symbols.intern(name.as_bytes());
+        let args: Args = args.iter().map(|arg| self.rvalue(arg)).collect::<Result<_>>()?;
+        self.call_builtin_in(self.session.dialect.newest_builtins(), name, &args, loc)
+    }
+
+    fn call_builtin_in(
+        &mut self,
+        environment: Environment,
+        name: Symbol,
+        args: &[ExprRef<'a>],
+        loc: Loc,
+    ) -> Result<ExprRef<'a>> {
         let text = self.name(name);
         let Some(builtin) = ops::lookup(text) else {
             let Some(ty) = text.strip_prefix("as_").and_then(|to| self.number_type_named(to))
@@ -244,7 +279,7 @@ impl<'a> Checker<'_, 'a> {
             self.require(args.len() == 1, loc, "expected 1 argument")?;
             return self.reinterpret(args[0], ty, loc);
         };
-        let index = self.resolve(name, builtin, args, loc)?;
+        let index = self.resolve(name, builtin, environment, args, loc)?;
         let signature = self.unit.builtins[index as usize].clone();
         let mut converted = Args::new();
         for (&arg, &param) in args.iter().zip(&signature.params) {
@@ -283,29 +318,6 @@ impl<'a> Checker<'_, 'a> {
                 .intern_signature(Signature { params: params.collect(), ..(*signature).clone() });
         }
         Ok(self.call_node(Callee::Builtin(index), &converted, result, loc))
-    }
-
-    /// A call of the overload whose operands and result are all `arith`, in any language version.
-    pub(super) fn call_uniform_builtin(
-        &mut self,
-        name: &str,
-        arith: Arith,
-        args: &mut [ExprRef<'a>],
-        loc: Loc,
-    ) -> Result<ExprRef<'a>> {
-        if arith == Arith::Double {
-            self.require_capability(oxcl_target::Capability::Fp64, loc, "'double'")?;
-        }
-        self.require_half_support(Type::scalar(arith), loc)?;
-        for arg in args.iter_mut() {
-            *arg = self.convert(arg, Type::scalar(arith), "an argument")?;
-        }
-        let types: Vec<_> = args.iter().filter_map(|arg| self.to_table(arg.ty)).collect();
-        let everything = ops::Environment::everything(self.size_arith(false).bits());
-        let overload = ops::lookup(name).and_then(|builtin| builtin.exact(&types, &everything));
-        let overload = overload.ok_or_else(|| self.error(loc, "wrong number of arguments"))?;
-        let callee = Callee::Builtin(self.intern_signature(overload.signature));
-        Ok(self.call_node(callee, args, Type::scalar(arith), loc))
     }
 
     fn printf_argument(&mut self, arg: ExprRef<'a>) -> Result<ExprRef<'a>> {

@@ -119,7 +119,7 @@ impl<'a> Checker<'_, 'a> {
         Ok(self.call_node(callee, &converted, signature.result, loc))
     }
 
-    pub(super) fn call_node(
+    pub fn call_node(
         &self,
         callee: Callee<'a>,
         args: &[ExprRef<'a>],

@@ -1,6 +1,7 @@
 //! The rules of the language. The parser calls these as it goes, and they build the checked tree.
 
 mod access;
+mod atomic;
 mod builtin;
 mod call;
 mod convert;
@@ -8,6 +9,7 @@ mod declare;
 mod derive;
 mod flow;
 mod function;
+mod math;
 mod operation;
 mod operator;
 mod overload;
@@ -20,6 +22,7 @@ use oxcl_ir::Extent;
 use oxcl_target::{Capabilities, Capability};
 use rustc_hash::FxHashMap;
 
+pub use self::atomic::AtomicForm;
 use self::builtin::Resolutions;
 pub use self::declare::{Declaration, Storage};
 use self::flow::Flow;
@@ -124,7 +127,9 @@ impl<'s, 'a> Checker<'s, 'a> {
     ) -> Result<()> {
         match self.has(capability) {
             true => Ok(()),
-            false => Err(self.error(loc, format!("{what} needs {}", describe_need(capability)))),
+            false => {
+                Err(self.error(loc, format!("{what} needs {}", self.describe_need(capability))))
+            }
         }
     }
 
@@ -161,12 +166,12 @@ impl<'s, 'a> Checker<'s, 'a> {
         self.as_constant(expr)
             .ok_or_else(|| self.error(expr.loc, format!("{what} must be an integer constant")))
     }
-}
 
-fn describe_need(capability: Capability) -> String {
-    match capability {
-        Capability::CImages => capability.to_string(),
-        _ if capability.is_feature() => format!("OpenCL C 2.0, or 3.0 or later with {capability}"),
-        _ => capability.to_string(),
+    fn describe_need(&self, capability: Capability) -> String {
+        let is_optional = capability.is_feature() && capability != Capability::CImages;
+        match is_optional && self.session.dialect.version != 200 {
+            true => format!("OpenCL C 2.0, or 3.0 or later with {capability}"),
+            false => capability.to_string(),
+        }
     }
 }

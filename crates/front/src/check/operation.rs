@@ -3,27 +3,21 @@
 use oxcl_ir::{self as ir, Intrinsic};
 
 use super::Checker;
+use super::math::{Math, Shape};
 use crate::arith::{Arith, BinaryOp, UnaryOp};
 use crate::ast::{Callee, ExprRef, Primitive};
 use crate::session::Result;
 use crate::source::Loc;
 use crate::types::Type;
 
-/// The functions of C's `math.h` that OpenCL C has under the same name, and with one type throughout.
-const MATH: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp \
-    exp10 exp2 expm1 fabs fdim floor fma fmax fmin fmod hypot lgamma log log10 log1p log2 logb \
-    nextafter pow remainder rint round sin sinh sqrt tan tanh tgamma trunc";
-
-const CLASSES: [&str; 5] = ["isnan", "isinf", "isfinite", "isnormal", "signbit"];
-
 #[derive(Clone, Copy)]
 pub enum Operation {
-    /// The builtin of this name, with operands and a result of one type.
-    Uniform(&'static str, Arith),
-    /// The builtin of this name, for the operand's type.
-    Classify(&'static str),
+    Math(Math),
     /// Gives an `int`.
     Count(Intrinsic, Arith),
+    /// The same, for the operand's own type. A second operand is the result for zero.
+    CountAny(Intrinsic),
+    SignBits(Arith),
     Parity(Arith),
     FindFirstSet(Arith),
     Permute(Intrinsic, Arith),
@@ -31,6 +25,8 @@ pub enum Operation {
     Abs(Arith),
     /// With the type of the operands, if the name fixes it.
     Overflows(BinaryOp, Option<Arith>),
+    /// With a carry in and a carry out.
+    Carries(BinaryOp, Arith),
     Copy,
     Fill,
 }
@@ -41,28 +37,34 @@ impl Operation {
         Some(match name {
             "memcpy" | "memcpy_inline" => Self::Copy,
             "memset" | "memset_inline" => Self::Fill,
+            "clzs" => Self::Count(Intrinsic::Clz, Arith::UShort),
+            "ctzs" => Self::Count(Intrinsic::Ctz, Arith::UShort),
+            "clzg" => Self::CountAny(Intrinsic::Clz),
+            "ctzg" => Self::CountAny(Intrinsic::Ctz),
+            "popcountg" => Self::CountAny(Intrinsic::Popcount),
             "abs" => Self::Abs(Arith::Int),
             "labs" | "llabs" => Self::Abs(Arith::Long),
-            _ => CLASSES
-                .into_iter()
-                .find(|&class| class == name)
-                .map(Self::Classify)
-                .or_else(|| Self::math(name))
+            _ => Math::named(name)
+                .map(Self::Math)
+                .or_else(|| Self::carrying(name))
                 .or_else(|| Self::overflowing(name.strip_suffix("_overflow")?))
                 .or_else(|| Self::counting(name))
                 .or_else(|| Self::with_width(name))?,
         })
     }
 
-    fn math(name: &str) -> Option<Self> {
-        let suffixes = [("", Arith::Double), ("f", Arith::Float), ("f16", Arith::Half)];
-        suffixes.into_iter().find_map(|(suffix, arith)| {
-            let stem = match name.strip_suffix(suffix)? {
-                "nearbyint" | "roundeven" => "rint",
-                stem => MATH.split(' ').find(|&known| known == stem)?,
-            };
-            Some(Self::Uniform(stem, arith))
-        })
+    /// `name` is one such as `addc` or `subcl`.
+    fn carrying(name: &str) -> Option<Self> {
+        [("addc", BinaryOp::Add), ("subc", BinaryOp::Subtract)].into_iter().find_map(
+            |(stem, op)| {
+                let bytes = match name.strip_prefix(stem)? {
+                    "b" => 1,
+                    "s" => 2,
+                    suffix => bytes_for_suffix(suffix)?,
+                };
+                Some(Self::Carries(op, Arith::integer(bytes, false)))
+            },
+        )
     }
 
     fn counting(name: &str) -> Option<Self> {
@@ -72,6 +74,7 @@ impl Operation {
             "popcount" => Self::Count(Intrinsic::Popcount, arith),
             "clz" => Self::Count(Intrinsic::Clz, arith),
             "ctz" => Self::Count(Intrinsic::Ctz, arith),
+            "clrsb" => Self::SignBits(Arith::integer(arith.bytes(), true)),
             "parity" => Self::Parity(arith),
             "ffs" => Self::FindFirstSet(arith),
             _ => return None,
@@ -100,7 +103,7 @@ impl Operation {
         widths.into_iter().find_map(|(bits, arith)| match name.strip_suffix(bits)? {
             "bswap" if arith != Arith::UChar => Some(Self::Permute(Intrinsic::ByteSwap, arith)),
             "bitreverse" => Some(Self::Permute(Intrinsic::BitReverse, arith)),
-            "rotateleft" => Some(Self::Uniform("rotate", arith)),
+            "rotateleft" => Some(Self::Math(Math::Typed("rotate", Shape::Uniform, arith))),
             "rotateright" => Some(Self::RotateRight(arith)),
             _ => None,
         })
@@ -125,16 +128,33 @@ impl<'a> Checker<'_, 'a> {
     ) -> Result<ExprRef<'a>> {
         let int = |this: &Self, value: u32| this.integer(value.into(), Arith::Int, loc);
         match (operation, &*args) {
-            (Operation::Uniform(name, arith), _) => {
-                self.call_uniform_builtin(name, arith, args, loc)
-            }
-            (Operation::Classify(name), &[value]) => {
-                let (name, value) =
-                    (self.session.symbols.intern(name.as_bytes()), self.rvalue(value)?);
-                self.call_builtin(name, &[value], loc)
-            }
+            (Operation::Math(math), _) => self.math(math, args, loc),
             (Operation::Count(intrinsic, arith), &[value]) => {
                 self.intrinsic(intrinsic, arith, value, loc).map(|bits| self.cast(bits, Type::INT))
+            }
+            (Operation::CountAny(intrinsic), &[value]) => {
+                let arith = Arith::integer(self.integer_operand(value)?.bytes(), false);
+                self.operation(Operation::Count(intrinsic, arith), args, loc)
+            }
+            (Operation::CountAny(_), &[value, for_zero]) => {
+                let (value, again) = self.evaluated_once(value, loc)?;
+                let (for_zero, fallback) = self.evaluated_once(for_zero, loc)?;
+                let count = self.operation(operation, &mut [again], loc)?;
+                let count = self.conditional([value, count, fallback], loc)?;
+                self.comma(for_zero, count, loc)
+            }
+            (Operation::SignBits(arith), &[value]) => {
+                let value = self.convert(value, Type::scalar(arith), "an argument")?;
+                let (value, again) = self.evaluated_once(value, loc)?;
+                let sign =
+                    self.binary(BinaryOp::ShiftRight, again, int(self, arith.bits() - 1), loc)?;
+                let flipped = self.binary(BinaryOp::Xor, value, sign, loc)?;
+                let zeros =
+                    self.operation(Operation::Count(Intrinsic::Clz, arith), &mut [flipped], loc)?;
+                self.binary(BinaryOp::Subtract, zeros, int(self, 1), loc)
+            }
+            (Operation::Carries(op, arith), &[a, b, carry, carry_out]) => {
+                self.carries(op, arith, [a, b, carry], carry_out, loc)
             }
             (Operation::Parity(arith), [_]) => {
                 let ones =
@@ -154,7 +174,7 @@ impl<'a> Checker<'_, 'a> {
             (Operation::RotateRight(arith), &[value, count]) => {
                 let count = self.convert(count, Type::scalar(arith), "an argument")?;
                 let left = self.unary(Some(UnaryOp::Negate), count, loc)?;
-                self.call_uniform_builtin("rotate", arith, &mut [value, left], loc)
+                self.typed_math("rotate", Shape::Uniform, arith, &mut [value, left], loc)
             }
             (Operation::Overflows(op, arith), &[a, b, result]) => {
                 let mut operand = |value| match arith {
@@ -208,15 +228,7 @@ impl<'a> Checker<'_, 'a> {
         let target = self.deref(result, loc)?;
         let mut bytes = 4;
         for operand in [a, b, target] {
-            let arith = operand.ty.as_integer().filter(|arith| arith.bytes() <= 8);
-            let arith = arith.ok_or_else(|| {
-                self.type_error(
-                    operand.loc,
-                    "expected an integer of up to 64 bits, not {}",
-                    operand.ty,
-                )
-            })?;
-            bytes = bytes.max(arith.bytes());
+            bytes = bytes.max(self.integer_operand(operand)?.bytes());
         }
         let wide = Type::scalar(Arith::integer(2 * bytes, false));
         let exact = self.binary(op, self.cast(a, wide), self.cast(b, wide), loc)?;
@@ -224,6 +236,36 @@ impl<'a> Checker<'_, 'a> {
         let stored = self.assign(target, first_use, loc)?;
         let differs = self.binary(BinaryOp::NotEqual, self.cast(stored, wide), later_use, loc)?;
         Ok(self.cast(differs, Type::scalar(Arith::Bool)))
+    }
+
+    fn integer_operand(&mut self, operand: ExprRef<'a>) -> Result<Arith> {
+        let arith = operand.ty.as_integer().filter(|arith| arith.bytes() <= 8);
+        let message = "expected an integer of up to 64 bits, not {}";
+        arith.ok_or_else(|| self.type_error(operand.loc, message, operand.ty))
+    }
+
+    /// Works at twice the width, where a carry or a borrow shows in the upper half.
+    fn carries(
+        &mut self,
+        op: BinaryOp,
+        arith: Arith,
+        operands: [ExprRef<'a>; 3],
+        carry_out: ExprRef<'a>,
+        loc: Loc,
+    ) -> Result<ExprRef<'a>> {
+        let wide = Type::scalar(Arith::integer(2 * arith.bytes().max(4), false));
+        let mut widened = |operand| {
+            self.convert(operand, Type::scalar(arith), "an argument").map(|it| self.cast(it, wide))
+        };
+        let [a, b, carry] = [widened(operands[0])?, widened(operands[1])?, widened(operands[2])?];
+        let partial = self.binary(op, a, b, loc)?;
+        let exact = self.binary(op, partial, carry, loc)?;
+        let (exact, again) = self.evaluated_once(exact, loc)?;
+        let greatest = self.integer(-1, arith, loc);
+        let carried = self.binary(BinaryOp::Greater, exact, greatest, loc)?;
+        let target = self.deref(carry_out, loc)?;
+        let stored = self.assign(target, carried, loc)?;
+        self.comma(stored, self.cast(again, Type::scalar(arith)), loc)
     }
 
     /// A pointer into any address space.

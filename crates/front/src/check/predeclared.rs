@@ -4,7 +4,7 @@ use oxcl_ir::{Access, ImageKind, Opaque};
 use oxcl_ops::Element;
 use oxcl_target::Capability::{self, *};
 
-use super::{Binding, Checker, Member, Packing, describe_need};
+use super::{Binding, Checker, Member, Packing};
 use crate::arith::Arith;
 use crate::session::Result;
 use crate::source::Loc;
@@ -21,7 +21,12 @@ enum Need {
     Has(Capability),
     /// OpenCL C 2.0 or later as well.
     Version2With(&'static [Capability]),
+    /// The same, but `cl_ext_float_atomics` does for the version: programs that find it listed
+    /// use it with no `-cl-std`.
+    FloatAtomicsWith(&'static [Capability]),
 }
+
+const ORDERS_AND_SCOPES: Need = Need::FloatAtomicsWith(&[]);
 
 impl<'a> Checker<'_, 'a> {
     pub(super) fn predeclared(&mut self, symbol: Symbol) -> Option<Binding<'a>> {
@@ -48,13 +53,19 @@ impl<'a> Checker<'_, 'a> {
     }
 
     fn unmet(&self, need: Need) -> Option<String> {
-        let lacks = |capability| (!self.has(capability)).then(|| describe_need(capability));
+        let lacks = |capability| (!self.has(capability)).then(|| self.describe_need(capability));
         match need {
             Need::Nothing => None,
             Need::Has(capability) => lacks(capability),
+            Need::FloatAtomicsWith(capabilities) if self.has(FloatAtomics) => {
+                let offered = self.session.dialect.target.capabilities;
+                capabilities.iter().copied().filter(|&it| !offered.has(it)).find_map(lacks)
+            }
             _ if !self.session.dialect.is_at_least(200) => Some("OpenCL C 2.0 or later".into()),
             Need::Version2 => None,
-            Need::Version2With(capabilities) => capabilities.iter().copied().find_map(lacks),
+            Need::Version2With(capabilities) | Need::FloatAtomicsWith(capabilities) => {
+                capabilities.iter().copied().find_map(lacks)
+            }
         }
     }
 
@@ -78,9 +89,8 @@ impl<'a> Checker<'_, 'a> {
             "clk_event_t" => (Kind::Opaque(Opaque::ClkEvent), Need::Has(CDeviceEnqueue)),
             "ndrange_t" => (Kind::Void, Need::Has(CDeviceEnqueue)),
             "reserve_id_t" => (Kind::Opaque(Opaque::ReserveId), Need::Has(CPipes)),
-            "memory_order" | "memory_scope" | "kernel_enqueue_flags_t" | "clk_profiling_info" => {
-                (int, Need::Version2)
-            }
+            "memory_order" | "memory_scope" => (int, ORDERS_AND_SCOPES),
+            "kernel_enqueue_flags_t" | "clk_profiling_info" => (int, Need::Version2),
             "atomic_flag" => (Kind::AtomicFlag, Need::Version2),
             _ if name.starts_with("atomic_") => self.atomic_type(&name["atomic_".len()..])?,
             _ if name.starts_with("image") => {
@@ -130,7 +140,8 @@ impl<'a> Checker<'_, 'a> {
             Arith::Half => &[Fp16],
             _ => return None,
         };
-        is_spelled_out.then_some((Kind::Atomic(arith), Need::Version2With(needs)))
+        let need = if arith.is_float() { Need::FloatAtomicsWith } else { Need::Version2With };
+        is_spelled_out.then_some((Kind::Atomic(arith), need(needs)))
     }
 
     pub(super) fn ndrange_type(&mut self) -> Result<Type<'a>> {
@@ -158,15 +169,15 @@ impl<'a> Checker<'_, 'a> {
 
 fn enumerator(name: &str) -> Option<(i128, Need)> {
     Some(match name.strip_prefix("memory_")? {
-        "order_relaxed" | "scope_work_item" => (0, Need::Version2),
-        "order_acquire" => (2, Need::Version2),
-        "order_release" => (3, Need::Version2),
-        "order_acq_rel" => (4, Need::Version2),
-        "order_seq_cst" => (5, Need::Has(CAtomicOrderSeqCst)),
-        "scope_work_group" => (1, Need::Version2),
-        "scope_device" => (2, Need::Version2),
+        "order_relaxed" | "scope_work_item" => (0, ORDERS_AND_SCOPES),
+        "order_acquire" => (2, ORDERS_AND_SCOPES),
+        "order_release" => (3, ORDERS_AND_SCOPES),
+        "order_acq_rel" => (4, ORDERS_AND_SCOPES),
+        "order_seq_cst" => (5, Need::FloatAtomicsWith(&[CAtomicOrderSeqCst])),
+        "scope_work_group" => (1, ORDERS_AND_SCOPES),
+        "scope_device" => (2, ORDERS_AND_SCOPES),
         "scope_all_svm_devices" | "scope_all_devices" => (3, Need::Has(CAtomicScopeAllDevices)),
-        "scope_sub_group" => (4, Need::Version2),
+        "scope_sub_group" => (4, ORDERS_AND_SCOPES),
         _ => return None,
     })
 }

@@ -76,11 +76,22 @@ impl<'a> Lowering<'_, '_, 'a> {
     }
 
     fn primitive(&mut self, primitive: Primitive, args: &[ExprRef<'a>], expr: ExprRef) -> Value {
-        if let Primitive::Intrinsic(intrinsic) = primitive {
-            let args: Values = args.iter().map(|arg| self.value(arg)).collect();
-            self.locate(expr.loc);
-            return self.builder.intrinsic(intrinsic, &args);
+        if let Primitive::Copy | Primitive::Fill = primitive {
+            return self.write_memory(primitive, args, expr);
         }
+        let args: Values = args.iter().map(|arg| self.value(arg)).collect();
+        self.locate(expr.loc);
+        match primitive {
+            Primitive::Intrinsic(intrinsic) => return self.builder.intrinsic(intrinsic, &args),
+            Primitive::Atomic(atomic) => return self.atomic(atomic, &args, expr.ty.ir()),
+            Primitive::Fence(ordering, scope) => self.fence(ordering, scope),
+            _ => {}
+        }
+        // The rest give nothing, so this is never used.
+        self.builder.undef(ir::Type::I32)
+    }
+
+    fn write_memory(&mut self, primitive: Primitive, args: &[ExprRef<'a>], expr: ExprRef) -> Value {
         let target = self.memory(args[0]);
         let (op, source) = if let Primitive::Copy = primitive {
             let source = self.memory(args[1]);

@@ -1,5 +1,6 @@
 //! The checked tree to IR. Only what other modules can see, and what that uses, is lowered.
 
+mod atomic;
 mod bit_field;
 mod call;
 mod condition;

@@ -1,4 +1,4 @@
-//! `__attribute__((...))` and `_Alignas`. Attributes that are not known here are ignored.
+//! `__attribute__((...))`, `[[...]]` and `_Alignas`. Attributes that are not known here are ignored.
 
 use oxcl_ir::{Inlining, Unroll};
 use strum::EnumString;
@@ -21,6 +21,8 @@ enum Attribute {
     Noinline,
     Overloadable,
     Weak,
+    #[strum(serialize = "unused", serialize = "maybe_unused")]
+    Unused,
     ExtVectorType,
     VectorSize,
     OpenclUnrollHint,
@@ -56,6 +58,7 @@ pub(super) struct Attributes<'a> {
     pub packing: Packing,
     pub vector: Option<VectorSize>,
     pub unroll: Option<Unroll>,
+    pub may_be_unused: bool,
     pub function: Properties<'a>,
 }
 
@@ -71,21 +74,38 @@ impl<'a> Parser<'_, 'a> {
             } else if self.eat_keyword(Keyword::Alignas) {
                 found.packing.align =
                     found.packing.align.max(Some(self.parenthesized(Self::alignment)?));
+            } else if self.starts_bracketed_attribute(0) {
+                self.at += 2;
+                self.nested(|this| this.attribute_list(found))?;
+                self.expect(Tok::RBracket).and_then(|()| self.expect(Tok::RBracket))?;
             } else {
                 return Ok(());
             }
         }
     }
 
+    #[inline]
+    pub(super) fn starts_bracketed_attribute(&self, distance: usize) -> bool {
+        [distance, distance + 1].iter().all(|&ahead| self.peek_ahead(ahead).kind == Tok::LBracket)
+    }
+
+    /// Takes `vendor::` if it comes next. Returns whether the attribute may be one that we know.
+    fn attribute_vendor(&mut self) -> bool {
+        let vendor = bare(self.word());
+        let is_named = [1, 2].iter().all(|&ahead| self.peek_ahead(ahead).kind == Tok::Colon);
+        self.at += if is_named && !vendor.is_empty() { 3 } else { 0 };
+        !is_named || matches!(vendor, "gnu" | "clang" | "_Clang")
+    }
+
     fn attribute_list(&mut self, found: &mut Attributes<'a>) -> Result<()> {
         loop {
-            let word = self.word();
+            let (is_ours, word) = (self.attribute_vendor(), self.word());
             if !word.is_empty() {
                 let loc = self.take().loc;
-                if UNSUPPORTED.contains(&bare(word)) {
+                if is_ours && UNSUPPORTED.contains(&bare(word)) {
                     self.check.error(loc, format!("the attribute '{word}' is not supported"));
                 }
-                match attribute_named(word) {
+                match attribute_named(word).filter(|_| is_ours) {
                     Some(attribute) => self.attribute(attribute, found)?,
                     None if self.kind() == Tok::LParen => self.skip_parentheses(self.at)?,
                     None => {}
@@ -116,6 +136,7 @@ impl<'a> Parser<'_, 'a> {
             Attribute::AlwaysInline => function.inlining = Inlining::Always,
             Attribute::Noinline => function.inlining = Inlining::Never,
             Attribute::Overloadable => function.is_overloadable = true,
+            Attribute::Unused => found.may_be_unused = true,
             Attribute::Weak => function.is_weak = true,
             Attribute::ExtVectorType => {
                 found.vector = Some(VectorSize::Lanes(self.parenthesized(Self::count)?))

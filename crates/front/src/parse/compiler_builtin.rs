@@ -4,8 +4,8 @@ use strum::EnumString;
 
 use super::Parser;
 use crate::arith::Arith;
-use crate::ast::{ExprKind, ExprRef};
-use crate::check::Operation;
+use crate::ast::{Callee, ExprKind, ExprRef, Primitive};
+use crate::check::{AtomicForm, Operation};
 use crate::session::Result;
 use crate::source::Loc;
 use crate::token::{Tok, Token};
@@ -45,12 +45,19 @@ enum Form {
 pub fn is_compiler_builtin(name: &str) -> bool {
     name.strip_prefix("__builtin_")
         .is_some_and(|name| name.parse::<Form>().is_ok() || Operation::named(name).is_some())
+        || AtomicForm::named(name).is_some()
 }
 
 impl<'a> Parser<'_, 'a> {
     /// Parses the operands after `name`, if it is one of these.
     pub(super) fn compiler_builtin(&mut self, name: Token) -> Option<Result<ExprRef<'a>>> {
-        let text = self.check.name(name.symbol).strip_prefix("__builtin_")?;
+        let text = self.check.name(name.symbol);
+        if let Some(form) = AtomicForm::named(text) {
+            return Some(
+                self.arguments().and_then(|args| self.check.atomic(form, &args, name.loc)),
+            );
+        }
+        let text = text.strip_prefix("__builtin_")?;
         if let Some(operation) = Operation::named(text) {
             let args = self.arguments();
             return Some(
@@ -122,7 +129,10 @@ impl<'a> Parser<'_, 'a> {
             | (Form::Unpredictable, [value]) => {
                 check.explicit_cast(value, Type::scalar(Arith::Long), loc)
             }
-            (Form::Assume | Form::VaEnd, [_]) | (Form::Unreachable, []) => Ok(nothing),
+            (Form::Assume | Form::VaEnd, [_]) => Ok(nothing),
+            (Form::Unreachable, []) => {
+                Ok(check.call_node(Callee::Primitive(Primitive::Unreachable), &[], Type::VOID, loc))
+            }
             (Form::Prefetch, [address, ..]) => check.explicit_cast(address, Type::VOID, loc),
             (Form::AssumeAligned, [pointer, _] | [pointer, _, _]) => {
                 let pointee = Type::VOID.within(check.deref(pointer, loc)?.ty);

@@ -3,7 +3,7 @@
 use super::Parser;
 use super::declarator::Declarator;
 use super::specifier::Specifiers;
-use crate::ast::Stmt;
+use crate::ast::{Part, Stmt};
 use crate::check::{Declaration, Storage};
 use crate::session::{Result, printable};
 use crate::source::Loc;
@@ -21,7 +21,7 @@ impl<'a> Parser<'_, 'a> {
         if self.eat_keyword(Keyword::StaticAssert) {
             return self.static_assertion();
         }
-        let specifiers = self.specifiers()?;
+        let specifiers = self.declaration_specifiers()?;
         if self.eat(Tok::Semi) {
             return Ok(());
         }
@@ -29,6 +29,7 @@ impl<'a> Parser<'_, 'a> {
         loop {
             let (declaration, declarator) = self.named_declarator(&specifiers)?;
             let declared = match declarator.ty.kind {
+                _ if specifiers.is_deduced => self.deduced_variable(declaration),
                 _ if declaration.storage == Some(Storage::Typedef) => {
                     self.check.declare_typedef(&declaration)
                 }
@@ -110,9 +111,25 @@ impl<'a> Parser<'_, 'a> {
             let (ty, parts) = self.initializer(variable.ty.get())?;
             self.check.initialize(variable, ty, &parts)?;
         }
-        if variable.is_private() {
-            self.statements.push(Stmt::Declare(variable));
-        }
+        self.statements.extend(variable.is_private().then_some(Stmt::Declare(variable)));
+        Ok(())
+    }
+
+    /// The `= assignment` of a variable with `__auto_type`.
+    fn deduced_variable(&mut self, mut declaration: Declaration<'a>) -> Result<()> {
+        let Declaration { loc, ty, storage, .. } = declaration;
+        let is_plain = ty.is_void() && storage != Some(Storage::Typedef) && self.eat(Tok::Eq);
+        self.check.require(is_plain, loc, "'__auto_type' needs a plain name and an initializer")?;
+        let value = self.assignment()?;
+        let value = self.check.rvalue(value)?;
+        declaration.ty = value.ty.unqualified().within(ty);
+        let variable = self.check.declare_variable(&declaration, true)?;
+        self.check.initialize(
+            variable,
+            declaration.ty,
+            &[Part { offset: 0, bits: None, value }],
+        )?;
+        self.statements.extend(variable.is_private().then_some(Stmt::Declare(variable)));
         Ok(())
     }
 

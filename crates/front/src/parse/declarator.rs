@@ -114,6 +114,10 @@ impl<'a> Parser<'_, 'a> {
         loop {
             let loc = self.loc();
             let suffix = match self.kind() {
+                Tok::LBracket if self.starts_bracketed_attribute(0) => {
+                    self.attributes(attributes)?;
+                    continue;
+                }
                 Tok::LBracket => self.array_length().map(Derivation::Array),
                 Tok::LParen => self
                     .parameters()

@@ -12,7 +12,9 @@ use crate::token::{Keyword, Tok};
 use crate::types::{Qualifiers, Type};
 
 pub(super) struct Specifiers<'a> {
+    /// For `__auto_type`, `void` with the qualifiers.
     pub ty: Type<'a>,
+    pub is_deduced: bool,
     pub storage: Option<Storage>,
     pub attributes: Attributes<'a>,
 }
@@ -29,6 +31,7 @@ struct Words<'a> {
     base: Option<Type<'a>>,
     /// Whether `base` came from a keyword, which the other words may modify.
     is_basic: bool,
+    is_deduced: bool,
     shorts: u32,
     longs: u32,
     is_signed: Option<bool>,
@@ -68,6 +71,7 @@ impl<'a> Parser<'_, 'a> {
         let token = self.peek_ahead(distance);
         match token.kind {
             Tok::Ident => matches!(self.check.lookup(token.symbol), Binding::Typedef(_)),
+            Tok::LBracket => self.starts_bracketed_attribute(distance),
             Tok::Keyword(keyword) => !matches!(
                 keyword,
                 Alignof
@@ -122,21 +126,33 @@ impl<'a> Parser<'_, 'a> {
     }
 
     pub(super) fn specifiers(&mut self) -> Result<Specifiers<'a>> {
+        let (loc, found) = (self.loc(), self.declaration_specifiers()?);
+        self.check.require(!found.is_deduced, loc, "only a variable can have '__auto_type'")?;
+        Ok(found)
+    }
+
+    /// The same, where the type may be left to an initializer.
+    pub(super) fn declaration_specifiers(&mut self) -> Result<Specifiers<'a>> {
         let loc = self.loc();
-        let mut found =
-            Specifiers { ty: Type::VOID, storage: None, attributes: Attributes::default() };
+        let mut found = Specifiers {
+            ty: Type::VOID,
+            is_deduced: false,
+            storage: None,
+            attributes: Attributes::default(),
+        };
         let (mut words, mut qualifiers) = (Words::default(), TypeQualifiers::default());
         let (mut access, mut is_pipe) = (None, false);
         loop {
             if self.type_word(&mut words)? || self.type_qualifier(&mut qualifiers)? {
                 continue;
             }
+            let before = self.at;
+            self.attributes(&mut found.attributes)?;
+            if self.at > before {
+                continue;
+            }
             let Tok::Keyword(keyword) = self.kind() else { break };
             match keyword {
-                Keyword::Attribute | Keyword::Alignas => {
-                    self.attributes(&mut found.attributes)?;
-                    continue;
-                }
                 Keyword::Typedef
                 | Keyword::Static
                 | Keyword::Extern
@@ -177,6 +193,7 @@ impl<'a> Parser<'_, 'a> {
         if let Some(access) = access {
             ty = self.check.with_access(ty, access, loc)?;
         }
+        found.is_deduced = words.is_deduced;
         found.ty = self.check.qualify(ty, qualifiers.qualifiers, qualifiers.space, loc)?;
         Ok(found)
     }
@@ -252,7 +269,7 @@ impl<'a> Parser<'_, 'a> {
                 }
                 return Ok(true);
             }
-            Keyword::Void => Some(Type::VOID),
+            Keyword::Void | Keyword::AutoType => Some(Type::VOID),
             Keyword::Bool => Some(Type::scalar(Arith::Bool)),
             Keyword::Char => Some(Type::scalar(Arith::Char)),
             Keyword::Int => Some(Type::INT),
@@ -272,7 +289,7 @@ impl<'a> Parser<'_, 'a> {
             "more than one type; is a ';' missing?",
         )?;
         self.take();
-        words.is_basic = basic.is_some();
+        (words.is_basic, words.is_deduced) = (basic.is_some(), keyword == Keyword::AutoType);
         words.base = Some(match (basic, keyword) {
             (Some(ty), _) => ty,
             (_, Keyword::Typeof) => self.parenthesized(Self::type_of)?,

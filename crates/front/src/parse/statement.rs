@@ -49,20 +49,18 @@ impl<'a> Parser<'_, 'a> {
 
     /// Adds a statement or, if allowed, a declaration, with the labels before it.
     fn item(&mut self, may_declare: bool) -> Result<()> {
-        loop {
+        let mut attributes = Attributes::default();
+        let start = loop {
             self.carry_out_pragmas();
-            let Some(label) = self.label()? else { break };
+            let start = self.at;
+            self.attributes(&mut attributes)?;
+            let Some(label) = self.label()? else { break start };
             self.statements.push(label);
             if self.kind() == Tok::RBrace {
                 return Ok(());
             }
-        }
-        let (start, mut unroll) = (self.at, self.unroll.take());
-        if self.kind() == Tok::Keyword(Keyword::Attribute) {
-            let mut attributes = Attributes::default();
-            self.attributes(&mut attributes)?;
-            unroll = attributes.unroll.or(unroll);
-        }
+        };
+        let unroll = attributes.unroll.or(self.unroll.take());
         while self.eat_keyword(Keyword::Extension) {}
         if self.starts_declaration() {
             self.check.require(

@@ -58,6 +58,11 @@ impl Preprocessor<'_, '_> {
         }
         let subject = match operand[..] {
             [subject] if subject.kind == Tok::Ident => subject,
+            [_, colon, _, subject]
+                if query == Computed::HasAttribute && colon.kind == Tok::Colon =>
+            {
+                subject
+            }
             _ => return Err(self.session.error(name.loc, "expected an identifier as the operand")),
         };
         let word = self.word(subject);

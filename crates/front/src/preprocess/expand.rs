@@ -28,7 +28,7 @@ pub enum Computed {
     Defined,
     #[strum(serialize = "__has_include")]
     HasInclude,
-    #[strum(serialize = "__has_attribute")]
+    #[strum(serialize = "__has_attribute", serialize = "__has_c_attribute")]
     HasAttribute,
     #[strum(serialize = "__has_builtin")]
     HasBuiltin,

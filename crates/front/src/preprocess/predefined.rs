@@ -43,6 +43,12 @@ fn environment(name: &str, dialect: &Dialect) -> Option<u32> {
         "__OXCL__" | "__STDC__" | "__LITTLE_ENDIAN__" => 1,
         "__BYTE_ORDER__" | "__ORDER_LITTLE_ENDIAN__" => 1234,
         "__ORDER_BIG_ENDIAN__" => 4321,
+        "__ATOMIC_RELAXED" | "__MEMORY_SCOPE_SYSTEM" => 0,
+        "__ATOMIC_CONSUME" | "__MEMORY_SCOPE_DEVICE" => 1,
+        "__ATOMIC_ACQUIRE" | "__MEMORY_SCOPE_WRKGRP" => 2,
+        "__ATOMIC_RELEASE" | "__MEMORY_SCOPE_WVFRNT" => 3,
+        "__ATOMIC_ACQ_REL" | "__MEMORY_SCOPE_SINGLE" => 4,
+        "__ATOMIC_SEQ_CST" => 5,
         _ => match name.strip_prefix("CL_VERSION_") {
             Some(digits) => digits.replace('_', ".").parse::<Version>().ok()?.number(),
             None => name.parse().ok().filter(|&known| dialect.announces(known)).map(|_| 1)?,

@@ -31,5 +31,6 @@ programs! {
     control ""
     extensions ""
     compiler_builtins ""
+    gnu_atomics ""
     version_2 "-cl-std=CL2.0"
 }

@@ -13,6 +13,32 @@ KERNEL
     CHECK(sizeof __builtin_erf(z) == 8 && sizeof __builtin_erff(z) == 4);
     CHECK(__builtin_isnan(z + NAN) && !__builtin_isinf(z + 1.0) && __builtin_signbit(z - 1.0f));
 
+    int exponent;
+    float whole, sine, cosine;
+    CHECK(__builtin_frexpf(z + 48, &exponent) == 0.75f && exponent == 6 && __builtin_ilogb(z + 48) == 5);
+    CHECK(__builtin_ldexpf(z + 3, 2) == 12 && __builtin_scalbn(z + 3, -1) == 1.5 && __builtin_powif(z + 2, 3) == 8);
+    CHECK(__builtin_modff(z + 2.25f, &whole) == 0.25f && whole == 2 && sizeof __builtin_modf(z, &(double){0}) == 8);
+    CHECK(__builtin_remquof(z + 7, 2, &exponent) == -1 && exponent == 4);
+    CHECK(__builtin_lroundf(z + 2.5f) == 3 && __builtin_lrint(z + 2.5) == 2 && sizeof __builtin_lroundf(z) == 8);
+    __builtin_sincosf(z, &sine, &cosine);
+    CHECK(sine == 0 && cosine == 1 && __builtin_isless(z + 1.0f, 2.0) && __builtin_isunordered(z + NAN, 1));
+    CHECK(__builtin_isinf_sign(z - INFINITY) == -1 && __builtin_isinf_sign(z - 1.0f) == 0);
+    CHECK(__builtin_fpclassify(1, 2, 3, 4, 5, z + 1e-310) == 4 && __builtin_fpclassify(1, 2, 3, 4, 5, z + 0.0f) == 5);
+    CHECK(__builtin_fpclassify(1, 2, 3, 4, 5, z + NAN) == 1 && __builtin_fpclassify(1, 2, 3, 4, 5, z + 1.0f) == 3);
+    CHECK(__builtin_clrsb(z) == 31 && __builtin_clrsb(z - 4) == 29 && __builtin_clrsbl(z + 1) == 62);
+    CHECK(__builtin_clzs(z + 1) == 15 && __builtin_clzg((uchar)(z + 1)) == 7 && __builtin_ctzg((ulong)z, -1) == -1);
+    int4 lanes = (int4)(z - 7, 2, 3, 4);
+    CHECK(__builtin_reduce_add(lanes) == 2 && __builtin_reduce_min(__builtin_elementwise_abs(lanes) - 3) == -1);
+    CHECK(__builtin_reduce_max(__builtin_elementwise_min((float2)(z + NAN, 1), (float2)(5, 2))) == 5);
+
+    uint carry;
+    ulong long_carry;
+    CHECK(__builtin_addc(z + UINT_MAX, 0, 1, &carry) == 0 && carry == 1 && __builtin_addc(z, 2, 1, &carry) == 3 && !carry);
+    CHECK(__builtin_subcl(z + 1, 1, 1, &long_carry) == ULONG_MAX && long_carry == 1);
+
+    __auto_type next = lanes.lo + exponent++;
+    CHECK(sizeof next == 8 && next.y == 6 && exponent == 5);
+
     uint word;
     long big;
     char small;
