@@ -64,6 +64,11 @@ pub trait Backend {
         node.flags
     }
 
+    /// The alignment that LLVM may rely on, of an access that claims this much.
+    fn alignment(&self, claimed: u32) -> u32 {
+        claimed
+    }
+
     /// The integer in whose sign each lane of a mask crosses from block to block, if not as a `bool`.
     fn mask_lane(&self) -> Option<Kind> {
         None

@@ -57,7 +57,7 @@ fn place_of_use(module: &Module, user: FunctionId, symbol: Symbol) -> String {
 }
 
 pub fn recursion(module: &Module) -> Result<(), Error> {
-    let Some(cycle) = oxcl_passes::find_recursion(module) else { return Ok(()) };
+    let Some(cycle) = oxcl_analysis::calls::find_recursion(module) else { return Ok(()) };
     let name = |&id: &FunctionId| module.functions[id].name.as_str();
     let names: Vec<_> = cycle.iter().chain(cycle.first()).map(name).collect();
     let place = place_of_use(module, cycle[cycle.len() - 1], Symbol::Function(cycle[0]));

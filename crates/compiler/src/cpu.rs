@@ -101,7 +101,6 @@ fn vectorize(
         is_scalar,
         narrow: known.narrow,
         streams: known.streams,
-        merges_groups: known.merges_groups,
         owns_tallies: known.owns_tallies,
     };
     oxcl_vectorize::work_group_function(module, kernel, &options).map_err(Error::program)

@@ -48,6 +48,7 @@ impl Specialization {
             arguments: self.arguments.clone(),
             descriptors: self.descriptors.clone(),
             disjoint: self.disjoint.clone(),
+            merges_groups: self.merges_groups,
         }
     }
 }

@@ -363,15 +363,20 @@ impl Function {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
     }
 
+    /// The instructions of some blocks, in their order.
+    pub fn insts_in(&self, blocks: &[Block]) -> impl Iterator<Item = Value> {
+        blocks.iter().flat_map(|&block| self[block].insts.iter().copied())
+    }
+
     /// The block that defines each parameter and instruction.
-    pub fn homes(&self) -> SecondaryMap<Value, Option<Block>> {
-        let mut homes = SecondaryMap::with_capacity(self.nodes.len());
+    pub fn defining_blocks(&self) -> SecondaryMap<Value, Option<Block>> {
+        let mut blocks = SecondaryMap::with_capacity(self.nodes.len());
         for (block, data) in self.blocks.iter() {
             for &value in data.params.iter().chain(&data.insts) {
-                homes[value] = Some(block);
+                blocks[value] = Some(block);
             }
         }
-        homes
+        blocks
     }
 
     /// Every operand of every instruction and terminator.

@@ -90,7 +90,8 @@ pub enum Op {
     },
 
     Query(Query),
-    /// Convergent: it involves the work-items of the sub-group that reach it together.
+    /// Convergent: it involves the work-items of the sub-group that reach it together. Where they can drift apart, a
+    /// last operand may name those to wait for, as an `i32` with a bit for each.
     SubGroup(SubGroupOp),
     /// The callee's arguments, then any variadic ones.
     Call(FunctionId),

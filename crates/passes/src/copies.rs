@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use oxcl_ir::*;
 
-use crate::promote::{SlotPointers, accessed_type};
+use crate::promote::SlotPointers;
+use oxcl_analysis::addresses::accessed_type;
 
 /// The most pieces that one copy is cut into.
 const MAX_PIECES: u64 = 128;

@@ -1,17 +1,7 @@
 //! Removes instructions and block parameters that nothing needs.
 
+use oxcl_analysis::flow::incoming;
 use oxcl_ir::*;
-
-/// For each block parameter, the arguments that edges pass to it.
-pub fn incoming(function: &Function, blocks: &[Block]) -> SecondaryMap<Value, Values> {
-    let mut incoming = SecondaryMap::<Value, Values>::new();
-    for edge in blocks.iter().flat_map(|&block| function[block].terminator.edges()) {
-        for (&param, &arg) in function[edge.to].params.iter().zip(&edge.args) {
-            incoming[param].push(arg);
-        }
-    }
-    incoming
-}
 
 pub fn remove_dead(function: &mut Function) {
     let order = cfg::prune(function);

@@ -2,9 +2,11 @@
 
 use oxcl_ir::*;
 
-use crate::addresses::split_constant;
-use crate::alias::{Roots, Written};
 use crate::{Context, loops};
+use oxcl_analysis::addresses::split_constant;
+use oxcl_analysis::alias::Roots;
+use oxcl_analysis::effects::Footprint;
+use oxcl_analysis::flow::preheader;
 
 pub fn hoist(function: &mut Function, context: Context) {
     let (cfg, nest) = loops::add_preheaders(function);
@@ -12,14 +14,10 @@ pub fn hoist(function: &mut Function, context: Context) {
         return;
     }
     let roots = Roots::new(function, &cfg.order, context.is_entry);
-    let mut homes = function.homes();
+    let mut homes = function.defining_blocks();
     for (id, data) in nest.loops.iter() {
-        let Some(preheader) = loops::preheader(function, &cfg, data.header) else { continue };
-        let written = Written::by(
-            function,
-            &roots,
-            data.blocks.iter().flat_map(|&block| function[block].insts.iter().copied()),
-        );
+        let Some(preheader) = preheader(function, &cfg, data.header) else { continue };
+        let footprint = Footprint::of(function, &roots, function.insts_in(&data.blocks));
         // The last block that every trip passes before it leaves or goes round.
         let ends_trip = |block: &Block| {
             function[*block]
@@ -50,8 +48,7 @@ pub fn hoist(function: &mut Function, context: Context) {
                     }
                     _ if node.op.is_load() && !node.has_effect() => {
                         let is_unchanged = node.flags.contains(Flags::INVARIANT)
-                            || !written.synchronizes
-                                && !written.may_change(function, &roots, node.args[0]);
+                            || !footprint.may_change(function, &roots, node.args[0]);
                         is_unchanged && (always_runs || is_in_bounds(function, context, node))
                     }
                     _ => node.op.is_pure(),

@@ -2,7 +2,7 @@
 
 use oxcl_ir::*;
 
-use crate::calls::symbols;
+use oxcl_analysis::calls::symbols;
 
 /// The pointer to a function becomes its id plus one, so that null stays null. Needs the whole program.
 pub fn lower_indirect_calls(module: &mut Module) {

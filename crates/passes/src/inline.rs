@@ -4,8 +4,9 @@ use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
-use crate::calls::{CallGraph, callees, symbols};
 use crate::copy::{Copier, size};
+use oxcl_analysis::Analyses;
+use oxcl_analysis::calls::{CallGraph, callees, is_pure, symbols};
 
 /// No function grows past this many instructions.
 pub const LIMIT: usize = 1_000_000;
@@ -61,19 +62,8 @@ impl<'g> Inliner<'g> {
         {
             self.required.insert(id);
         }
-        let is_private =
-            |pointer: Value| function.ty(pointer).space() == Some(AddressSpace::Private);
-        let only_computes = |node: &Node| match node.op {
-            Op::Load { .. } => {
-                is_private(node.args[0])
-                    || function.ty(node.args[0]).space() == Some(AddressSpace::Constant)
-            }
-            Op::Store { .. } => is_private(node.args[0]),
-            Op::Call(callee) => self.pure.contains(callee),
-            ref op => op.is_pure(),
-        };
         if function.params.iter().all(|param| param.ty.bits() != 0)
-            && function.insts().all(|inst| only_computes(&function[inst]))
+            && is_pure(&Analyses::new(function, false))
         {
             self.pure.insert(id);
         }

@@ -3,9 +3,7 @@
 //! [`optimize`] is the pipeline. The other modules are its steps, open to the vectorizer.
 
 pub mod addresses;
-pub mod alias;
 mod branches;
-mod calls;
 pub mod chains;
 mod copies;
 pub mod copy;
@@ -14,10 +12,12 @@ mod globals;
 pub mod hoist;
 mod indirect;
 mod inline;
+mod invariant;
 pub mod loops;
 mod optimize;
 pub mod promote;
-pub mod ranges;
+mod reach;
+pub mod reconverge;
 pub mod reducible;
 pub mod scalarize;
 pub mod simplify;
@@ -27,13 +27,13 @@ pub mod split;
 mod transformation;
 mod unroll;
 
-pub use calls::{extract, find_recursion, keep_only};
 pub use copies::expand_copies_to_loops;
 pub use globals::{GlobalBlock, lower_globals, replace_constants};
 pub use indirect::lower_indirect_calls;
 pub use inline::LIMIT as INLINING_LIMIT;
 pub use optimize::{Tuning, optimize};
 use oxcl_ir::{DataLayout, Global, GlobalId, PrimaryMap};
+pub use reach::{extract, keep_only};
 pub use specialize::{Facts, specialize};
 pub use transformation::Transformation;
 

@@ -1,5 +1,6 @@
 //! Puts loops into the forms that other passes rely on.
 
+use oxcl_analysis::flow::{analyse, left_by, preheader};
 use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
@@ -34,15 +35,6 @@ fn add_preheader(function: &mut Function, header: Block, sources: &[Block]) {
     }
 }
 
-/// The one block from which a loop is entered, if that leads nowhere else.
-pub fn preheader(function: &Function, cfg: &Cfg, header: Block) -> Option<Block> {
-    let mut outside =
-        cfg.predecessors(header).iter().copied().filter(|&from| !cfg.dominates(header, from));
-    outside.next().filter(|&from| {
-        outside.next().is_none() && matches!(function[from].terminator, Terminator::Jump(_))
-    })
-}
-
 /// Gives every loop a preheader, and gives the analyses of the result.
 pub fn add_preheaders(function: &mut Function) -> (Cfg, Loops) {
     let cfg = Cfg::new(function);
@@ -56,17 +48,6 @@ pub fn add_preheaders(function: &mut Function) -> (Cfg, Loops) {
         }
     }
     if function.blocks.len() == blocks { (cfg, loops) } else { analyse(function) }
-}
-
-pub fn analyse(function: &Function) -> (Cfg, Loops) {
-    let cfg = Cfg::new(function);
-    let loops = Loops::new(&cfg);
-    (cfg, loops)
-}
-
-/// The outermost loop that an edge leaves.
-pub fn left_by(loops: &Loops, from: Block, to: Block) -> Option<Loop> {
-    loops.around(from).take_while(|&id| !loops.contains(id, to)).last()
 }
 
 /// Makes every value that is used after its loop leave it as an argument of the exits, and gives each
@@ -91,7 +72,7 @@ pub fn close(function: &mut Function, layout: DataLayout) {
     }
     let (cfg, loops) = if exits.is_empty() { (cfg, loops) } else { analyse(function) };
 
-    let homes = function.homes();
+    let homes = function.defining_blocks();
     let escapes = |value: Value, user: Block| {
         homes[value].is_some_and(|home| left_by(&loops, home, user).is_some())
     };

@@ -2,9 +2,9 @@
 
 use oxcl_ir::{Function, FunctionId, Linkage, Module};
 
-use crate::calls::CallGraph;
 use crate::simplify::simplify;
-use crate::{Context, Error, alias, copies, copy, hoist, inline, promote, spaces, unroll};
+use crate::{Context, Error, copies, copy, hoist, inline, invariant, promote, spaces, unroll};
+use oxcl_analysis::calls::CallGraph;
 
 /// How hard to work, and for what kind of machine.
 #[derive(Clone, Copy, Debug)]
@@ -73,7 +73,7 @@ fn finish(function: &mut Function, context: Context, tuning: &Tuning) {
     while unroll::unroll(function, context, tuning) {
         tidy(function, context);
     }
-    alias::mark_invariant_loads(function, context);
+    invariant::mark_loads(function, context);
     hoist::hoist(function, context);
     simplify(function, context);
 }
@@ -83,7 +83,7 @@ fn drop_unused(module: &mut Module) {
         |function: &Function| function.linkage != Linkage::Internal || function.kernel.is_some();
     let roots: Vec<FunctionId> =
         module.functions.iter().filter(|(_, f)| is_root(f)).map(|(id, _)| id).collect();
-    let used = crate::calls::Reach::new(module, &roots, module.globals.keys());
+    let used = crate::reach::Reach::new(module, &roots, module.globals.keys());
     for (id, function) in module.functions.iter_mut() {
         if used.functions[id].is_none() {
             *function = function.declaration();

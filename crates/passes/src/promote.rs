@@ -3,6 +3,7 @@
 //! The accesses of a slot that overlap form a cluster. If they all cover the same bytes the cluster is
 //! one variable; otherwise it is a row of cells as wide as its widest lane.
 
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
@@ -37,15 +38,6 @@ impl SlotPointers {
     }
 }
 
-/// The type that a load or store moves.
-pub fn accessed_type(function: &Function, node: &Node) -> Option<Type> {
-    match node.op {
-        Op::Load { .. } => Some(node.ty),
-        Op::Store { .. } => Some(function.ty(node.args[1])),
-        _ => None,
-    }
-}
-
 #[derive(Clone, Copy)]
 struct SlotAccess {
     inst: Value,
@@ -65,13 +57,14 @@ enum Cells {
     },
 }
 
-/// Nothing else can watch a private variable, and kernels mark one `volatile` only to steer a GPU's
-/// register allocator.
+/// Nothing else can watch a private variable, and kernels mark an integer `volatile` only to steer a GPU's
+/// register allocator. A float is marked so to keep relaxed math from looking through it.
 pub(crate) fn ignore_volatile_scalars(function: &mut Function) {
     let is_direct = |&inst: &Value| {
         let node = &function[inst];
         node.flags.contains(Flags::VOLATILE)
             && matches!(function.as_const(node.args[0]), Some(Const::Slot(_)))
+            && !accessed_type(function, node).is_some_and(Type::is_float)
     };
     for inst in function.insts().filter(is_direct).collect::<Vec<_>>() {
         function[inst].flags -= Flags::VOLATILE;

@@ -117,7 +117,7 @@ impl Splitter {
 
     /// Moves a vector of bytes or shorts as whole words, which every machine can gather.
     fn access_as_integer(&self, builder: &mut Builder, node: &Node) -> Option<Values> {
-        let ty = crate::promote::accessed_type(builder.function, node)?;
+        let ty = oxcl_analysis::addresses::accessed_type(builder.function, node)?;
         let bits = ty.bits() * u32::from(ty.lanes);
         if !matches!(ty.bits(), 8 | 16) || !ty.lanes.is_power_of_two() {
             return None;

@@ -14,10 +14,16 @@ pub struct Facts {
     pub descriptors: Vec<(usize, Vec<u8>)>,
     /// The pointers through which the kernel reaches memory that no other parameter reaches.
     pub disjoint: Vec<usize>,
+    /// Whether the application's groups have one work-item, and each group that runs is many of those.
+    pub merges_groups: bool,
 }
 
 /// Call it on a kernel whose calls are inlined, and optimise afterwards.
 pub fn specialize(function: &mut Function, facts: &Facts) {
+    // First, since all other facts are about the groups that run.
+    if facts.merges_groups {
+        see_groups_of_one(function);
+    }
     let known = |query| facts.queries.iter().find(|fact| fact.0 == query).map(|fact| fact.1);
     if let (Some(kernel), [Some(x), Some(y), Some(z)]) =
         (&mut function.kernel, [0, 1, 2].map(|dimension| known(Query::LocalSize(dimension))))
@@ -56,6 +62,26 @@ pub fn specialize(function: &mut Function, facts: &Facts) {
             function.map_uses(|value| if value == params[index] { constant } else { value });
         }
     }
+}
+
+fn see_groups_of_one(function: &mut Function) {
+    crate::Transformation::MergedGroups.fired();
+    function.rewrite(|builder, inst| {
+        let Node { op: Op::Query(query), ty, .. } = builder.function[inst] else {
+            return Rewrite::Keep;
+        };
+        Rewrite::Replace(match query {
+            Query::LocalId(_) => builder.int(ty, 0),
+            Query::LocalSize(_) | Query::EnqueuedLocalSize(_) => builder.int(ty, 1),
+            Query::NumGroups(dimension) => builder.query(Query::GlobalSize(dimension), ty),
+            Query::GroupId(dimension) => {
+                let [id, offset] = [Query::GlobalId(dimension), Query::GlobalOffset(dimension)]
+                    .map(|query| builder.query(query, ty));
+                builder.binary(BinaryOp::Sub, id, offset)
+            }
+            _ => return Rewrite::Keep,
+        })
+    });
 }
 
 /// The value that `pointer` was cast from, and its constant distance from there.

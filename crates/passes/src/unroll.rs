@@ -1,12 +1,13 @@
 //! Unrolls, completely, loops that run a known number of times.
 
+use oxcl_analysis::flow;
 use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::alias::{Root, Roots};
 use crate::copy::{duplicate, size};
 use crate::{Context, Tuning, loops};
+use oxcl_analysis::alias::{Root, Roots};
 
 const MAX_TRIPS: usize = 1024;
 /// The instructions that a loop may grow to if its author asks.
@@ -24,7 +25,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
         return false;
     }
     let roots = Roots::new(function, &cfg.order, false);
-    let homes = function.homes();
+    let homes = function.defining_blocks();
     let pinned = indexed_by_data(function, &cfg, &roots);
     let mut total = size(function);
     let mut chosen = Vec::new();
@@ -80,7 +81,7 @@ pub(crate) fn unroll(function: &mut Function, context: Context, tuning: &Tuning)
     }
     crate::Transformation::Unrolling.fired();
     loops::close(function, context.layout);
-    let (_, nest) = loops::analyse(function);
+    let (_, nest) = flow::analyse(function);
     for (header, trips) in chosen {
         if let Some(id) = nest.headed_by(header) {
             repeat(function, &nest[id].blocks, trips);
@@ -139,7 +140,7 @@ fn count_trips(
     let edges_from = |from: Block| {
         function[from].terminator.edges().iter().filter(move |edge| edge.to == header)
     };
-    let entry = edges_from(loops::preheader(function, cfg, header)?).next()?;
+    let entry = edges_from(flow::preheader(function, cfg, header)?).next()?;
     let latches: Vec<Block> =
         cfg.predecessors(header).iter().copied().filter(|&from| nest.contains(id, from)).collect();
     let exits: Vec<(Value, bool)> = (nest[id].blocks.iter())

@@ -1,9 +1,10 @@
 //! Tells the caches what they cannot foresee.
 
+use oxcl_analysis::Analyses;
+use oxcl_analysis::effects::Footprint;
+use oxcl_analysis::induction::{Induction, Inductions};
 use oxcl_ir::*;
-use oxcl_passes::alias::Roots;
-use oxcl_passes::loops::analyse;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::survey::{Pattern, Survey};
 use crate::tile::Tiling;
@@ -15,23 +16,25 @@ const FUEL: u32 = 32;
 /// A kernel with more accesses than this is not short of loads to overlap.
 const MAX_ACCESSES: usize = 8;
 
-/// Flags the stores outside loops to buffers that the kernel never reads.
+/// Flags the stores outside loops to buffers that the kernel never reads. Such a store may be seen after later ones,
+/// so a kernel that releases anything beyond its group gets none.
 pub fn mark_streaming_stores(item: &mut Function) {
-    let (cfg, nest) = analyse(item);
-    let roots = Roots::new(item, &cfg.order, true);
-    let reads =
-        item.insts().filter(|&inst| matches!(item[inst].op, Op::Load { .. } | Op::Atomic(..)));
-    let read: FxHashSet<_> = reads.map(|inst| roots.place(item, item[inst].args[0])).collect();
-    for block in cfg.order.into_iter().filter(|&block| nest.innermost(block).is_none()) {
-        for inst in item[block].insts.clone() {
-            let Node { op: Op::Store { .. }, args, .. } = &item[inst] else { continue };
-            let place = roots.place(item, args[0]);
-            if place.space == AddressSpace::Global
-                && !read.iter().any(|&other| roots.may_meet(item, place, other))
-            {
-                item[inst].flags |= Flags::STREAMING;
-            }
-        }
+    let analyses = Analyses::new(item, true);
+    let footprint = Footprint::of(item, analyses.roots(), item.insts());
+    if footprint.releases > Some(Scope::WorkGroup) {
+        return;
+    }
+    let streams = |&inst: &Value| {
+        let node = &item[inst];
+        matches!(node.op, Op::Store { .. })
+            && item.ty(node.args[0]).space() == Some(AddressSpace::Global)
+            && analyses
+                .block_of(inst)
+                .is_some_and(|block| analyses.loops().innermost(block).is_none())
+            && !footprint.may_read(item, analyses.roots(), node.args[0])
+    };
+    for inst in item.insts().filter(streams).collect::<Vec<_>>() {
+        item[inst].flags |= Flags::STREAMING;
     }
 }
 
@@ -45,27 +48,20 @@ pub fn prefetch(item: &mut Function, survey: &Survey, tiling: &Tiling, streams: 
             && item.ty(node.args[0]).space() == Some(AddressSpace::Global)
     };
     let mut leaps = FxHashMap::<Value, Leap>::default();
-    let homes = item.homes();
+    let homes = item.defining_blocks();
     for &block in &cfg.order {
         let leap = match (nest.innermost(block), tiling.local_size) {
             (Some(id), _) => {
-                let header = nest[id].header;
-                let latch = cfg.predecessors(header).iter().find(|&&from| nest.contains(id, from));
-                let back = latch.and_then(|&latch| {
-                    item[latch].terminator.edges().iter().find(|edge| edge.to == header)
-                });
                 // A grid-stride loop's counter starts from the id, and grows by what only the launch knows.
-                let strides = |(&counter, &next): (&Value, &Value)| {
-                    let Node { op: Op::Binary(BinaryOp::Add), args, .. } = &item[next] else {
-                        return None;
-                    };
-                    let step = args[1 - args.iter().position(|&arg| arg == counter)?];
-                    let is_fixed = homes[step].is_some_and(|home| !nest.contains(id, home))
-                        && survey.along.shapes[step].is_uniform();
-                    (is_fixed && !survey.along.shapes[counter].is_uniform())
-                        .then_some(Leap::Trips { counter, step })
+                let is_stride = |step: Value| {
+                    homes[step].is_some_and(|home| !nest.contains(id, home))
+                        && survey.along.shapes[step].is_uniform()
                 };
-                back.and_then(|back| item[header].params.iter().zip(&back.args).find_map(strides))
+                let inductions = Inductions::new(item, cfg, nest[id].header, is_stride);
+                let mut counters = inductions.iter().filter(|it| item.ty(it.value).is_int());
+                counters
+                    .find(|it| !survey.along.shapes[it.value].is_uniform())
+                    .map(|Induction { value, step, .. }| Leap::Trips { counter: value, step })
             }
             (None, [Some(width), Some(2..), _]) if streams => Some(Leap::Groups { width }),
             (None, _) => None,

@@ -5,7 +5,8 @@
 use oxcl_ir::*;
 use oxcl_passes::Context;
 
-use oxcl_passes::promote::{accessed_type, promote};
+use oxcl_analysis::addresses::accessed_type;
+use oxcl_passes::promote::promote;
 use oxcl_passes::simplify::simplify;
 use rustc_hash::FxHashMap;
 

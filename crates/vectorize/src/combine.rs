@@ -2,10 +2,11 @@
 //!
 //! Lanes that each walk their own record can then be served by whole vectors and shuffles.
 
+use oxcl_analysis::addresses::accessed_type;
+use oxcl_analysis::addresses::{Precision, Sum, Term, split_constant};
+use oxcl_analysis::alias::{Root, Roots};
+use oxcl_analysis::effects::Effects;
 use oxcl_ir::*;
-use oxcl_passes::addresses::{Precision, Sum, Term, split_constant};
-use oxcl_passes::alias::{Root, Roots, Writes, writes};
-use oxcl_passes::promote::accessed_type;
 use rustc_hash::FxHashMap;
 
 const MAX_FIELDS: usize = 16;
@@ -102,15 +103,17 @@ fn find_runs(
     for &inst in &function[block].insts {
         let node = &function[inst];
         let is_load = node.op.is_load();
-        let pointer = match writes(node) {
-            Writes::Nothing if !is_load => continue,
-            Writes::Nothing | Writes::Through(_) if !node.flags.contains(Flags::VOLATILE) => {
-                node.args[0]
-            }
-            _ => {
+        let pointer = match Effects::of(function, node) {
+            effects if effects == Effects::default() => continue,
+            effects
+                if effects.orders()
+                    || node.flags.contains(Flags::VOLATILE)
+                    || matches!(node.op, Op::MemCopy { .. }) =>
+            {
                 closed.append(&mut open);
                 continue;
             }
+            _ => node.args[0],
         };
         // Within one small object, a distance that is right in its low 32 bits is right.
         let (base, terms, offset) =
@@ -137,7 +140,7 @@ fn find_runs(
         let place = roots.place(function, pointer);
         let conflicts = |run: &mut Run| {
             !(takes(run) || is_load && run.is_load)
-                && roots.may_meet(function, place, roots.place(function, run.base))
+                && roots.may_alias(function, place, roots.place(function, run.base))
         };
         closed.extend(open.extract_if(.., conflicts));
         match (open.iter_mut().find(|run| takes(run)), ty) {

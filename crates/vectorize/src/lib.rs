@@ -25,8 +25,10 @@ mod tile;
 mod widen;
 mod width;
 
+use oxcl_analysis::calls::Summaries;
+use oxcl_analysis::flow::analyse;
 use oxcl_ir::*;
-use oxcl_passes::loops::{analyse, close};
+use oxcl_passes::loops::close;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, addresses, copy, dead, reducible, scalarize};
 use oxcl_target::CpuLevel;
@@ -46,9 +48,6 @@ pub struct Options {
     pub narrow: bool,
     /// Whether the buffers are too large for the caches, so that results may as well bypass them.
     pub streams: bool,
-    /// Whether the kernel, which has no barrier or local memory, was launched in groups of one, and each
-    /// group that the code runs is really a row of those.
-    pub merges_groups: bool,
     /// Whether each thread has its own copy of every [`Tally`].
     pub owns_tallies: bool,
 }
@@ -119,6 +118,7 @@ pub fn work_group_function(
     let mut item = module.functions[kernel].clone();
     let mut scratch = Scratch::new(module);
     let params = item.params.clone();
+    let may_wait = Summaries::new(module)[kernel].may_wait;
 
     let tallies = tallies::find(&mut item, options.owns_tallies);
     loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));
@@ -130,7 +130,7 @@ pub fn work_group_function(
     {
         survey = Survey::new(&item, options);
     }
-    let (tiling, scalar_because) = width::choose(&item, &survey, lane_bits, options);
+    let (tiling, scalar_because) = width::choose(&item, &survey, lane_bits, may_wait, options);
     let has_scalar_loops = width::leaves_scalar_loops(&item, &survey, &tiling, options);
     if tiling.splits_vectors() {
         caches::prefetch(&mut item, &survey, &tiling, options.streams);
@@ -140,9 +140,6 @@ pub fn work_group_function(
     }
     if options.streams && tiling.has_long_rows() {
         caches::mark_streaming_stores(&mut item);
-    }
-    if options.merges_groups {
-        queries::see_groups_of_one(&mut item);
     }
     queries::lower(&mut item, &tiling, options.narrow, &scratch);
     if tiling.width() > 1 {
@@ -188,7 +185,7 @@ pub fn work_group_function(
 /// Sums every address with its uniform and loop-invariant terms first.
 fn order_addresses(item: &mut Function, tiling: &Tiling, context: Context) {
     let (_, nest) = analyse(item);
-    let homes = item.homes();
+    let homes = item.defining_blocks();
     let mut rank = SecondaryMap::<Value, (bool, usize)>::new();
     rank[item.arguments()[item.params.len() - queries::POSITIONS]] = (false, 1);
     for block in cfg::reverse_postorder(item) {

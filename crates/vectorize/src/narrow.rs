@@ -3,9 +3,9 @@
 //! A register then holds two or four times the work-items. That pays only if most of a kernel's work fits.
 
 use BinaryOp::*;
+use oxcl_analysis::ranges::{Range, Ranges};
 use oxcl_ir::*;
 use oxcl_passes::Context;
-use oxcl_passes::ranges::{Range, Ranges};
 use oxcl_passes::simplify::simplify;
 use rustc_hash::FxHashMap;
 

@@ -3,9 +3,10 @@
 //! Where it can, it interleaves the copies cell by cell, so that lanes which use the same index touch
 //! one vector. Pointers into such a variable count in rows of cells, and each access adds its lane.
 
+use oxcl_analysis::addresses::accessed_type;
+use oxcl_analysis::alias::{Root, Roots};
+use oxcl_analysis::escape::Uses;
 use oxcl_ir::*;
-use oxcl_passes::alias::{Root, Roots};
-use oxcl_passes::promote::accessed_type;
 use rustc_hash::FxHashMap;
 
 use crate::queries::Answers;
@@ -72,6 +73,13 @@ fn copy_written_arguments(item: &mut Function, scratch: &Scratch) {
                 .any(|&(root, inst)| root == argument && !item[inst].op.is_load())
         {
             oxcl_passes::Transformation::ArgumentCopy.fired();
+            // The copy is written, so a load that may reach it can no longer claim that nothing is.
+            let place = roots.place(item, argument);
+            for inst in item.insts().filter(|&inst| item[inst].op.is_load()).collect::<Vec<_>>() {
+                if roots.may_alias(item, place, roots.place(item, item[inst].args[0])) {
+                    item[inst].flags -= Flags::INVARIANT;
+                }
+            }
             let slot = item.add_slot("", extent);
             item.map_uses(|value| if value == argument { slot } else { value });
             let size = item.constant(Type::I64, Const::Bits(extent.size));
@@ -84,46 +92,6 @@ fn copy_written_arguments(item: &mut Function, scratch: &Scratch) {
         }
     }
     oxcl_passes::expand_copies_to_loops(item, scratch.layout);
-}
-
-/// How the objects that pointers are known to point into are used.
-struct Uses {
-    /// Each load or store, with its object.
-    accesses: Vec<(Value, Value)>,
-    /// The objects whose addresses go where they cannot be followed.
-    escaped: EntitySet<Value>,
-}
-
-impl Uses {
-    fn new(item: &Function, roots: &Roots) -> Self {
-        let mut this = Self { accesses: Vec::new(), escaped: EntitySet::new() };
-        let object = |value| match roots.get(item, value) {
-            Root::Object(root) if item.ty(value).space().is_some() => Some(root),
-            _ => None,
-        };
-        for inst in item.insts() {
-            let node = &item[inst];
-            for (index, root) in
-                node.args.iter().enumerate().filter_map(|(index, &arg)| Some((index, object(arg)?)))
-            {
-                match node.op {
-                    Op::Load { .. } | Op::Store { .. } if index == 0 => {
-                        this.accesses.push((root, inst))
-                    }
-                    Op::PtrAdd | Op::Select if object(inst) == Some(root) => {}
-                    Op::Compare(_) if object(node.args[1 - index]) == Some(root) => {}
-                    _ => drop(this.escaped.insert(root)),
-                }
-            }
-        }
-        for edge in item.blocks.values().flat_map(|block| block.terminator.edges()) {
-            let pairs = edge.args.iter().zip(&item[edge.to].params);
-            this.escaped.extend(pairs.filter_map(|(&arg, &param)| {
-                object(arg).filter(|&root| object(param) != Some(root))
-            }));
-        }
-        this
-    }
 }
 
 /// The slots that can be interleaved, each with the size of its widest element.

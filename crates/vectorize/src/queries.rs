@@ -14,25 +14,6 @@ use crate::tile::{MAX_ITEMS, Tiling};
 /// The tile's index along each axis, then its index among all tiles.
 pub const POSITIONS: usize = 4;
 
-/// Makes every work-item a group of its own.
-pub fn see_groups_of_one(item: &mut Function) {
-    oxcl_passes::Transformation::MergedGroups.fired();
-    item.rewrite(|builder, inst| {
-        let Op::Query(query) = builder.function[inst].op else { return Rewrite::Keep };
-        Rewrite::Replace(match query {
-            Query::LocalId(_) => builder.int(Type::I64, 0),
-            Query::LocalSize(_) | Query::EnqueuedLocalSize(_) => builder.int(Type::I64, 1),
-            Query::NumGroups(dimension) => builder.query(Query::GlobalSize(dimension), Type::I64),
-            Query::GroupId(dimension) => {
-                let [id, offset] = [Query::GlobalId(dimension), Query::GlobalOffset(dimension)]
-                    .map(|query| builder.query(query, Type::I64));
-                builder.binary(BinaryOp::Sub, id, offset)
-            }
-            _ => return Rewrite::Keep,
-        })
-    });
-}
-
 pub fn lower(item: &mut Function, tiling: &Tiling, narrow: bool, scratch: &Scratch) {
     for ty in [Type::ptr(AddressSpace::Constant)].into_iter().chain([Type::I64; POSITIONS]) {
         item.params.push(Param::new(ty));

@@ -3,9 +3,9 @@
 //! It is topological, and keeps together both each loop and all that a block dominates. Back edges lead
 //! to a step of their own at the end of the loop, its latch, so that every edge goes forward.
 
+use oxcl_analysis::flow::{analyse, left_by};
 use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
-use oxcl_passes::loops::{analyse, left_by};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use oxcl_analysis::ranges::Ranges;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
-use oxcl_passes::ranges::Ranges;
 
 use crate::queries::POSITIONS;
 use crate::schedule::{Schedule, Step};

@@ -1,8 +1,8 @@
 //! Looks at a kernel along each dimension of its range, and finds the one that lanes should run along.
 
+use oxcl_analysis::addresses::accessed_type;
+use oxcl_analysis::ranges::Ranges;
 use oxcl_ir::*;
-use oxcl_passes::promote::accessed_type;
-use oxcl_passes::ranges::Ranges;
 
 use crate::schedule::Schedule;
 use crate::shapes::{Shapes, View};

@@ -2,8 +2,9 @@
 //!
 //! Each thread may then add to zeros of its own, with no locking, and the device sums those up at the end.
 
+use oxcl_analysis::alias::{Root, Roots};
+use oxcl_analysis::effects::Effects;
 use oxcl_ir::*;
-use oxcl_passes::alias::{Root, Roots};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -17,7 +18,7 @@ pub struct Tally {
 /// `restrict` says so of are made plain.
 pub fn find(item: &mut Function, are_own: bool) -> Vec<Tally> {
     if !item.insts().any(|inst| is_addition(&item[inst]))
-        || item.insts().any(|inst| may_show_progress(&item[inst]))
+        || item.insts().any(|inst| may_show_progress(item, &item[inst]))
     {
         return Vec::new();
     }
@@ -47,14 +48,9 @@ fn is_addition(node: &Node) -> bool {
 }
 
 /// Whether this could tell someone outside the group that earlier additions are there to be read.
-fn may_show_progress(node: &Node) -> bool {
-    match node.op {
-        Op::Atomic(_, ordering, scope) => ordering != Ordering::Relaxed && scope > Scope::WorkGroup,
-        Op::Barrier { visible, .. } => visible > Scope::WorkGroup,
-        Op::Fence(..) => true,
-        Op::Call(_) | Op::Native(_) => node.has_effect(),
-        _ => false,
-    }
+fn may_show_progress(item: &Function, node: &Node) -> bool {
+    let effects = Effects::of(item, node);
+    effects.releases.max(effects.acquires) > Some(Scope::WorkGroup)
 }
 
 /// For each object in global memory, the size of the numbers that are added to it if that is all that happens to it.

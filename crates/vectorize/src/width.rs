@@ -1,7 +1,7 @@
 //! Chooses how many work-items run at once.
 
 use oxcl_ir::*;
-use oxcl_passes::{copy, dead, loops};
+use oxcl_passes::copy;
 
 use crate::latency::items_at_once;
 use crate::shapes::Shape;
@@ -22,6 +22,7 @@ pub fn choose(
     kernel: &Function,
     survey: &Survey,
     lane_bits: u32,
+    may_wait: bool,
     options: &Options,
 ) -> (Tiling, Option<String>) {
     let native = options.level.lanes() as u16;
@@ -39,7 +40,7 @@ pub fn choose(
     let sharers = if fills { Some(1) } else { items_that_fill_vectors(kernel, survey, options) };
     let is_packed = sharers.is_some();
     let items = sharers.unwrap_or(native * 32 / lane_bits as u16);
-    let reason = obstacle(kernel, options);
+    let reason = obstacle(kernel, may_wait, options);
     let saves_work = !is_packed && survey.rows_save_work(kernel);
     let width = match reason {
         Some(_) => 1,
@@ -129,7 +130,7 @@ fn items_that_fill_vectors(kernel: &Function, survey: &Survey, options: &Options
     (pays && items > 1 && kernel.slots.is_empty() && survey.has_even_loops(kernel)).then_some(items)
 }
 
-fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {
+fn obstacle(kernel: &Function, may_wait: bool, options: &Options) -> Option<&'static str> {
     if options.is_scalar {
         return Some("-cl-opt-disable asks for that");
     }
@@ -142,40 +143,6 @@ fn obstacle(kernel: &Function, options: &Options) -> Option<&'static str> {
     if kernel.insts().any(|inst| matches!(kernel[inst].op, Op::Output(_))) {
         return Some("it has inline assembly");
     }
-    waits_for_others(kernel).then_some("it has a loop that may wait for another work-item")
-}
-
-/// Whether some loop ends only when shared memory changes. A lane that spun there would hold up the
-/// lane beside it that has the lock. Retrying a compare-and-exchange with a fresh value is no such loop.
-fn waits_for_others(kernel: &Function) -> bool {
-    let polls = |node: &Node| match node.op {
-        Op::Atomic(AtomicOp::Load, ..) => true,
-        Op::Atomic(
-            AtomicOp::CompareExchange | AtomicOp::Exchange | AtomicOp::Or | AtomicOp::And,
-            ..,
-        ) => kernel.as_const(node.args[1]).is_some(),
-        Op::Atomic(..) => kernel.as_bits(node.args[1]) == Some(0),
-        _ => node.op.is_load() && node.has_effect(),
-    };
-    let retries =
-        |node: &Node| matches!(node.op, Op::Atomic(AtomicOp::CompareExchange, ..)) && !polls(node);
-    if !kernel.insts().any(|inst| polls(&kernel[inst])) {
-        return false;
-    }
-    let (cfg, nest) = loops::analyse(kernel);
-    let (homes, incoming) = (kernel.homes(), dead::incoming(kernel, &cfg.order));
-    nest.loops.iter().any(|(id, data)| {
-        let terminators = data.blocks.iter().map(|&block| &kernel[block].terminator);
-        let exits = terminators
-            .filter(|terminator| terminator.edges().iter().any(|edge| !nest.contains(id, edge.to)));
-        let mut work: Vec<Value> = exits.filter_map(Terminator::operand).collect();
-        let mut seen = EntitySet::new();
-        while let Some(value) = work.pop() {
-            if homes[value].is_some_and(|home| nest.contains(id, home)) && seen.insert(value) {
-                work.extend(kernel[value].args.iter().chain(&incoming[value]));
-            }
-        }
-        seen.iter().any(|value| polls(&kernel[value]))
-            && !seen.iter().any(|value| retries(&kernel[value]))
-    })
+    // A lane that spun would hold up the lane beside it that has the lock.
+    may_wait.then_some("it has a loop that may wait for another work-item")
 }

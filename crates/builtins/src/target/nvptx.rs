@@ -12,16 +12,7 @@ pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
 
 /// The lanes of a warp may stay apart after a branch. A function that the whole sub-group must reach waits for them.
 fn gather_warp(call: &mut Call) {
-    const UNIFORM: [&str; 8] = [
-        "reduce_",
-        "scan_",
-        "broadcast",
-        "all",
-        "any",
-        "rotate",
-        "clustered_rotate",
-        "work_group_",
-    ];
+    const UNIFORM: [&str; 6] = ["reduce_", "scan_", "broadcast", "all", "any", "work_group_"];
     let name = call.name();
     let rest = name.strip_prefix("sub_group_").or(name.starts_with("work_group_").then_some(name));
     let is_uniform = rest.is_some_and(|rest| UNIFORM.iter().any(|start| rest.starts_with(start)));

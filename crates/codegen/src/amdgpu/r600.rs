@@ -1,7 +1,10 @@
 //! The R600 family from Cedar on. LLVM writes assembly for it, with the arguments that Mesa passes.
 
+use oxcl_analysis::Analyses;
+use oxcl_analysis::effects::{Effects, Footprint};
 use oxcl_ir::{
-    AddressSpace, AtomicOp, Function, Intrinsic, Module, Node, Op, Query, Scope, Type, Value,
+    AddressSpace, AtomicOp, Block, EntitySet, Fenced, Function, Intrinsic, Module, Node, Op, Query,
+    Scope, Type, Value,
 };
 use oxcl_target::R600Chip;
 
@@ -44,7 +47,56 @@ fn obstacle(function: &Function) -> Option<String> {
     if function.kernel.is_some() && function.params.iter().any(|param| param.aggregate.is_some()) {
         return within("a struct as a kernel's argument");
     }
+    if orders_global_writes(function) {
+        return within("a barrier or fence that must order a write to global memory");
+    }
     None
+}
+
+/// A write to global memory is complete only when it has been acknowledged, and LLVM has no instruction to wait for
+/// that. It matters if a later access may meet the write, or another group may take a later write as a signal.
+fn orders_global_writes(function: &Function) -> bool {
+    let analyses = Analyses::new(function, function.kernel.is_some());
+    let is_global = |&pointer: &Value| function.ty(pointer).space() == Some(AddressSpace::Global);
+    let writes = |inst: Value| Effects::of(function, &function[inst]).writes.filter(is_global);
+    analyses.cfg().order.iter().any(|&block| {
+        function[block].insts.iter().enumerate().any(|(index, &inst)| {
+            let (Op::Fence(_, scope, fenced) | Op::Barrier { visible: scope, fenced, .. }) =
+                function[inst].op
+            else {
+                return false;
+            };
+            if !fenced.contains(Fenced::GLOBAL) {
+                return false;
+            }
+            let (earlier, later) = function[block].insts.split_at(index);
+            let before = reached(block, |block| analyses.cfg().predecessors(block).to_vec());
+            let after = reached(block, |block| {
+                function[block].terminator.edges().iter().map(|edge| edge.to).collect()
+            });
+            let later = || later.iter().copied().chain(function.insts_in(&after));
+            let signals = scope > Scope::WorkGroup && later().any(|inst| writes(inst).is_some());
+            let footprint = Footprint::of(function, analyses.roots(), later());
+            earlier.iter().copied().chain(function.insts_in(&before)).filter_map(writes).any(
+                |pointer| {
+                    signals
+                        || footprint.may_read(function, analyses.roots(), pointer)
+                        || footprint.may_write(function, analyses.roots(), pointer)
+                },
+            )
+        })
+    })
+}
+
+/// The blocks that one step or more lead to.
+fn reached(start: Block, step: impl Fn(Block) -> Vec<Block>) -> Vec<Block> {
+    let (mut found, mut work) = (EntitySet::new(), step(start));
+    while let Some(block) = work.pop() {
+        if found.insert(block) {
+            work.extend(step(block));
+        }
+    }
+    found.iter().collect()
 }
 
 impl Backend for R600 {
@@ -95,7 +147,7 @@ impl Backend for R600 {
                 return Err(Error::Unsupported("fma".into()));
             }
             Op::Barrier { .. } => body.call("llvm.r600.group.barrier", Ty::VOID, &[]),
-            // LLVM has no instruction to give for one.
+            // Local memory is in order by itself, and a fence that global memory needs was refused.
             Op::Fence(..) => Val::VOID,
             _ => return Ok(None),
         }))

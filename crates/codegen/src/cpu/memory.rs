@@ -67,6 +67,10 @@ impl Cpu {
         align: u32,
     ) -> Val {
         if self.has_masked_moves(value.ty) {
+            let (value, mask) = match self.level {
+                CpuLevel::Avx512 => avoid_one_lane_truncation(body, value, mask),
+                _ => (value, mask),
+            };
             return translate::masked_store(body, pointer, value, mask, align);
         }
         let all = all_on(body, mask);
@@ -142,6 +146,25 @@ impl Cpu {
             store(body, &scalars);
         });
         Val::VOID
+    }
+}
+
+/// LLVM folds a truncation into a masked store. If it then finds that one lane is on, it stores that lane at its old
+/// width, over its neighbours. So words are stored as floats, and it cannot see the mask of anything shorter.
+fn avoid_one_lane_truncation(body: &mut Body, value: Val, mask: Val) -> (Val, Val) {
+    match value.ty.kind {
+        Kind::Int(32) => (body.cast("bitcast", value, value.ty.with_kind(Kind::Float)), mask),
+        Kind::Int(8 | 16) if mask.ty.lanes >= 8 && mask.ty.lanes.is_power_of_two() => {
+            (value, body.through_register(mask, 'k'))
+        }
+        Kind::Int(8 | 16) => {
+            let bits = mask_bits(body, mask);
+            let word = body.resize(bits, 64, false);
+            let word = body.through_register(word, 'r');
+            let bits = body.resize(word, mask.ty.lanes.into(), false);
+            (value, body.cast("bitcast", bits, mask.ty))
+        }
+        _ => (value, mask),
     }
 }
 

@@ -82,6 +82,11 @@ impl Backend for Cpu {
         node.flags - wrapping - Flags::REASSOCIATE - Flags::APPROXIMATE - Flags::RELAXED
     }
 
+    /// Programs do cast to vector pointers that are not aligned, and the aligned moves, which would fault, are no faster.
+    fn alignment(&self, claimed: u32) -> u32 {
+        claimed.min(8)
+    }
+
     /// Without mask registers, LLVM packs a mask into the narrowest lanes at the end of each block.
     fn mask_lane(&self) -> Option<Kind> {
         (self.level != CpuLevel::Avx512).then_some(Kind::Int(32))

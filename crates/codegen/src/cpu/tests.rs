@@ -254,3 +254,31 @@ fn errors_inside_llvm_are_returned() {
         assert!(failure(r#"symbol("llvm.amdgcn.s.barrier")"#).contains("Cannot select"));
     }
 }
+
+/// LLVM would store the lane at its old width. This reads the assembly, since few machines can run it.
+#[test]
+fn one_lane_of_a_truncated_vector_is_stored_at_its_own_width() {
+    for (from, to) in [(32, 8), (32, 16), (64, 8), (64, 32), (16, 8)] {
+        for lanes in [2, 3, 4, 8, 16, 32] {
+            let mask =
+                (0..lanes).map(|lane| (lane == 0).to_string()).collect::<Vec<_>>().join(", ");
+            let text = format!(
+                "kernel @k({PARAMS}) {{
+                    wide: i{from}x{lanes} = load(1) a [volatile]
+                    narrow: i{to}x{lanes} = trunc wide
+                    masked_store(1) out, narrow, boolx{lanes} <{mask}>
+                    return
+                }}"
+            );
+            let job =
+                Job::new(&text.parse().unwrap(), &Cpu::new(CpuLevel::Avx512), Format::Assembly);
+            let assembly = String::from_utf8(job.unwrap().run().unwrap().bytes).unwrap();
+            let stores: Vec<_> = assembly.lines().filter(|line| line.contains("(%rdi)")).collect();
+            let is_word = |line: &str| {
+                ["vmovss", "vmovd", "movl"].contains(&line.split_whitespace().next().unwrap())
+            };
+            let fits = |line: &&str| line.contains("{%k") || to == 32 && is_word(line);
+            assert!(!stores.is_empty() && stores.iter().all(fits), "{assembly}");
+        }
+    }
+}

@@ -41,7 +41,8 @@ pub fn ordered_atomic(
 }
 
 pub fn lower(body: &mut Body, sm: Sm, op: SubGroupOp, args: &[Val]) -> Val {
-    let present = body.call("llvm.nvvm.activemask", Ty::I32, &[]);
+    let named = args.get(if op == SubGroupOp::Shuffle { 2 } else { 1 }).copied();
+    let present = named.unwrap_or_else(|| body.call("llvm.nvvm.activemask", Ty::I32, &[]));
     match op {
         SubGroupOp::Ballot => {
             let votes = body.call("llvm.nvvm.vote.ballot.sync", Ty::I32, &[present, args[0]]);
@@ -83,6 +84,8 @@ fn reduce(body: &mut Body, sm: Sm, op: BinaryOp, present: Val, value: Val) -> Va
         let total = body.call(&format!("llvm.nvvm.redux.sync.{name}"), Ty::I32, &[word, present]);
         return body.resize(total, value.ty.bits(), false);
     }
+    // The mask may name lanes that have returned, or that a short warp lacks.
+    let present = body.call("llvm.nvvm.vote.ballot.sync", Ty::I32, &[present, Ty::I1.constant(1)]);
     let is_whole = body.compare("icmp eq", present, WHOLE_WARP);
     let butterfly = |body: &mut Body| {
         [16, 8, 4, 2, 1].into_iter().fold(value, |total, distance| {

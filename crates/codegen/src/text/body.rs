@@ -197,7 +197,7 @@ impl<'u, 'a> Body<'u, 'a> {
 
     /// Passes an integer or pointer through empty assembly, in a register of this class and at least 32 bits.
     pub fn through_register(&mut self, value: Val, class: char) -> Val {
-        let is_short = (1..32).contains(&value.ty.bits());
+        let is_short = (1..32).contains(&value.ty.bits()) && !value.ty.is_vector();
         let wide = if is_short { self.resize(value, 32, false) } else { value };
         let (ty, marks) = (wide.ty, "nounwind willreturn memory(none)");
         let result =

@@ -16,7 +16,7 @@ pub fn to_conceal(function: &Function) -> FxHashSet<(Value, Block)> {
     if loops.loops.len() <= MOST_LOOPS_IN_VIEW {
         return FxHashSet::default();
     }
-    let homes = function.homes();
+    let homes = function.defining_blocks();
     let (mut escapes, mut sources) = (FxHashSet::default(), FxHashSet::default());
     let mut note = |value: Value, user: Block| {
         let ty = function.ty(value);

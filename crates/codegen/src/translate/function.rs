@@ -1,8 +1,10 @@
 //! A function's header, values and control flow.
 
+use oxcl_analysis::Analyses;
+use oxcl_analysis::effects::Footprint;
 use oxcl_ir::{
-    Block, Const, Edge, EntitySet, Function, FunctionId, Inlining, Module, Node, Op, Qualifiers,
-    SecondaryMap, Symbol, Terminator, Type, Unroll, Value, cfg,
+    AddressSpace, Block, Const, Edge, EntitySet, Flags, Function, FunctionId, Inlining, Module,
+    Node, Op, Qualifiers, SecondaryMap, Symbol, Terminator, Type, Unroll, Value, cfg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -46,26 +48,40 @@ pub fn define(
 }
 
 fn header(module: &Module, function: &Function, unit: &Unit) -> Header {
-    // LLVM takes it that no barrier changes what a `noalias` pointer points to, but other work-items do.
-    let has_barrier = function.insts().any(|inst| match &function[inst].op {
-        Op::Barrier { .. } => true,
-        Op::Native(native) => native.is_convergent,
-        _ => false,
-    });
-    let needed =
-        if has_barrier { Qualifiers::RESTRICT | Qualifiers::CONST } else { Qualifiers::RESTRICT };
-    let param = |param: &oxcl_ir::Param| {
-        let is_unaliased = param.qualifiers.contains(needed) && param.ty.space().is_some();
+    let param = |(param, is_unaliased): (&oxcl_ir::Param, bool)| {
         (unit.ty(param.ty), if is_unaliased { "noalias".into() } else { String::new() })
     };
     let inlining = if function.inlining == Inlining::Never { "noinline " } else { "" };
     let mut header = Header {
         convention: "",
-        params: function.params.iter().map(param).collect(),
+        params: function.params.iter().zip(unaliased_params(function)).map(param).collect(),
         attributes: format!("{inlining}nounwind norecurse "),
     };
     unit.backend.declare(module, function, &mut header);
     header
+}
+
+/// For each parameter, whether it is `noalias`. That promises LLVM more than `restrict` on a kernel's parameter does:
+/// that no pointer from memory or from an integer reaches the same bytes, and that no other work-item writes them.
+fn unaliased_params(function: &Function) -> Vec<bool> {
+    let is_restrict = |param: &oxcl_ir::Param| {
+        param.qualifiers.contains(Qualifiers::RESTRICT) && param.ty.space().is_some()
+    };
+    if !function.params.iter().any(is_restrict) {
+        return vec![false; function.params.len()];
+    }
+    let analyses = Analyses::new(function, function.kernel.is_some());
+    let footprint = Footprint::of(function, analyses.roots(), function.insts());
+    let is_traced = !footprint.has_untraced_access();
+    let is_alone = footprint.acquires.is_none() && footprint.releases.is_none();
+    let is_unaliased = |(param, &pointer): (_, &Value)| {
+        is_restrict(param)
+            && is_traced
+            && (is_alone
+                || analyses.is_entry()
+                    && footprint.never_changes(function, analyses.roots(), pointer))
+    };
+    function.params.iter().zip(function.arguments()).map(is_unaliased).collect()
 }
 
 struct Translator<'m, 'u, 'a> {
@@ -190,10 +206,21 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
                     }
                 }
             }
+            (None, Op::Load { .. }) if self.may_read_copy(node) => {
+                let node = Node { flags: node.flags - Flags::INVARIANT, ..node.clone() };
+                instruction::lower(&mut self.body, &node, &args)?
+            }
             (None, _) => instruction::lower(&mut self.body, node, &args)?,
         };
         self.set(inst, result);
         Ok(())
+    }
+
+    /// Whether a load may read a struct argument, which LLVM is free to copy to the stack first.
+    fn may_read_copy(&self, load: &Node) -> bool {
+        let space = self.function.ty(load.args[0]).space();
+        matches!(space, Some(AddressSpace::Private | AddressSpace::Generic))
+            && self.function.params.iter().any(|param| param.aggregate.is_some())
     }
 
     fn call(&mut self, id: FunctionId, node: &Node, args: &[Val]) -> Result<Val, Error> {
@@ -349,7 +376,7 @@ fn is_mask(ty: Type) -> bool {
 
 /// The masks that some block uses without defining them.
 fn travelling_masks(function: &Function) -> EntitySet<Value> {
-    let home = function.homes();
+    let home = function.defining_blocks();
     let mut travelling = EntitySet::new();
     for (block, data) in function.blocks.iter() {
         let uses = data

@@ -8,17 +8,23 @@ fn volatile(flags: Flags) -> &'static str {
     if flags.contains(Flags::VOLATILE) { "volatile " } else { "" }
 }
 
-fn aligned(pointer: Val, align: u32) -> String {
+fn aligned(body: &Body, pointer: Val, align: u32) -> String {
+    let align = body.unit.backend.alignment(align);
     format!("{} align {align} {}", pointer.ty, pointer.bare())
 }
 
 pub fn load(body: &mut Body, ty: Ty, pointer: Val, align: u32, flags: Flags) -> Val {
+    let align = body.unit.backend.alignment(align);
     let hint = if flags.contains(Flags::INVARIANT) { ", !invariant.load !{}" } else { "" };
     body.inst(ty, format_args!("load {}{ty}, {pointer}, align {align}{hint}", volatile(flags)))
 }
 
 pub fn store(body: &mut Body, pointer: Val, value: Val, align: u32, flags: Flags) -> Val {
-    let hint = if flags.contains(Flags::STREAMING) { ", !nontemporal !{i32 1}" } else { "" };
+    // The address of a streaming store has been tested.
+    let (hint, align) = match flags.contains(Flags::STREAMING) {
+        true => (", !nontemporal !{i32 1}", align),
+        false => ("", body.unit.backend.alignment(align)),
+    };
     body.effect(format_args!("store {}{value}, {pointer}, align {align}{hint}", volatile(flags)))
 }
 
@@ -28,7 +34,7 @@ pub fn masked_load(body: &mut Body, ty: Ty, pointer: Val, mask: Val, align: u32)
         ty,
         format_args!(
             "call {ty} @llvm.masked.load({}, {mask}, {})",
-            aligned(pointer, align),
+            aligned(body, pointer, align),
             ty.constant(0)
         ),
     )
@@ -37,7 +43,7 @@ pub fn masked_load(body: &mut Body, ty: Ty, pointer: Val, mask: Val, align: u32)
 pub fn masked_store(body: &mut Body, pointer: Val, value: Val, mask: Val, align: u32) -> Val {
     body.effect(format_args!(
         "call void @llvm.masked.store({value}, {}, {mask})",
-        aligned(pointer, align)
+        aligned(body, pointer, align)
     ))
 }
 
@@ -46,7 +52,7 @@ pub fn gather(body: &mut Body, ty: Ty, pointers: Val, mask: Val) -> Val {
         ty,
         format_args!(
             "call {ty} @llvm.masked.gather({}, {mask}, {})",
-            aligned(pointers, 1),
+            aligned(body, pointers, 1),
             ty.constant(0)
         ),
     )
@@ -55,20 +61,23 @@ pub fn gather(body: &mut Body, ty: Ty, pointers: Val, mask: Val) -> Val {
 pub fn scatter(body: &mut Body, pointers: Val, value: Val, mask: Val) -> Val {
     body.effect(format_args!(
         "call void @llvm.masked.scatter({value}, {}, {mask})",
-        aligned(pointers, 1)
+        aligned(body, pointers, 1)
     ))
 }
 
 pub fn copy(body: &mut Body, [target, source, bytes]: [Val; 3], align: u32, flags: Flags) -> Val {
-    let (target, source, is_volatile) =
-        (aligned(target, align), aligned(source, align), flags.contains(Flags::VOLATILE));
+    let (target, source, is_volatile) = (
+        aligned(body, target, align),
+        aligned(body, source, align),
+        flags.contains(Flags::VOLATILE),
+    );
     body.effect(format_args!(
         "call void @llvm.memcpy({target}, {source}, {bytes}, i1 {is_volatile})"
     ))
 }
 
 pub fn set(body: &mut Body, [target, byte, bytes]: [Val; 3], align: u32, flags: Flags) -> Val {
-    let (target, is_volatile) = (aligned(target, align), flags.contains(Flags::VOLATILE));
+    let (target, is_volatile) = (aligned(body, target, align), flags.contains(Flags::VOLATILE));
     body.effect(format_args!("call void @llvm.memset({target}, {byte}, {bytes}, i1 {is_volatile})"))
 }
 

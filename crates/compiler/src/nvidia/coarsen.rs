@@ -123,6 +123,8 @@ impl Analysis {
                 }
             }
         }
+        // Groups that run in turn share one copy of the local memory, and only barriers keep them apart in it.
+        (has_barriers || !function.uses().any(|value| function.ty(value) == LOCAL)).then_some(())?;
         let tested = computed_from_ids(function, &conditions)?;
         let affordable = (SIZE_BUDGET / size(function).max(1))
             .min((LOAD_BUDGET / loaded.max(1)) as usize) as u32;

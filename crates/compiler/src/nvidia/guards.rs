@@ -2,9 +2,9 @@
 //!
 //! The driver runs such short blocks under a predicate anyway. Outside them, neighbours share all but a constant.
 
+use oxcl_analysis::flow::analyse;
 use oxcl_ir::*;
 use oxcl_passes::addresses::normalize;
-use oxcl_passes::loops::analyse;
 
 const LONGEST_BLOCK: usize = 24;
 /// Fewer loads than this have too little to share.
@@ -29,7 +29,7 @@ pub fn share_addresses(function: &mut Function) {
         return;
     }
     oxcl_passes::Transformation::AddressSharing.fired();
-    let (homes, mut chosen) = (function.homes(), EntitySet::new());
+    let (homes, mut chosen) = (function.defining_blocks(), EntitySet::new());
     chosen.extend(guarded.iter().flat_map(|&(block, _)| addresses(function, block)));
     let depth = |value: Value| homes[value].map_or(0, |home| loops.around(home).count());
     normalize(function, |pointer, _, _| chosen.contains(pointer), depth);

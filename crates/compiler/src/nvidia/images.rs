@@ -1,12 +1,12 @@
 //! Images. Sampled reads of 2D images go to the texture units; all else is the portable code on linear memory.
 
 use oxcl_abi::image::{Format, Order};
+use oxcl_analysis::addresses::split_constant;
 use oxcl_ir::{
     BinaryOp, Builder, Cast, Function, FunctionId, Module, Native, NativeCode, Op, Opaque, Rewrite,
     Scalar, Type, Value,
 };
 use oxcl_passes::Tuning;
-use oxcl_passes::addresses::split_constant;
 
 use super::{Extra, Extras, PtxSpecialization, uncast};
 use crate::Error;

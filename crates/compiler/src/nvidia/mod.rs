@@ -142,6 +142,7 @@ impl Program {
                 guards::share_addresses(function);
                 overlap::overlap_loads(function);
             }
+            oxcl_passes::reconverge::name_lanes(function);
         }
         let options = self.options();
         let backend = Nvptx::new(

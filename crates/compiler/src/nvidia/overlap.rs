@@ -1,10 +1,13 @@
 //! Helps the loads of several iterations overlap, above all in loops that LLVM cannot count, such as those that
 //! stride over the grid.
 
+use oxcl_analysis::addresses::Sum;
+use oxcl_analysis::flow::{analyse, preheader};
+use oxcl_analysis::induction::Inductions;
 use oxcl_ir::*;
-use oxcl_passes::addresses::{Sum, normalize};
+use oxcl_passes::addresses::normalize;
 use oxcl_passes::chains::{Chain, ITERATIONS};
-use oxcl_passes::loops::{add_preheaders, analyse, preheader};
+use oxcl_passes::loops::add_preheaders;
 
 const LONGEST_BODY: usize = 60;
 
@@ -45,15 +48,11 @@ fn is_left_rolled(function: &Function, blocks: &[Block]) -> bool {
 /// Adds a loop's counter to a global address last. In 32 bits, its steps would be hidden inside the sum, and the driver
 /// could neither join the accesses of several iterations nor issue them early.
 fn expose_steps(function: &mut Function) {
-    let (_, loops) = analyse(function);
+    let (cfg, loops) = analyse(function);
     let mut counters = EntitySet::new();
     for data in loops.loops.values().filter(|data| data.blocks.len() <= 2) {
-        let edges = data.blocks.iter().flat_map(|&block| function[block].terminator.edges());
-        let carried = edges
-            .filter(|edge| edge.to == data.header)
-            .flat_map(|edge| function[data.header].params.iter().zip(&edge.args));
-        let counts = |&(&param, &next): &(&Value, &Value)| matches!((&function[next].op, &function[next].args[..]), (Op::Binary(BinaryOp::Add), &[from, step]) if from == param && function.as_const(step).is_some());
-        counters.extend(carried.filter(counts).map(|(&param, _)| param));
+        let inductions = Inductions::with_constant_steps(function, &cfg, data.header);
+        counters.extend(inductions.iter().map(|induction| induction.value));
     }
     if !counters.is_empty() {
         let steps = |_, space: AddressSpace, sum: &Sum| {

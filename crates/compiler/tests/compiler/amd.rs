@@ -245,9 +245,15 @@ fn r600_compiles_what_it_can_and_names_the_rest() {
         );
         let reduction = text(emit(&build(REDUCTION, "", chip), Emit::Code));
         assert!(reduction.contains("LDS_WRITE") && reduction.contains("GROUP_BARRIER"));
-        for (body, cause) in
-            [("o[1] = atomic_inc(o);", "global atomic"), (r#"printf("%d", *o);"#, "printf")]
-        {
+        for (body, cause) in [
+            ("o[1] = atomic_inc(o);", "global atomic"),
+            (r#"printf("%d", *o);"#, "printf"),
+            (
+                "o[get_local_id(0)] = 1; barrier(CLK_GLOBAL_MEM_FENCE); *o += o[1];",
+                "barrier or fence",
+            ),
+            ("o[1] = 1; mem_fence(CLK_GLOBAL_MEM_FENCE); *o = 1;", "barrier or fence"),
+        ] {
             let program = build(&format!("kernel void k(global int *o) {{ {body} }}"), "", chip);
             let error = program.emit(Emit::Code).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");

@@ -235,3 +235,47 @@ fn guarded_neighbours_share_one_address() {
     let ptx = specialized(source, &usual(2)).text;
     assert!(ptx.contains("+-8]") && ptx.contains("+8]"), "{ptx}");
 }
+
+#[test]
+fn a_load_through_a_pointer_from_memory_stays_behind_a_store() {
+    let source = "kernel void k(global int *sum, global int *global *where, int n) {
+        global int *in = *where;
+        #pragma unroll 1
+        for (int t = 0; t < n; t++) *sum += *in;
+    }";
+    let ptx = specialized(source, &usual(2)).text;
+    let (_, from_loop) = ptx.split_once("Inner Loop Header").unwrap();
+    let (body, _) = from_loop.split_once("bra").unwrap();
+    assert!(body.contains("ld.global") && body.contains("st.global"), "{ptx}");
+}
+
+#[test]
+fn groups_share_a_block_only_if_barriers_keep_their_local_memory_apart() {
+    let groups_per_block = |middle: &str| {
+        let source = format!(
+            "kernel void k(global int *o) {{
+                local int own[64][2];
+                int i = get_global_id(0), me = get_local_id(0);
+                own[me][1] = i; {middle} o[i] = own[me][o[i]];
+            }}"
+        );
+        specialized(&source, &PtxSpecialization { most_groups_per_block: 4, ..usual(1) })
+            .groups_per_block
+    };
+    assert_eq!([groups_per_block("barrier(CLK_LOCAL_MEM_FENCE);"), groups_per_block("")], [4, 1]);
+}
+
+#[test]
+fn a_shuffle_waits_for_the_lanes_that_will_come_and_no_others() {
+    let ptx = |body: &str| {
+        let source = format!(
+            "kernel void k(global int *o) {{ o += get_global_id(0); int v = *o; {body} *o = v; }}"
+        );
+        specialized(&source, &usual(1)).text
+    };
+    let after_loop = ptx("while (atomic_inc(o) < v); v = sub_group_shuffle(v, 0);");
+    assert!(after_loop.contains("31, -1;") && !after_loop.contains("activemask"), "{after_loop}");
+    let in_branch = ptx("if (v) v = sub_group_clustered_rotate(v, 1, 2);");
+    assert!(in_branch.contains("vote.sync.ballot"), "{in_branch}");
+    assert!(!in_branch.contains("31, -1;") && !in_branch.contains("bar.warp"), "{in_branch}");
+}

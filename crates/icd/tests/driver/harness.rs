@@ -355,3 +355,21 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Outpu
     );
     Some(output)
 }
+
+/// Runs `body` on the CPU at each of its levels, and on the GPU if there is one. Gives the driver's log.
+#[track_caller]
+pub fn on_every_device(body: impl Fn(&Session)) -> String {
+    let mut log = String::new();
+    for (index, level) in oxcl_target::CpuLevel::available().enumerate() {
+        let variables =
+            [("OXCL_CPU", &*level.to_string()), ("OXCL_LOG", "1"), ("OXCL_THREADS", "2")];
+        let output = in_child(&variables, || {
+            // SAFETY: the signal ends this process, which is the child, if a kernel hangs.
+            unsafe { libc::alarm(300) };
+            body(&Session::cpu());
+            (index == 0).then(Session::gpu).flatten().inspect(&body);
+        });
+        log.extend(output.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()));
+    }
+    log
+}

@@ -1,6 +1,7 @@
 //! End-to-end tests. They load the built driver library and call it through its dispatch table,
 //! as an ICD loader does.
 
+mod assumptions;
 mod builtins_check;
 mod builtins_convert;
 mod builtins_float;
@@ -14,6 +15,7 @@ mod fork;
 mod harness;
 mod language;
 mod launch;
+mod locks;
 mod memory;
 mod nvidia;
 mod process;

@@ -97,11 +97,14 @@ pub fn fit(module: &Module, op: &Op, result: Type, operands: &[Type]) -> bool {
         (Op::Fence(..) | Op::Barrier { .. }, []) => gives_nothing,
 
         (&Op::Query(query), []) => answer(layout, query) == Some(result),
-        (Op::SubGroup(SubGroupOp::Ballot), &[Type::BOOL]) => result == Type::I64,
-        (Op::SubGroup(SubGroupOp::Shuffle), &[value, Type::I32]) => {
-            value == result && !result.is_vector()
+        (Op::SubGroup(SubGroupOp::Ballot), &[Type::BOOL] | &[Type::BOOL, Type::I32]) => {
+            result == Type::I64
         }
-        (&Op::SubGroup(SubGroupOp::Reduce(op)), &[value]) => {
+        (
+            Op::SubGroup(SubGroupOp::Shuffle),
+            &[value, Type::I32] | &[value, Type::I32, Type::I32],
+        ) => value == result && !result.is_vector(),
+        (&Op::SubGroup(SubGroupOp::Reduce(op)), &[value] | &[value, Type::I32]) => {
             value == result && !result.is_vector() && reduces(op, result)
         }
         (&Op::Call(callee), _) => {

@@ -4,7 +4,7 @@ use Predicate::*;
 use oxcl_ir::*;
 
 use super::Simplifier;
-use crate::ranges::Range;
+use oxcl_analysis::ranges::Range;
 
 impl Simplifier<'_> {
     pub(super) fn fold_compare(

@@ -3,8 +3,8 @@
 use oxcl_ir::*;
 
 use super::{Simplifier, constant};
-use crate::addresses::split_constant;
-use crate::alias::{Writes, writes};
+use oxcl_analysis::addresses::split_constant;
+use oxcl_analysis::effects::Effects;
 
 /// Keeps each store's search for what it overwrites short.
 const REMEMBERED: usize = 48;
@@ -64,10 +64,10 @@ impl Simplifier<'_> {
     pub(super) fn remember(&mut self, inst: Value) {
         let (function, layout) = (&*self.function, self.context.layout);
         let node = &function[inst];
-        match writes(node) {
-            Writes::Nothing => {}
-            Writes::Synchronizes | Writes::Anything => self.memory.0.clear(),
-            Writes::Through(pointer) => {
+        match Effects::of(function, node) {
+            Effects { acquires: Some(_), .. } => self.memory.0.clear(),
+            Effects { writes: None, .. } => {}
+            Effects { writes: Some(pointer), .. } => {
                 let place = self.roots.place(function, pointer);
                 let (base, start) = split_constant(function, pointer);
                 let size = matches!(node.op, Op::Store { .. })
@@ -79,9 +79,11 @@ impl Simplifier<'_> {
                                 || start.wrapping_sub(from)
                                     >= layout.size_of(function.ty(value)) as i64
                         }
-                        _ => {
-                            !self.roots.may_meet(function, place, self.roots.place(function, other))
-                        }
+                        _ => !self.roots.may_alias(
+                            function,
+                            place,
+                            self.roots.place(function, other),
+                        ),
                     }
                 });
             }

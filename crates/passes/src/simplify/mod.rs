@@ -12,9 +12,9 @@ use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::alias::Roots;
-use crate::ranges::{Range, Ranges};
 use crate::{Context, branches, dead};
+use oxcl_analysis::alias::Roots;
+use oxcl_analysis::ranges::{Range, Ranges};
 
 /// Later rounds find little, and this keeps the time linear.
 const ROUNDS: usize = 12;

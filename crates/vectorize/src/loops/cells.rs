@@ -3,16 +3,19 @@
 //!
 //! That is safe only once the loop is sure to run, so its first test is moved in front of it.
 
+use oxcl_analysis::addresses::accessed_type;
+use oxcl_analysis::addresses::{Precision, Sum, split_constant};
+use oxcl_analysis::alias::Roots;
 use oxcl_ir::cfg::{Cfg, Loop, Loops};
 use oxcl_ir::*;
-use oxcl_passes::addresses::{Precision, Sum, split_constant};
-use oxcl_passes::alias::{Roots, Writes, writes};
-use oxcl_passes::promote::{accessed_type, promote};
+use oxcl_passes::promote::promote;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, copy, loops};
 use rustc_hash::FxHashMap;
 
-use super::Counters;
+use oxcl_analysis::effects::Effects;
+use oxcl_analysis::flow;
+use oxcl_analysis::induction::Inductions;
 
 /// Keeps the search for conflicts short.
 const MAX_ACCESSES: usize = 64;
@@ -31,7 +34,7 @@ struct Cell {
 }
 
 pub fn keep_in_registers(function: &mut Function, is_narrow: bool, context: Context) {
-    let (cfg, nest) = loops::analyse(function);
+    let (cfg, nest) = flow::analyse(function);
     if find(function, &cfg, &nest, is_narrow, context.layout).is_empty() {
         return;
     }
@@ -39,7 +42,7 @@ pub fn keep_in_registers(function: &mut Function, is_narrow: bool, context: Cont
     let (cfg, nest) = loops::add_preheaders(function);
     for (id, cells) in find(function, &cfg, &nest, is_narrow, context.layout) {
         let data = &nest[id];
-        let Some(mut preheader) = loops::preheader(function, &cfg, data.header) else { continue };
+        let Some(mut preheader) = flow::preheader(function, &cfg, data.header) else { continue };
         if first_test(function, &nest, id).is_some() {
             preheader = rotate(function, &nest, id, preheader);
         }
@@ -141,16 +144,16 @@ fn find(
     if nest.loops.is_empty() {
         return Vec::new();
     }
-    let (roots, homes) = (Roots::new(function, &cfg.order, true), function.homes());
+    let (roots, homes) = (Roots::new(function, &cfg.order, true), function.defining_blocks());
     let cells_of = |id: Loop| {
         let (header, blocks) = (nest[id].header, &nest[id].blocks);
         let mut accesses = Vec::new();
         for &inst in blocks.iter().flat_map(|&block| &function[block].insts) {
-            match (&function[inst].op, writes(&function[inst])) {
-                (Op::Load { .. }, _) | (Op::Store { .. } | Op::Atomic(..), Writes::Through(_)) => {
-                    accesses.push(inst)
-                }
-                (_, Writes::Nothing) => {}
+            let effects = Effects::of(function, &function[inst]);
+            match function[inst].op {
+                _ if effects.orders() => return None,
+                Op::Load { .. } | Op::Store { .. } | Op::Atomic(..) => accesses.push(inst),
+                _ if effects == Effects::default() => {}
                 _ => return None,
             }
         }
@@ -184,7 +187,7 @@ fn find(
             }
         }
         if is_narrow && accesses.len() <= MAX_ACCESSES {
-            let counters = Counters::new(function, cfg, header);
+            let counters = Inductions::with_constant_steps(function, cfg, header);
             // The test's own instructions are copied in front of the loop.
             let is_plain =
                 |inst: Value| is_certain(inst) && !(rotates && homes[inst] == Some(header));
@@ -195,7 +198,7 @@ fn find(
             {
                 let mut stores = accesses.iter().enumerate().filter(|&(_, &other)| {
                     !function[other].op.is_load()
-                        && roots.may_meet(
+                        && roots.may_alias(
                             function,
                             roots.place(function, function[load].args[0]),
                             roots.place(function, function[other].args[0]),
@@ -213,7 +216,7 @@ fn find(
         }
         (!cells.is_empty()).then_some((id, cells))
     };
-    super::innermost(nest).filter_map(cells_of).collect()
+    flow::innermost(nest).filter_map(cells_of).collect()
 }
 
 /// The cell of a load, if the store is to where it will read in the next trip. The launch must be narrow, so
@@ -222,7 +225,7 @@ fn relay(
     function: &Function,
     layout: DataLayout,
     [load, store]: [Value; 2],
-    counters: &Counters,
+    counters: &Inductions,
     is_fixed: impl Fn(Value) -> bool,
 ) -> Option<Cell> {
     let (&Op::Load { align }, Op::Store { .. }) = (&function[load].op, &function[store].op) else {
@@ -237,7 +240,7 @@ fn relay(
     let step = to.constant.wrapping_sub(from.constant);
     let is_known = |value: Value| {
         is_fixed(value)
-            || counters.step(value).is_some()
+            || counters.constant_step(function, value).is_some()
                 && function.ty(value).bits() != 8
                 && function.ty(value).bits() != 16
     };
@@ -285,7 +288,7 @@ fn isolate(
         });
         (is_written || !node.op.is_load())
             && !is_beside
-            && roots.may_meet(function, place, roots.place(function, node.args[0]))
+            && roots.may_alias(function, place, roots.place(function, node.args[0]))
     };
     (own.contains(&one) && !others.iter().any(interferes)).then_some(Cell {
         pointer,

@@ -1,12 +1,12 @@
 //! Runs a loop several times over, each time for some of its results, when it carries more vectors
 //! than there are registers. The tiles of accumulators in matrix products are the usual case.
 
+use oxcl_analysis::flow::incoming;
+use oxcl_analysis::ranges::Ranges;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 use oxcl_passes::Context;
 use oxcl_passes::copy::duplicate;
-use oxcl_passes::dead::incoming;
-use oxcl_passes::ranges::Ranges;
 use oxcl_passes::simplify::simplify;
 use oxcl_target::CpuLevel;
 

@@ -3,13 +3,14 @@
 //! Side by side, the lanes would gather one element at a time. The elements of several trips are
 //! neighbours, which are [combined](crate::combine) and then moved as one piece for each lane.
 
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 use oxcl_passes::chains::Chain;
-use oxcl_passes::promote::accessed_type;
 
-use super::Counters;
 use crate::survey::{Pattern, Survey};
+use oxcl_analysis::flow;
+use oxcl_analysis::induction::Inductions;
 
 const MAX_BODY: usize = 48;
 
@@ -17,7 +18,7 @@ pub fn unroll(function: &mut Function, survey: &Survey, layout: DataLayout) {
     let (cfg, nest) = (&survey.schedule.cfg, &survey.schedule.loops);
     let plan = |id: Loop| {
         let insts = || nest[id].blocks.iter().flat_map(|&block| &function[block].insts);
-        let counters = Counters::new(function, cfg, nest[id].header);
+        let counters = Inductions::with_constant_steps(function, cfg, nest[id].header);
         let walks = |&inst: &Value| {
             let node = &function[inst];
             let size = accessed_type(function, node)
@@ -27,7 +28,7 @@ pub fn unroll(function: &mut Function, survey: &Survey, layout: DataLayout) {
                 && size.is_some()
                 && counters.advance(function, node.args[0]) == size
         };
-        let preheader = oxcl_passes::loops::preheader(function, cfg, nest[id].header)?;
+        let preheader = flow::preheader(function, cfg, nest[id].header)?;
         let chain = (insts().count() <= MAX_BODY && insts().any(walks))
             .then(|| Chain::find(function, &nest[id].blocks))??;
         chain
@@ -36,7 +37,7 @@ pub fn unroll(function: &mut Function, survey: &Survey, layout: DataLayout) {
             .all(|bound| is_regular(function, survey, bound, 8))
             .then_some((chain, preheader))
     };
-    for (chain, preheader) in super::innermost(nest).filter_map(plan).collect::<Vec<_>>() {
+    for (chain, preheader) in flow::innermost(nest).filter_map(plan).collect::<Vec<_>>() {
         chain.run_ahead(function, preheader);
     }
 }

@@ -18,7 +18,7 @@ pub struct Needs {
 
 impl Needs {
     pub fn new(item: &Function, cuts: &Cuts, in_group: &Shapes) -> Self {
-        let (cfg, homes) = (Cfg::new(item), item.homes());
+        let (cfg, homes) = (Cfg::new(item), item.defining_blocks());
         let is_given = |value: Value| homes[value].is_none_or(|home| home == item.entry());
         let mut users = SecondaryMap::<Value, Vec<Block>>::new();
         let mut costs = SecondaryMap::<Value, Option<u32>>::new();

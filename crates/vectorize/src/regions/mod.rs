@@ -10,10 +10,10 @@ mod live;
 mod motion;
 mod state;
 
+use oxcl_analysis::ranges::Ranges;
 use oxcl_ir::*;
 use oxcl_passes::copy::Copier;
 use oxcl_passes::loops::Variables;
-use oxcl_passes::ranges::Ranges;
 use oxcl_passes::simplify::simplify;
 
 use self::cuts::Cuts;

@@ -17,7 +17,7 @@ pub fn shorten_lives(region: &mut Function, state: &State) {
     };
     let (restores, saves): (Vec<_>, Vec<_>) =
         region.insts().filter_map(with_record).partition(|access| region[access.0].op.is_load());
-    let mut homes = region.homes();
+    let mut homes = region.defining_blocks();
 
     let needed = first_needs(region, &cfg);
     for &(load, _) in &restores {

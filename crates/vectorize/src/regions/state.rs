@@ -1,8 +1,8 @@
 //! Where values wait while the group passes a cut.
 
+use oxcl_analysis::addresses::Precision::Exact;
+use oxcl_analysis::addresses::Sum;
 use oxcl_ir::*;
-use oxcl_passes::addresses::Precision::Exact;
-use oxcl_passes::addresses::Sum;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Shared;

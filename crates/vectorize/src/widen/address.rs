@@ -1,8 +1,8 @@
 //! Works out where the lanes of an access lie.
 
+use oxcl_analysis::addresses::{Precision, Sum, Term};
+use oxcl_analysis::alias::Root;
 use oxcl_ir::*;
-use oxcl_passes::addresses::{Precision, Sum, Term};
-use oxcl_passes::alias::Root;
 
 use super::{Lanes, Widener};
 use crate::shapes::{Shape, Shapes, View};

@@ -19,9 +19,9 @@ mod tables;
 
 use std::cell::OnceCell;
 
+use oxcl_analysis::alias::Roots;
+use oxcl_analysis::ranges::Ranges;
 use oxcl_ir::*;
-use oxcl_passes::alias::Roots;
-use oxcl_passes::ranges::Ranges;
 
 pub use self::serial::combining;
 use crate::combine::combine;

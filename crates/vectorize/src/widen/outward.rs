@@ -5,7 +5,7 @@ use oxcl_ir::*;
 use oxcl_passes::copy::Copier;
 
 use super::Widener;
-use crate::loops::Counters;
+use oxcl_analysis::induction::Inductions;
 
 /// One lane's stretch of memory is usually followed by the next one's, so it fetches this far ahead for them.
 const PREFETCH_BYTES: i64 = 1024;
@@ -36,8 +36,10 @@ impl Widener<'_, '_> {
         let results: Vec<Type> = std::iter::repeat_n(Type::I32, tags)
             .chain(params.map(|&param| source.ty(param)))
             .collect();
-        let (counters, layout) =
-            (Counters::new(source, &self.schedule.cfg, blocks[0]), self.job.layout);
+        let (counters, layout) = (
+            Inductions::with_constant_steps(source, &self.schedule.cfg, blocks[0]),
+            self.job.layout,
+        );
         let insts =
             blocks.iter().flat_map(|&block| &source[block].insts).map(|&inst| &source[inst]);
         let pointers = insts.filter(|node| node.op.is_load()).map(|node| node.args[0]);

@@ -3,8 +3,8 @@
 //! Such a value lies in one long vector, item after item. Vectors that fill a register are worked on item by
 //! item, and shorter ones all at once.
 
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::*;
-use oxcl_passes::promote::accessed_type;
 
 use super::address::Address;
 use super::memory::Access;

@@ -1,7 +1,7 @@
 //! Tests at run time whether the lanes of an indexed access lie in regular runs, which need no gather or scatter.
 
+use oxcl_analysis::addresses::Term;
 use oxcl_ir::*;
-use oxcl_passes::addresses::Term;
 
 use super::address::Address;
 use super::indexed::Places;

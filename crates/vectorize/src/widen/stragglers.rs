@@ -3,15 +3,15 @@
 //! A trip costs a tile the same however few of its lanes are still in the loop. Below some number of lanes,
 //! scalar code is quicker. Where lanes would gather nearly everything, it is quicker from the start.
 
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
-use oxcl_passes::promote::accessed_type;
 use rustc_hash::FxHashMap;
 
 use super::Widener;
 use crate::latency;
-use crate::loops::Counters;
 use crate::shapes::Shape;
+use oxcl_analysis::induction::Inductions;
 
 /// A gather costs about as much as this many other instructions.
 const GATHER_COST: usize = 10;
@@ -81,8 +81,11 @@ impl Widener<'_, '_> {
     /// Whether each lane mostly walks a stretch of its own, which scalar code reads in order.
     fn walks_memory(&self, id: Loop) -> bool {
         let gathers: Vec<&Node> = self.nodes_of(id).filter(|node| self.is_indexed(node)).collect();
-        let counters =
-            Counters::new(self.source, &self.schedule.cfg, self.schedule.loops[id].header);
+        let counters = Inductions::with_constant_steps(
+            self.source,
+            &self.schedule.cfg,
+            self.schedule.loops[id].header,
+        );
         // An access of four elements or more comes from unrolling, or is as good as one that does.
         let walks = |node: &&Node| {
             accessed_type(self.source, node).is_none_or(|ty| ty.lanes < 4)
@@ -96,7 +99,7 @@ impl Widener<'_, '_> {
     /// Whether a counter alone ends the loop. Such loops seldom have a few lanes that run far longer.
     fn only_counts(&self, id: Loop) -> bool {
         let (source, nest) = (self.source, &self.schedule.loops);
-        let counters = Counters::new(source, &self.schedule.cfg, nest[id].header);
+        let counters = Inductions::with_constant_steps(source, &self.schedule.cfg, nest[id].header);
         let terminators = nest[id].blocks.iter().map(|&block| &source[block].terminator);
         let exits = terminators
             .filter(|terminator| terminator.edges().iter().any(|edge| !nest.contains(id, edge.to)));

@@ -1,8 +1,8 @@
 //! Looks up small tables in registers, which is several times quicker than gathering from them.
 
+use oxcl_analysis::addresses::{Precision, Sum};
+use oxcl_analysis::alias::Root;
 use oxcl_ir::*;
-use oxcl_passes::addresses::{Precision, Sum};
-use oxcl_passes::alias::Root;
 use oxcl_target::CpuLevel;
 
 use super::Widener;

@@ -1,16 +1,17 @@
-//! Which object a pointer points into, and so which accesses may meet.
+//! Which object a pointer points into, and so which accesses may overlap.
 
 use oxcl_ir::*;
 
-use crate::Context;
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Root {
-    /// Nothing reaches it yet, or it is null.
+    /// Nothing reaches it yet, or it is undefined.
     #[default]
     Nowhere,
     /// The address of a slot or global, or a parameter of the function.
     Object(Value),
+    /// One of several objects, or memory of the device's own.
+    Several,
+    /// It comes from memory, an integer or a call, so that nothing which is known of the arguments holds of it.
     Anywhere,
 }
 
@@ -19,7 +20,8 @@ impl Root {
         match (self, other) {
             (Self::Nowhere, root) | (root, Self::Nowhere) => root,
             (a, b) if a == b => a,
-            _ => Self::Anywhere,
+            (Self::Anywhere, _) | (_, Self::Anywhere) => Self::Anywhere,
+            _ => Self::Several,
         }
     }
 }
@@ -63,6 +65,7 @@ impl Roots {
                 Op::Select => {
                     self.get(function, node.args[1]).join(self.get(function, node.args[2]))
                 }
+                Op::Query(_) => Root::Several,
                 _ => Root::Anywhere,
             };
         }
@@ -72,7 +75,7 @@ impl Roots {
         match function.as_const(pointer) {
             Some(Const::Slot(_) | Const::Global(_)) => Root::Object(pointer),
             Some(Const::Undef) => Root::Nowhere,
-            Some(_) => Root::Anywhere,
+            Some(_) => Root::Several,
             None => self.roots[pointer],
         }
     }
@@ -84,7 +87,7 @@ impl Roots {
         }
     }
 
-    pub fn may_meet(&self, function: &Function, a: Place, b: Place) -> bool {
+    pub fn may_alias(&self, function: &Function, a: Place, b: Place) -> bool {
         if a.space != b.space
             && a.space != AddressSpace::Generic
             && b.space != AddressSpace::Generic
@@ -124,85 +127,4 @@ impl Roots {
 pub struct Place {
     pub space: AddressSpace,
     pub root: Root,
-}
-
-/// What an instruction may change, as later loads see it.
-pub enum Writes {
-    Nothing,
-    Through(Value),
-    /// It lets the writes of other work-items be seen.
-    Synchronizes,
-    Anything,
-}
-
-pub fn writes(node: &Node) -> Writes {
-    match node.op {
-        Op::Atomic(_, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst, _) => {
-            Writes::Anything
-        }
-        Op::Store { .. }
-        | Op::MaskedStore { .. }
-        | Op::Scatter { .. }
-        | Op::MemCopy { .. }
-        | Op::MemSet { .. } => Writes::Through(node.args[0]),
-        Op::Atomic(..) => Writes::Through(node.args[0]),
-        Op::Barrier { .. }
-        | Op::Fence(_, Scope::WorkItem | Scope::SubGroup | Scope::WorkGroup, _) => {
-            Writes::Synchronizes
-        }
-        Op::Query(_) | Op::Prefetch => Writes::Nothing,
-        Op::Call(_) if node.flags.contains(Flags::INVARIANT) => Writes::Nothing,
-        _ if node.op.is_load() || !node.has_effect() => Writes::Nothing,
-        _ => Writes::Anything,
-    }
-}
-
-/// All that some instructions may write.
-#[derive(Default)]
-pub struct Written {
-    places: Vec<Place>,
-    pub synchronizes: bool,
-    anything: bool,
-}
-
-impl Written {
-    pub fn by(function: &Function, roots: &Roots, insts: impl Iterator<Item = Value>) -> Self {
-        let mut this = Self::default();
-        let mut places = rustc_hash::FxHashSet::default();
-        for inst in insts {
-            match writes(&function[inst]) {
-                Writes::Nothing => {}
-                Writes::Through(pointer) => drop(places.insert(roots.place(function, pointer))),
-                Writes::Synchronizes => this.synchronizes = true,
-                Writes::Anything => this.anything = true,
-            }
-        }
-        this.places.extend(places);
-        this
-    }
-
-    pub fn may_change(&self, function: &Function, roots: &Roots, pointer: Value) -> bool {
-        let place = roots.place(function, pointer);
-        place.space != AddressSpace::Constant
-            && (self.anything
-                || self.places.iter().any(|&written| roots.may_meet(function, written, place)))
-    }
-}
-
-/// Flags the loads of memory that no work-item writes.
-pub fn mark_invariant_loads(function: &mut Function, context: Context) {
-    if !context.is_entry {
-        return;
-    }
-    let roots = Roots::new(function, &cfg::reverse_postorder(function), true);
-    let written = Written::by(function, &roots, function.insts());
-    let is_invariant = |&inst: &Value| {
-        let node = &function[inst];
-        node.op.is_load()
-            && !node.has_effect()
-            && !written.may_change(function, &roots, node.args[0])
-    };
-    for inst in function.insts().filter(is_invariant).collect::<Vec<_>>() {
-        function[inst].flags |= Flags::INVARIANT;
-    }
 }

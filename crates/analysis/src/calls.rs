@@ -1,0 +1,140 @@
+//! Which functions call which, and what a call may do.
+
+use oxcl_ir::*;
+
+use crate::alias::Root;
+use crate::effects::Effects;
+use crate::{Analyses, progress};
+
+/// Every function and global that `function` names, once for each mention.
+pub fn symbols(function: &Function) -> impl Iterator<Item = Symbol> {
+    let called = callees(function).map(Symbol::Function);
+    called.chain(function.uses().filter_map(|value| match *function.as_const(value)? {
+        Const::Function(id) => Some(Symbol::Function(id)),
+        Const::Global(id) => Some(Symbol::Global(id)),
+        _ => None,
+    }))
+}
+
+pub fn callees(function: &Function) -> impl Iterator<Item = FunctionId> {
+    function.insts().filter_map(|inst| match function[inst].op {
+        Op::Call(callee) => Some(callee),
+        _ => None,
+    })
+}
+
+pub struct CallGraph {
+    callees: PrimaryMap<FunctionId, Vec<FunctionId>>,
+    references: SecondaryMap<FunctionId, usize>,
+}
+
+impl CallGraph {
+    pub fn new(module: &Module) -> Self {
+        let callees: PrimaryMap<_, Vec<_>> =
+            module.functions.values().map(|f| callees(f).collect()).collect();
+        let mut references = SecondaryMap::new();
+        for &callee in callees.values().flatten() {
+            references[callee] += 1;
+        }
+        Self { callees, references }
+    }
+
+    /// The number of calls to a function.
+    pub fn references(&self, id: FunctionId) -> usize {
+        self.references[id]
+    }
+
+    /// Each function after all that it calls, or else a cycle of calls.
+    pub fn callees_first(&self) -> Result<Vec<FunctionId>, Vec<FunctionId>> {
+        let (mut order, mut started, mut finished) =
+            (Vec::new(), EntitySet::new(), EntitySet::new());
+        for root in self.callees.keys() {
+            if !started.insert(root) {
+                continue;
+            }
+            let mut path = vec![(root, self.callees[root].iter())];
+            while let Some((caller, rest)) = path.last_mut() {
+                match rest.next() {
+                    Some(&callee) if started.insert(callee) => {
+                        path.push((callee, self.callees[callee].iter()))
+                    }
+                    Some(&callee) if finished.contains(callee) => {}
+                    Some(&callee) => {
+                        return Err(path
+                            .iter()
+                            .map(|step| step.0)
+                            .skip_while(|&id| id != callee)
+                            .collect());
+                    }
+                    None => {
+                        finished.insert(*caller);
+                        order.push(*caller);
+                        path.pop();
+                    }
+                }
+            }
+        }
+        Ok(order)
+    }
+}
+
+/// A cycle of direct calls, if there is one.
+pub fn find_recursion(module: &Module) -> Option<Vec<FunctionId>> {
+    CallGraph::new(module).callees_first().err()
+}
+
+/// Whether a function's result follows from its arguments, and it changes nothing that its caller can see. It may
+/// read constant memory, use its own slots, and make calls that are flagged as pure.
+pub fn is_pure(analyses: &Analyses) -> bool {
+    let function = analyses.function;
+    let is_own = |pointer: Value| {
+        matches!(analyses.roots().get(function, pointer), Root::Object(root)
+            if matches!(function.as_const(root), Some(Const::Slot(_))))
+    };
+    let is_constant = |pointer: Value| function.ty(pointer).space() == Some(AddressSpace::Constant);
+    function.insts().map(|inst| &function[inst]).all(|node| {
+        let effects = Effects::of(function, node);
+        !effects.orders()
+            && !matches!(node.op, Op::Query(_) | Op::SubGroup(_))
+            && effects.reads.is_none_or(|pointer| is_constant(pointer) || is_own(pointer))
+            && effects.writes.is_none_or(is_own)
+    })
+}
+
+/// What each function of a module may do, with all that it calls.
+#[derive(Default)]
+pub struct Summaries(SecondaryMap<FunctionId, Summary>);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Summary {
+    /// It looks at memory that another work-item may be writing.
+    pub polls: bool,
+    /// It has a loop that may wait for another work-item.
+    pub may_wait: bool,
+}
+
+impl Summaries {
+    /// The module has no recursion.
+    pub fn new(module: &Module) -> Self {
+        let mut this = Self::default();
+        for id in CallGraph::new(module).callees_first().unwrap_or_default() {
+            let function = &module.functions[id];
+            let polls = function.insts().any(|inst| progress::polls(function, inst, &this));
+            let may_wait = polls
+                && (callees(function).any(|callee| this[callee].may_wait)
+                    || progress::may_wait(
+                        &Analyses::new(function, function.kernel.is_some()),
+                        &this,
+                    ));
+            this.0[id] = Summary { polls, may_wait };
+        }
+        this
+    }
+}
+
+impl std::ops::Index<FunctionId> for Summaries {
+    type Output = Summary;
+    fn index(&self, id: FunctionId) -> &Summary {
+        &self.0[id]
+    }
+}
