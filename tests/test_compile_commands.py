@@ -118,3 +118,12 @@ def test_completions_are_valid_bash() -> None:
 def test_the_targets_page_is_current() -> None:
     page = run("sh", "-c", '"$0" targets --json | "$1"', OXCL, ROOT / "tools/targets_page.py").stdout
     assert page == (ROOT / "docs/targets.md").read_text(), "regenerate it as tools/targets_page.py says"
+
+
+def test_check_gives_the_warnings_that_a_build_must_ask_for() -> None:
+    source = write("k.cl", "kernel void k(global int *o) { int spare; *o = 1; }")
+    assert "[-Wunused-variable]" in oxcl("check", source).stderr
+    assert json.loads(oxcl("check", source, "--json").stdout)[0]["diagnostics"][0]["warning"] == "unused-variable"
+    assert oxcl("check", source, "-Werror", "-Wno-unused-variable").stderr == ""
+    assert oxcl("build", source, "-Werror", "-o", "k.o").stderr == ""
+    assert "[-Werror,-Wunused-variable]" in oxcl("build", source, "-Wall", "-Werror", status=1).stderr

@@ -64,9 +64,7 @@ fn read_source(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn unreadable(error: &anyhow::Error) -> Outcome<()> {
-    let message = format!("{error:#}");
-    let diagnostic =
-        Diagnostic { severity: Severity::Error, message, location: None, notes: Vec::new() };
+    let diagnostic = Diagnostic::new(Severity::Error, format!("{error:#}"));
     Outcome { output: None, diagnostics: vec![diagnostic] }
 }
 

@@ -9,7 +9,7 @@ const LETTERS: [(&str, Option<&str>, &str); 7] = [
     ("U", Some("NAME"), "Undefine a macro"),
     ("I", Some("FOLDER"), "Search a folder for included files"),
     ("c", Some("l-OPTION"), "Any -cl- option, such as -cl-std=CL3.0 or -cl-fast-relaxed-math"),
-    ("W", Some("error"), "-Werror makes warnings errors"),
+    ("W", Some("WARNING"), "Such as -Wall, -Wno-unused-variable or -Werror"),
     ("w", None, "Hide warnings"),
     ("g", None, "Keep source lines in the output"),
 ];

@@ -1,6 +1,6 @@
 //! From source or SPIR-V to a checked program.
 
-use oxcl_front::{Diagnostic, Severity, Source, Warnings};
+use oxcl_front::{Diagnostic, Severity, Source, Warning};
 use oxcl_spirv::{ReadOptions, SpecConstant};
 use oxcl_target::{Family, Target};
 
@@ -71,9 +71,11 @@ pub fn link(inputs: &[&Program], options: &Options, target: &Target) -> Outcome 
     })
 }
 
-/// Finds what [`build`] would refuse. An undefined symbol gets only a warning, since another file may define it.
+/// Finds what [`build`] would refuse, and what `-Wall` would warn of. An undefined symbol gets only a warning, since
+/// another file may define it.
 pub fn diagnose(source: Source, options: &Options, target: &Target) -> oxcl_front::Outcome<()> {
-    let front = oxcl_front::Options { is_whole_program: true, ..options.front.clone() };
+    let warnings = options.front.warnings.with_all();
+    let front = oxcl_front::Options { is_whole_program: true, warnings, ..options.front.clone() };
     let mut diagnostics = Vec::new();
     let mut undefined = Vec::new();
     let verdict = guarded(|| {
@@ -88,18 +90,14 @@ pub fn diagnose(source: Source, options: &Options, target: &Target) -> oxcl_fron
             check::recursion(&module)
         }
     });
-    let mut report = |severity, message| {
-        diagnostics.push(Diagnostic { severity, message, location: None, notes: Vec::new() })
-    };
-    for message in undefined {
-        match front.warnings {
-            Warnings::Hide => {}
-            Warnings::AsErrors => report(Severity::Error, message),
-            _ => report(Severity::Warning, message),
-        }
+    let warning = Warning::UndefinedSymbol;
+    if let Some(severity) = front.warnings.severity(warning) {
+        let report =
+            |message| Diagnostic { warning: Some(warning), ..Diagnostic::new(severity, message) };
+        diagnostics.extend(undefined.into_iter().map(report));
     }
     if let Some(error) = verdict.err().filter(|error| *error != Error::Source) {
-        report(Severity::Error, error.to_string());
+        diagnostics.push(Diagnostic::new(Severity::Error, error.to_string()));
     }
     let is_accepted = diagnostics.iter().all(|it| it.severity != Severity::Error);
     oxcl_front::Outcome { output: is_accepted.then_some(()), diagnostics }

@@ -1,7 +1,7 @@
 //! The option strings of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
 use bitflags::bitflags;
-use oxcl_front::{MacroOption, Warnings};
+use oxcl_front::MacroOption;
 use oxcl_target::Version;
 
 use crate::Error;
@@ -130,14 +130,11 @@ impl Options {
             "" => Some(rest.next().ok_or_else(|| invalid(format!("{name} needs a value")))),
             joined => joined.strip_prefix(separator).map(|value| Ok(value.to_owned())),
         };
+        if self.front.warnings.apply(word) {
+            return Ok(());
+        }
         if let Some(flags) = Flags::of_option(word) {
             self.flags |= flags;
-        } else if word == "-w" {
-            self.front.warnings = Warnings::Hide;
-        } else if word == "-Werror" {
-            if !matches!(self.front.warnings, Warnings::Hide) {
-                self.front.warnings = Warnings::AsErrors;
-            }
         } else if let Some(definition) = value_of("-D", "") {
             self.front.macros.push(MacroOption::Define(macro_text("-D", definition?)?));
         } else if let Some(name) = value_of("-U", "") {

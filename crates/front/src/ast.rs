@@ -111,6 +111,14 @@ impl<'a> Expr<'a> {
         matches!(self.whole().kind, Variable(_) | CompoundLiteral(_) | Deref(_))
     }
 
+    /// The operand of a conversion that the source does not spell out. A cast has a place of its own.
+    pub fn implicitly_converted(&self) -> Option<ExprRef<'a>> {
+        match self.kind {
+            ExprKind::Convert(inner) if inner.loc == self.loc => Some(inner),
+            _ => None,
+        }
+    }
+
     pub fn bit_range(&self) -> Option<BitRange> {
         if let ExprKind::Member(_, field) = self.kind { field.bits } else { None }
     }
@@ -248,6 +256,8 @@ pub struct Variable<'a> {
     pub image: Cell<Option<Image<'a>>>,
     /// What reading it gives, if it is a constant scalar or sampler.
     pub value: Cell<Option<ExprRef<'a>>>,
+    /// How often the source names it, even where that is never evaluated.
+    pub mentions: Cell<u32>,
     pub home: Cell<Option<Home>>,
 }
 
@@ -270,6 +280,7 @@ impl<'a> Variable<'a> {
             initializer: Cell::new(None),
             image: Cell::new(None),
             value: Cell::new(None),
+            mentions: Cell::new(0),
             home: Cell::new(None),
         }
     }
@@ -333,6 +344,10 @@ pub struct Body<'a> {
     pub params: &'a [&'a Variable<'a>],
     pub statements: &'a [Stmt<'a>],
     pub labels: u32,
+    /// Those that it declares, unless an attribute says that they may be unused.
+    pub variables: &'a [&'a Variable<'a>],
+    /// The closing brace, unless an error has left a gap among the statements.
+    pub end: Option<Loc>,
 }
 
 /// A place to jump to, numbered within its function. `break`, `continue` and `case` use them too.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::warning::Warning;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -30,16 +32,30 @@ pub struct Location {
 pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
+    /// The kind of a warning, or of an error that `-Werror` made of one.
+    pub warning: Option<Warning>,
     /// For a token that a macro made, the outermost macro call.
     pub location: Option<Location>,
     /// Macro expansions, `#include` lines, earlier declarations and overload candidates.
     pub notes: Vec<Diagnostic>,
 }
 
+impl Diagnostic {
+    /// One about a program as a whole.
+    pub fn new(severity: Severity, message: String) -> Self {
+        Self { severity, message, warning: None, location: None, notes: Vec::new() }
+    }
+}
+
 impl fmt::Display for Diagnostic {
     /// Ends with a newline.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { severity, message, location, notes } = self;
+        let Self { severity, message, warning, location, notes } = self;
+        let message = match (warning, severity) {
+            (None, _) => message,
+            (Some(warning), Severity::Error) => &format!("{message} [-Werror,-W{warning}]"),
+            (Some(warning), _) => &format!("{message} [-W{warning}]"),
+        };
         match location {
             None => writeln!(f, "{severity}: {message}")?,
             Some(Location { file, line, column, source_line, caret }) => {

@@ -1,8 +1,9 @@
 //! OpenCL C to IR.
 //!
 //! The preprocessor turns the source into tokens. The parser follows the grammar and hands each
-//! piece to the checker, which builds a typed tree. Lowering turns the tree into IR. Nothing is
-//! parsed ahead of the program: predefined macros, types and builtins are made when they are named.
+//! piece to the checker, which builds a typed tree. `lint` looks for likely mistakes in the tree, and
+//! lowering turns it into IR. Nothing is parsed ahead of the program: predefined macros, types and
+//! builtins are made when they are named.
 
 mod arith;
 mod ast;
@@ -11,6 +12,7 @@ mod constant;
 mod diagnostic;
 mod dialect;
 mod limits;
+mod lint;
 mod literal;
 mod lower;
 mod options;
@@ -20,11 +22,13 @@ mod session;
 mod source;
 mod token;
 mod types;
+mod warning;
 
 use bumpalo::Bump;
 pub use diagnostic::{Diagnostic, Location, Severity};
-pub use options::{Header, MacroOption, Options, Source, Warnings};
+pub use options::{Header, MacroOption, Options, Source};
 use oxcl_target::Target;
+pub use warning::{Warning, Warnings};
 
 use crate::dialect::Dialect;
 use crate::preprocess::Preprocessed;
@@ -49,6 +53,7 @@ pub fn compile(source: Source, options: &Options, target: &Target) -> Outcome<ox
     run(source, options, target, |session, input| {
         let unit = parse::parse(session, &input);
         drop(input);
+        lint::run(session, &unit);
         (session.errors == 0).then(|| lower::lower(session, &unit))
     })
 }

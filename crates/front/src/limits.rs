@@ -20,6 +20,8 @@ pub const INITIALIZED_BYTES: u64 = 1 << 28;
 pub const ALIGNMENT: u32 = 1 << 16;
 pub const ERRORS: usize = 50;
 pub const WARNINGS: usize = 200;
+/// Steps of the analyses behind warnings. Past it they give up, and the program still builds.
+pub const ANALYSIS_STEPS: usize = 1 << 25;
 
 /// Runs one level of a recursion, on a new piece of stack if the current one is nearly used up.
 #[inline]

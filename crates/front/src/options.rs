@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use oxcl_target::Version;
 
+use crate::warning::Warnings;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
     /// Names the file in diagnostics. `#include "..."` looks in its folder first.
@@ -24,14 +26,6 @@ pub enum MacroOption {
     /// The text after `-D`: `NAME`, `NAME=body` or `NAME(x)=body`.
     Define(String),
     Undefine(String),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Warnings {
-    #[default]
-    Show,
-    Hide,
-    AsErrors,
 }
 
 /// The flags mirror the build options of the same names, and imply each other as those do.

@@ -1,13 +1,15 @@
 //! What all stages of one compilation share, and the recording of diagnostics.
 
+use std::collections::BTreeMap;
+
 use bumpalo::Bump;
 
 use crate::diagnostic::{Diagnostic, Location, Severity};
 use crate::dialect::Dialect;
 use crate::limits;
-use crate::options::Warnings;
 use crate::source::{Loc, SourceMap};
 use crate::token::Symbols;
+use crate::warning::{Warning, Warnings};
 
 /// Proof that an error has been recorded.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +25,8 @@ pub struct Session<'a> {
     pub diagnostics: Vec<Diagnostic>,
     pub errors: usize,
     warnings: usize,
+    /// The choice of warnings from each source offset on, where it may differ from the options'.
+    choices: BTreeMap<u32, Warnings>,
     /// Set by an error that nothing sensible can follow.
     pub is_stopped: bool,
     /// Whether the last diagnostic was recorded, and so takes notes.
@@ -39,6 +43,7 @@ impl<'a> Session<'a> {
             diagnostics: Vec::new(),
             errors: 0,
             warnings: 0,
+            choices: BTreeMap::new(),
             is_stopped: false,
             takes_notes: false,
         }
@@ -78,18 +83,35 @@ impl<'a> Session<'a> {
     }
 
     #[cold]
-    pub fn warning(&mut self, loc: Loc, message: impl Into<String>) {
+    pub fn warning(&mut self, warning: Warning, loc: Loc, message: impl Into<String>) {
         self.takes_notes = false;
-        match self.dialect.options.warnings {
-            Warnings::AsErrors => {
-                self.error(loc, message.into() + " [-Werror]");
-            }
-            Warnings::Show if !self.is_stopped && self.warnings < limits::WARNINGS => {
+        match self.warnings_at(loc).severity(warning) {
+            Some(Severity::Error) => drop(self.error(loc, message)),
+            Some(_) if !self.is_stopped && self.warnings < limits::WARNINGS => {
                 self.warnings += 1;
                 self.record(Severity::Warning, loc, message.into());
             }
             _ => {}
         }
+        if let Some(recorded) = self.diagnostics.last_mut().filter(|_| self.takes_notes) {
+            recorded.warning = Some(warning);
+        }
+    }
+
+    pub fn warnings_at(&self, loc: Loc) -> Warnings {
+        let before = self.choices.range(..=self.sources.root(loc)).next_back();
+        before.map_or(self.dialect.options.warnings, |(_, &warnings)| warnings)
+    }
+
+    /// They hold up to the next such call in the same file.
+    pub fn choose_warnings(&mut self, from: Loc, warnings: Warnings) {
+        self.choices.insert(self.sources.root(from), warnings);
+    }
+
+    /// Whether the warning is on anywhere in the source.
+    pub fn may_warn(&self, warning: Warning) -> bool {
+        let mut choices = self.choices.values().chain([&self.dialect.options.warnings]);
+        choices.any(|choice| choice.severity(warning).is_some())
     }
 
     /// How much has been reported, for [`Session::retract`].
@@ -150,7 +172,7 @@ impl<'a> Session<'a> {
                 source_line: before + &printable(after),
             }
         });
-        Diagnostic { severity, message: printable(message.as_bytes()), location, notes: Vec::new() }
+        Diagnostic { location, ..Diagnostic::new(severity, printable(message.as_bytes())) }
     }
 }
 

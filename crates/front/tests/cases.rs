@@ -1,6 +1,6 @@
 //! Each file in `cases/` is one program that states what it expects, in comments:
 //!
-//! - `// options: CL2.0 cedar NAME=body` on the first line: a version, a target, macros.
+//! - `// options: CL2.0 cedar -Wall NAME=body` on the first line: a version, a target, warnings, macros.
 //! - `// error: text` or `// warning: text`: this line gets such a diagnostic, which holds the text.
 //! - `// ir: text`: the IR holds the text, after that of the previous `ir` comment.
 //! - `// not ir: text`: the IR does not hold the text.
@@ -28,6 +28,7 @@ impl Case {
             match (word.strip_prefix("CL"), Target::named(word)) {
                 (Some(version), _) => options.version = Some(version.parse().unwrap()),
                 (_, Ok(named)) => target = named,
+                _ if options.warnings.apply(word) => {}
                 _ if word == "fast" => options.fast_relaxed_math = true,
                 _ => options.macros.push(MacroOption::Define(word.into())),
             }

@@ -45,7 +45,7 @@ fn clang_accepts(text: &str, (triple, chip, version): Dialect) -> bool {
 /// Our first error, if there is one.
 fn refusal(text: &str, (_, chip, version): Dialect) -> Option<String> {
     let options =
-        Options { version: Some(version), warnings: Warnings::Hide, ..Options::default() };
+        Options { version: Some(version), warnings: Warnings::hidden(), ..Options::default() };
     let source = Source { name: "case.cl", text: text.as_bytes() };
     let outcome = oxcl_front::compile(source, &options, &Target::named(chip).unwrap());
     if let Some(module) = &outcome.output {

@@ -57,21 +57,58 @@ fn the_log_holds_no_control_characters_and_no_endless_lines() {
     assert!(!log.contains(|c: char| c.is_control() && c != '\n'), "{log:?}");
 }
 
+fn warned(text: &str, options: &str) -> Vec<String> {
+    let mut warnings = Warnings::default();
+    assert!(options.split_whitespace().all(|option| warnings.apply(option)));
+    let headers =
+        vec![Header { name: "spare.h".into(), text: b"void h(void) { int b; }"[..].into() }];
+    let options = Options { warnings, headers, ..Options::default() };
+    let source = Source { name: "main.cl", text: text.as_bytes() };
+    let outcome = oxcl_front::compile(source, &options, &Target::host());
+    let described =
+        outcome.diagnostics.iter().map(|it| format!("{} {}", it.severity, it.warning.unwrap()));
+    let described: Vec<_> = described.collect();
+    assert_eq!(outcome.output.is_none(), described.iter().any(|it| it.starts_with("error")));
+    described
+}
+
 #[test]
-fn warnings_can_be_hidden_or_made_errors() {
-    let compile = |warnings| {
-        let source = Source { name: "main.cl", text: b"#warning mind" };
-        let outcome = oxcl_front::compile(
-            source,
-            &Options { warnings, ..Options::default() },
-            &Target::host(),
+fn options_choose_the_warnings() {
+    let (directive, unused) = ("warning #warnings", "warning unused-variable");
+    for (options, expected) in [
+        ("", &[directive][..]),
+        ("-Wpedantic -Wno-of-another-compiler", &[directive]),
+        ("-Wall", &[directive, unused]),
+        ("-Wunused -Wno-#warnings", &[unused]),
+        ("-Wno-unused-variable -Wall", &[directive]),
+        ("-Werror", &["error #warnings"]),
+        ("-Werror=unused-variable", &[directive, "error unused-variable"]),
+        ("-Wall -Werror -Wno-error=#warnings", &[directive, "error unused-variable"]),
+        ("-w -Wall -Werror", &[]),
+    ] {
+        assert_eq!(
+            warned("#warning mind\nvoid f(void) { int a; }", options),
+            expected,
+            "{options}"
         );
-        (outcome.output.is_some(), outcome.diagnostics.len())
-    };
-    assert_eq!(
-        [Warnings::Show, Warnings::Hide, Warnings::AsErrors].map(compile),
-        [(true, 1), (true, 0), (false, 1)]
-    );
+    }
+}
+
+#[test]
+fn pragmas_choose_the_warnings_from_their_line_on() {
+    let ignore = "#pragma clang diagnostic ignored \"-Wunused-variable\"\n";
+    let (header, own) = ("#include \"spare.h\"\n", "void f(void) { int a; }\n");
+    let (push, pop) = ("#pragma GCC diagnostic push\n", "#pragma GCC diagnostic pop\n");
+    for (lines, count) in [
+        (&[ignore, header, own][..], 0),
+        (&[header, ignore, own], 1),
+        (&[push, ignore, header, pop, own], 1),
+        (&[own, header, ignore], 2),
+    ] {
+        assert_eq!(warned(&lines.concat(), "-Wall").len(), count, "{lines:?}");
+    }
+    let raised = format!("#pragma clang diagnostic error \"-Wunused\"\n{own}");
+    assert_eq!(warned(&raised, ""), ["error unused-variable"]);
 }
 
 #[test]
@@ -127,6 +164,8 @@ fn long_chains_are_not_nesting() {
     let chain = |link: &str, last: &str| kernel(&format!("{}{last};", link.repeat(5000)));
     for link in ["*o + ", "*o && ", "*o, ", "*o = ", "*o ? 1 : ", "if (*o) o++; else "] {
         assert_eq!(log(&chain(link, "*o")), "");
+        let all = Options { warnings: Warnings::default().with_all(), ..Options::default() };
+        assert!(!log_with(&chain(link, "(barrier(0), *o)"), &all).contains("error"));
     }
 }
 

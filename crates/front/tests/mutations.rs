@@ -3,7 +3,7 @@
 
 mod common;
 
-use oxcl_front::{Options, Source};
+use oxcl_front::{Options, Source, Warnings};
 use oxcl_target::{Target, Version};
 
 const PROLOGUE: &str = "#pragma OPENCL EXTENSION __cl_clang_bitfields : enable
@@ -58,6 +58,7 @@ fn no_mutation_panics_or_gives_invalid_ir() {
         let text = [PROLOGUE, &program.concat()].concat();
         let options = Options {
             version: random.choice([Version::V1_2, Version::V2_0]),
+            warnings: Warnings::default().with_all(),
             ..Options::default()
         };
         let source = Source { name: "mutant.cl", text: text.as_bytes() };

@@ -5,6 +5,8 @@ const FIELD_LIMIT: usize = 32_767;
 
 pub enum Piece<'a> {
     Text(&'a [u8]),
+    /// A `%` that starts no conversion. It prints as itself.
+    Invalid,
     /// A conversion and its source text.
     Conversion(Conversion, &'a [u8]),
 }
@@ -24,7 +26,7 @@ pub struct Conversion {
     pub specifier: u8,
 }
 
-/// Splits a format string. What is not a valid conversion stays text.
+/// Splits a format string.
 pub fn pieces(mut format: &[u8]) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
         let (&first, mut rest) = format.split_first()?;
@@ -36,8 +38,9 @@ pub fn pieces(mut format: &[u8]) -> impl Iterator<Item = Piece<'_>> {
             let source = format.split_off(..format.len() - rest.len())?;
             return Some(Piece::Conversion(conversion, source));
         }
-        format = format.strip_prefix(b"%%").unwrap_or(&format[1..]);
-        Some(Piece::Text(b"%"))
+        let after_escape = format.strip_prefix(b"%%");
+        format = after_escape.unwrap_or(&format[1..]);
+        Some(after_escape.map_or(Piece::Invalid, |_| Piece::Text(b"%")))
     })
 }
 

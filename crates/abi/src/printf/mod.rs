@@ -13,7 +13,7 @@
 mod conversion;
 mod number;
 
-use conversion::{Conversion, Piece, pieces};
+pub use conversion::{Conversion, Piece, pieces};
 use strum::FromRepr;
 
 pub const WORD: u64 = 8;
@@ -80,7 +80,7 @@ impl Item {
 pub fn string_arguments(format: &[u8]) -> Vec<bool> {
     pieces(format)
         .filter_map(|piece| match piece {
-            Piece::Text(_) => None,
+            Piece::Text(_) | Piece::Invalid => None,
             Piece::Conversion(conversion, _) => Some(conversion.specifier == b's'),
         })
         .collect()
@@ -125,6 +125,7 @@ fn render_record(records: &mut &[u8], text: &mut Vec<u8>) -> Option<()> {
     for piece in pieces(format) {
         match piece {
             Piece::Text(literal) => text.extend(literal),
+            Piece::Invalid => text.push(b'%'),
             Piece::Conversion(conversion, source) => match items.next() {
                 Some((item, payload)) => render_argument(&conversion, item, payload, text),
                 None => text.extend(source),

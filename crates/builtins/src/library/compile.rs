@@ -110,7 +110,7 @@ impl Request<'_> {
         Options {
             version: Some(Version::V3_0),
             macros: macros.into_iter().map(MacroOption::Define).collect(),
-            warnings: Warnings::Hide,
+            warnings: Warnings::hidden(),
             correctly_rounded_divide_sqrt: true,
             library: true,
             ..Options::default()

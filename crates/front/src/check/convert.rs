@@ -10,6 +10,7 @@ use crate::limits::with_stack;
 use crate::session::{Reported, Result};
 use crate::source::Loc;
 use crate::types::{Kind, Qualifiers, Type};
+use crate::warning::Warning;
 
 /// Whether every pointer into `inner` is also one into `outer`.
 pub(super) fn encloses(outer: AddressSpace, inner: AddressSpace) -> bool {
@@ -162,12 +163,14 @@ impl<'a> Checker<'_, 'a> {
         let lost = from.qualifiers - pointee.qualifiers - Qualifiers::RESTRICT;
         let problem = match from.is_void() || pointee.is_void() || from.matches(pointee) {
             true if lost.is_empty() || from.space == Some(AddressSpace::Constant) => None,
-            true => Some("discards qualifiers"),
-            false => Some("mixes pointers to different types"),
+            true => {
+                Some((Warning::IncompatiblePointerTypesDiscardsQualifiers, "discards qualifiers"))
+            }
+            false => Some((Warning::IncompatiblePointerTypes, "mixes pointers to different types")),
         };
-        if let Some(problem) = problem {
+        if let Some((warning, problem)) = problem {
             let (from, to) = (self.quote(expr.ty.unqualified()), self.quote(to.unqualified()));
-            self.session.warning(expr.loc, format!("converting {from} to {to} {problem}"));
+            self.session.warning(warning, expr.loc, format!("converting {from} to {to} {problem}"));
         }
         Ok(self.cast(expr, to))
     }

@@ -26,6 +26,7 @@ pub struct Declaration<'a> {
     pub ty: Type<'a>,
     pub storage: Option<Storage>,
     pub align: Option<u32>,
+    pub may_be_unused: bool,
     pub properties: Properties<'a>,
 }
 
@@ -80,6 +81,9 @@ impl<'a> Checker<'_, 'a> {
         variable.is_defined.set(is_defined);
         if !self.is_at_file_scope() && storage != Some(Storage::Extern) {
             let variable = self.alloc(variable);
+            if let Some(flow) = self.flows.last_mut().filter(|_| !declaration.may_be_unused) {
+                flow.variables.push(variable);
+            }
             return self.bind(name, loc, Binding::Variable(variable)).map(|()| variable);
         }
         let may_initialize = self.is_at_file_scope() || !is_initialized;

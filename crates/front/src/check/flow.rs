@@ -19,6 +19,7 @@ pub struct Flow<'a> {
     /// The depth of the outermost scope, in a kernel.
     kernel_scope: Option<u32>,
     params: Vec<&'a Variable<'a>>,
+    pub variables: Vec<&'a Variable<'a>>,
     labels: u32,
     named: FxHashMap<Symbol, (Label, Option<Region>)>,
     gotos: Vec<(Symbol, Region, Loc)>,
@@ -87,6 +88,7 @@ impl<'a> Checker<'_, 'a> {
             result,
             kernel_scope: None,
             params: variables,
+            variables: Vec::new(),
             labels: 0,
             named: FxHashMap::default(),
             gotos: Vec::new(),
@@ -99,7 +101,11 @@ impl<'a> Checker<'_, 'a> {
         });
     }
 
-    fn end_body(&mut self, statements: &'a [Stmt<'a>]) -> (&'a Body<'a>, Flow<'a>) {
+    fn end_body(
+        &mut self,
+        statements: &'a [Stmt<'a>],
+        end: Option<Loc>,
+    ) -> (&'a Body<'a>, Flow<'a>) {
         self.leave_scope();
         let flow = self.flows.remove(self.flows.len() - 1);
         for &(name, from, loc) in &flow.gotos {
@@ -111,7 +117,9 @@ impl<'a> Checker<'_, 'a> {
                 Some(_) => drop(self.error(loc, "cannot jump into a statement expression")),
             }
         }
-        let body = Body { params: self.alloc_slice(&flow.params), statements, labels: flow.labels };
+        let (params, variables) =
+            (self.alloc_slice(&flow.params), self.alloc_slice(&flow.variables));
+        let body = Body { params, statements, labels: flow.labels, variables, end };
         (self.alloc(body), flow)
     }
 
@@ -137,8 +145,13 @@ impl<'a> Checker<'_, 'a> {
         (flow.kernel_scope, flow.is_variadic) = (kernel_scope, signature.is_variadic);
     }
 
-    pub fn end_function(&mut self, function: &'a Function<'a>, statements: &'a [Stmt<'a>]) {
-        function.body.set(Some(self.end_body(statements).0));
+    pub fn end_function(
+        &mut self,
+        function: &'a Function<'a>,
+        statements: &'a [Stmt<'a>],
+        end: Option<Loc>,
+    ) {
+        function.body.set(Some(self.end_body(statements, end).0));
     }
 
     pub fn begin_closure(
@@ -154,8 +167,13 @@ impl<'a> Checker<'_, 'a> {
         self.begin_body(name, result, &[&[(Symbol::EMPTY, loc, captures)], params].concat());
     }
 
-    pub fn end_closure(&mut self, statements: &'a [Stmt<'a>], loc: Loc) -> Result<ExprRef<'a>> {
-        let (body, flow) = self.end_body(statements);
+    pub fn end_closure(
+        &mut self,
+        statements: &'a [Stmt<'a>],
+        loc: Loc,
+        end: Option<Loc>,
+    ) -> Result<ExprRef<'a>> {
+        let (body, flow) = self.end_body(statements, end);
         let params: Vec<_> = body.params.iter().map(|param| param.ty.get().unqualified()).collect();
         let full = self.signature(flow.result.unwrap_or(Type::VOID), &params, false, loc)?;
         let function = self.alloc(Function::new(flow.name, loc, full));
@@ -180,6 +198,7 @@ impl<'a> Checker<'_, 'a> {
     /// A use of a variable, which inside a block literal may be a use of a captured copy.
     #[inline]
     pub(super) fn variable(&mut self, variable: &'a Variable<'a>, loc: Loc) -> Result<ExprRef<'a>> {
+        variable.mentions.update(|count| count + 1);
         let mut value = self.node(ExprKind::Variable(variable), variable.ty.get(), loc);
         if variable.is_private() {
             for level in variable.depth as usize..self.flows.len() {

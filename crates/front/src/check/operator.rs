@@ -9,6 +9,7 @@ use crate::ast::{ExprKind, ExprRef, Part};
 use crate::session::{Reported, Result};
 use crate::source::Loc;
 use crate::types::{Contents, Kind, Type};
+use crate::warning::Warning;
 
 type Pair<'a> = (ExprRef<'a>, ExprRef<'a>);
 
@@ -125,7 +126,9 @@ impl<'a> Checker<'_, 'a> {
         let may_fuse = self.contracts && matches!(op, BinaryOp::Add | BinaryOp::Subtract);
         let kind = match (a.kind, b.kind, a.ty.kind) {
             (ExprKind::Scalar(x), ExprKind::Scalar(y), Kind::Number(arith, _))
-                if let Some(value) = arith.binary(op, x, y) =>
+                // A shift that wraps is kept for its warning, which depends on whether it is reached.
+                if (!op.is_shift() || (0..arith.bits().into()).contains(&y.get()))
+                    && let Some(value) = arith.binary(op, x, y) =>
             {
                 ExprKind::Scalar(value)
             }
@@ -216,7 +219,11 @@ impl<'a> Checker<'_, 'a> {
                     return Err(self.invalid_operands((a, b), loc, ": the address spaces differ"));
                 }
                 if !x.matches(y) && !x.is_void() && !y.is_void() {
-                    self.session.warning(loc, "the operands point to different types");
+                    self.session.warning(
+                        Warning::CompareDistinctPointerTypes,
+                        loc,
+                        "the operands point to different types",
+                    );
                 }
                 let pointee = if x.matches(y) { x } else { Type::VOID };
                 let space = if encloses(first, second) { first } else { second };
@@ -225,7 +232,11 @@ impl<'a> Checker<'_, 'a> {
             (Some(_), None) | (None, Some(_))
                 if a.ty.as_integer().or(b.ty.as_integer()).is_some() =>
             {
-                self.session.warning(loc, "the operands are a pointer and an integer");
+                self.session.warning(
+                    Warning::PointerIntegerCompare,
+                    loc,
+                    "the operands are a pointer and an integer",
+                );
                 if a.ty.pointee().is_some() { a.ty } else { b.ty }
             }
             _ => return Err(self.invalid_operands((a, b), loc, "")),

@@ -75,7 +75,8 @@ impl<'a> Parser<'_, 'a> {
             loc,
             "only a function can be 'kernel' or 'inline'",
         )?;
-        Ok((Declaration { name, loc, ty, storage, align, properties }, declarator))
+        let may_be_unused = attributes.may_be_unused;
+        Ok((Declaration { name, loc, ty, storage, align, may_be_unused, properties }, declarator))
     }
 
     fn function(
@@ -99,8 +100,8 @@ impl<'a> Parser<'_, 'a> {
         let params =
             params.ok_or_else(|| self.check.error(loc, "a function cannot be defined here"))?;
         self.check.begin_function(function, signature, &params, loc);
-        let statements = self.braced_statements();
-        self.check.end_function(function, statements.unwrap_or_default());
+        let (statements, end) = self.body();
+        self.check.end_function(function, statements.unwrap_or_default(), end);
         statements.map(drop)
     }
 

@@ -218,7 +218,9 @@ impl<'a> Parser<'_, 'a> {
             }
             Tok::LParen => match self.parenthesized_function_name() {
                 Some(call) => call,
-                None => self.parenthesized(Self::expression),
+                None => self
+                    .parenthesized(Self::expression)
+                    .inspect(|&inner| self.last_in_parentheses = Some(inner)),
             },
             Tok::Char => {
                 self.take();
@@ -344,8 +346,8 @@ impl<'a> Parser<'_, 'a> {
             });
         }
         self.check.begin_closure(result, &params, loc);
-        let statements = self.braced_statements();
-        let closure = self.check.end_closure(statements.unwrap_or_default(), loc);
+        let (statements, end) = self.body();
+        let closure = self.check.end_closure(statements.unwrap_or_default(), loc, end);
         statements.and(closure)
     }
 }

@@ -12,6 +12,7 @@ use crate::session::Result;
 use crate::source::Loc;
 use crate::token::{Symbol, Tok};
 use crate::types::{BitRange, Kind, Record, Type};
+use crate::warning::Warning;
 
 /// An object, or a member or element of one.
 #[derive(Clone, Copy)]
@@ -125,7 +126,11 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn surplus_entry(&mut self) -> Result<()> {
-        self.check.session.warning(self.loc(), "the initializer has too many elements");
+        self.check.session.warning(
+            Warning::ExcessInitializers,
+            self.loc(),
+            "the initializer has too many elements",
+        );
         if !self.eat(Tok::LBrace) {
             return self.assignment().map(drop);
         }
@@ -150,7 +155,11 @@ impl<'a> Parser<'_, 'a> {
                 let whole = string.length.unwrap_or(0);
                 length = array.length.unwrap_or(whole).min(whole);
                 if length + 1 < whole {
-                    self.check.session.warning(value.loc, "the string is too long for its array");
+                    self.check.session.warning(
+                        Warning::ExcessInitializers,
+                        value.loc,
+                        "the string is too long for its array",
+                    );
                 }
                 let element = value.ty.innermost();
                 let cut = self.check.array_of(element, Some(length), value.loc)?;

@@ -19,7 +19,7 @@ use oxcl_ir::Unroll;
 
 pub use self::attribute::is_known_attribute;
 pub use self::compiler_builtin::is_compiler_builtin;
-use crate::ast::{Stmt, Unit};
+use crate::ast::{ExprRef, Stmt, Unit};
 use crate::check::Checker;
 use crate::limits;
 use crate::preprocess::{Pragma, Preprocessed};
@@ -35,6 +35,9 @@ struct Parser<'s, 'a> {
     /// Those not yet carried out.
     pragmas: &'s [Pragma<'a>],
     depth: u32,
+    /// How often tokens have been skipped after an error.
+    gaps: u32,
+    last_in_parentheses: Option<ExprRef<'a>>,
     /// The statements of the compound statements that are open.
     statements: Vec<Stmt<'a>>,
     /// What the next statement should do, if it is a loop.
@@ -51,6 +54,8 @@ pub fn parse<'a>(session: &mut Session<'a>, input: &Preprocessed<'a>) -> Unit<'a
         at: 0,
         pragmas: &input.pragmas,
         depth: 0,
+        gaps: 0,
+        last_in_parentheses: None,
         statements: Vec::new(),
         unroll: None,
         pack: None,
@@ -199,7 +204,7 @@ impl<'a> Parser<'_, 'a> {
     /// After an error, moves past the statement or declaration that began at `start`.
     fn skip_statement(&mut self, start: usize) {
         let (failed_at, mut braces) = (self.at, 0usize);
-        self.at = start;
+        (self.at, self.gaps) = (start, self.gaps + 1);
         while !self.is_at_end() && (braces > 0 || self.kind() != Tok::RBrace) {
             let kind = self.take().kind;
             braces = braces + usize::from(kind == Tok::LBrace) - usize::from(kind == Tok::RBrace);

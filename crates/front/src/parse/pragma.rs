@@ -6,6 +6,7 @@ use oxcl_target::{Capabilities, Capability};
 use super::Parser;
 use crate::session::Result;
 use crate::token::Tok;
+use crate::warning::Warning;
 
 impl Parser<'_, '_> {
     /// Carries out those that come before the next token.
@@ -78,9 +79,11 @@ impl Parser<'_, '_> {
         } else if self.eat_words(&["enable"]) && name != "all" {
             match known.is_some_and(|extension| self.check.has(extension)) {
                 true => self.check.enabled = self.check.enabled.with(named),
-                false => {
-                    self.check.session.warning(loc, format!("the target does not have {name}"))
-                }
+                false => self.check.session.warning(
+                    Warning::IgnoredPragmas,
+                    loc,
+                    format!("the target does not have {name}"),
+                ),
             }
         }
     }

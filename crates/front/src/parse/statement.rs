@@ -3,11 +3,13 @@
 use super::Parser;
 use super::attribute::Attributes;
 use crate::arith::Arith;
-use crate::ast::{ExprRef, Label, Loop, Stmt};
+use crate::ast::{ExprKind, ExprRef, Label, Loop, Stmt};
 use crate::check::Binding;
 use crate::limits::with_stack;
 use crate::session::Result;
+use crate::source::Loc;
 use crate::token::{Keyword, Tok};
+use crate::warning::Warning;
 
 impl<'a> Parser<'_, 'a> {
     /// `{ (declaration | statement)* }`, in the caller's scope.
@@ -28,6 +30,14 @@ impl<'a> Parser<'_, 'a> {
         self.carry_out_pragmas();
         (self.check.contracts, self.unroll) = (contracts, None);
         self.closing_brace(open).and(statements)
+    }
+
+    /// The statements of a function, and its closing brace if none of them had an error.
+    pub(super) fn body(&mut self) -> (Result<&'a [Stmt<'a>]>, Option<Loc>) {
+        let before = self.gaps;
+        let statements = self.braced_statements();
+        let is_whole = statements.is_ok() && before == self.gaps;
+        (statements, is_whole.then(|| self.tokens[self.at - 1].loc))
     }
 
     /// The statements that `rule` adds.
@@ -161,6 +171,7 @@ impl<'a> Parser<'_, 'a> {
         let open = self.at;
         match self.parenthesized(rule) {
             Err(_) if self.tokens[open].kind == Tok::LParen => {
+                self.gaps += 1;
                 self.skip_parentheses(open).map(|()| None)
             }
             result => result.map(Some),
@@ -177,13 +188,34 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn condition(&mut self) -> Result<ExprRef<'a>> {
-        self.controlling(|this, value| this.check.condition(value))
+        self.controlling(Self::tested)
+    }
+
+    fn tested(&mut self, value: ExprRef<'a>) -> Result<ExprRef<'a>> {
+        let is_meant = self.last_in_parentheses.is_some_and(|last| std::ptr::eq(last, value));
+        if matches!(value.kind, ExprKind::Assign(..)) && !is_meant {
+            let session = &mut self.check.session;
+            session.warning(Warning::Parentheses, value.loc, "the condition is an assignment");
+            session.note(Loc::default(), "write '==' to compare, or add parentheses to assign");
+        }
+        self.check.condition(value)
     }
 
     /// `if ( expression ) statement (else statement)?`
     fn if_statement(&mut self) -> Result<Stmt<'a>> {
         self.take();
-        let (condition, then) = (self.condition()?, self.substatement()?);
+        let condition = self.condition()?;
+        // A macro that expands to nothing leaves room before the semicolon.
+        let touching = Loc::at(self.tokens[self.at - 1].loc.offset + 1);
+        let is_empty = self.kind() == Tok::Semi && self.loc() == touching;
+        if is_empty && self.peek_ahead(1).kind != Tok::Keyword(Keyword::Else) {
+            self.check.session.warning(
+                Warning::EmptyBody,
+                touching,
+                "this ';' is the whole body of the 'if'",
+            );
+        }
+        let then = self.substatement()?;
         let otherwise = match self.eat_keyword(Keyword::Else) {
             // Generated code has chains of thousands, which are not nesting to their author.
             true if self.kind() == Tok::Keyword(Keyword::If) => {
@@ -244,7 +276,7 @@ impl<'a> Parser<'_, 'a> {
             this.expect(Tok::Semi)
         })?;
         let condition = self.expression_before(Tok::Semi)?;
-        let condition = condition.map(|value| self.check.condition(value)).transpose()?;
+        let condition = condition.map(|value| self.tested(value)).transpose()?;
         self.expect(Tok::Semi)?;
         Ok((before, condition, self.expression_before(Tok::RParen)?))
     }

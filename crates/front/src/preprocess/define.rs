@@ -8,6 +8,7 @@ use crate::options::MacroOption;
 use crate::session::Result;
 use crate::source::Loc;
 use crate::token::{Symbol, Tok, Token, parenthesized_length};
+use crate::warning::Warning;
 
 #[derive(Default)]
 pub struct Macro<'a> {
@@ -59,7 +60,11 @@ impl<'a> Preprocessor<'_, 'a> {
         if let Some(old) = self.definition(name.symbol)
             && !is_same_definition(old, &new)
         {
-            self.session.warning(name.loc, format!("macro '{}' is redefined", self.word(name)));
+            self.session.warning(
+                Warning::MacroRedefined,
+                name.loc,
+                format!("macro '{}' is redefined", self.word(name)),
+            );
             if old.loc != Loc::default() {
                 self.session.note(old.loc, "the previous definition is here");
             }

@@ -5,6 +5,7 @@ use crate::literal;
 use crate::session::{Result, printable};
 use crate::source::Loc;
 use crate::token::{Symbol, Tok, Token};
+use crate::warning::Warning;
 
 /// An `#if` whose `#endif` has not been met.
 pub struct Conditional {
@@ -54,7 +55,7 @@ impl<'a> Preprocessor<'_, 'a> {
                 let message = format!("#{word} {text}");
                 match word {
                     "error" => return Err(self.session.error(name.loc, message)),
-                    _ => self.session.warning(name.loc, message),
+                    _ => self.session.warning(Warning::Directive, name.loc, message),
                 }
             }
             "line" => {
@@ -172,6 +173,24 @@ impl<'a> Preprocessor<'_, 'a> {
         }
     }
 
+    /// `push`, `pop`, or `(ignored | warning | error) "-Wname"`
+    fn diagnostic_pragma(&mut self, action: &str, option: &[Token], loc: Loc) {
+        let mut warnings = self.session.warnings_at(loc);
+        let quoted = option.first().map_or("", |option| self.session.symbols.name(option.symbol));
+        match (action, quoted.trim_matches('"').strip_prefix("-W")) {
+            ("push", _) => self.pushed_warnings.push(warnings),
+            ("pop", _) => warnings = self.pushed_warnings.pop().unwrap_or(warnings),
+            ("ignored", Some(name)) => _ = warnings.apply(&format!("-Wno-{name}")),
+            ("error", Some(name)) => _ = warnings.apply(&format!("-Werror={name}")),
+            ("warning", Some(name)) => {
+                warnings.apply(&format!("-W{name}"));
+                warnings.apply(&format!("-Wno-error={name}"));
+            }
+            _ => {}
+        }
+        self.session.choose_warnings(loc, warnings);
+    }
+
     /// Carries out a pragma that concerns the preprocessor, and passes on any other.
     fn pragma(&mut self, words: &[Token], loc: Loc) {
         let Some(&first) = words.first() else { return };
@@ -187,6 +206,11 @@ impl<'a> Preprocessor<'_, 'a> {
                 } else if let Some(saved) = stack.pop() {
                     self.set_definition(name, saved);
                 }
+            }
+            ("clang" | "GCC", &[_, word, action, ref option @ ..])
+                if self.word(word) == "diagnostic" =>
+            {
+                self.diagnostic_pragma(self.word(action), option, loc);
             }
             (word, _) => {
                 let mut tokens = vec![first];

@@ -131,8 +131,8 @@ impl<'a> Preprocessor<'_, 'a> {
         self.fits(text.clean.len(), loc)?;
         self.file.lexer.skip_line(self.session);
         let lexer = Lexer::new(text.clean, self.session.sources.add_file(name, text, loc));
-        let opened = OpenFile { lexer, path, conditionals: Vec::new() };
-        self.includers.push(std::mem::replace(&mut self.file, opened));
+        let includer = self.go_on_in(OpenFile { lexer, path, conditionals: Vec::new() });
+        self.includers.push(includer);
         Ok(())
     }
 

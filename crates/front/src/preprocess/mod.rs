@@ -27,6 +27,7 @@ use crate::options::Source;
 use crate::session::Session;
 use crate::source::Loc;
 use crate::token::{Keyword, Symbol, Tok, Token};
+use crate::warning::Warnings;
 
 /// The words after `#pragma`, which end with [`Tok::End`].
 #[derive(Clone, Copy)]
@@ -56,6 +57,7 @@ struct Preprocessor<'s, 'a> {
     /// Indexed by symbol.
     macros: Vec<MacroState<'a>>,
     pushed_macros: FxHashMap<Symbol, Vec<Option<&'a Macro<'a>>>>,
+    pushed_warnings: Vec<Warnings>,
     pending: Vec<Token>,
     spare_buffers: Vec<Vec<Token>>,
     pragmas: Vec<&'a [Token]>,
@@ -79,6 +81,7 @@ pub fn run<'a>(session: &mut Session<'a>, source: Source<'a>) -> Preprocessed<'a
         includes: Includes::default(),
         macros: Vec::new(),
         pushed_macros: FxHashMap::default(),
+        pushed_warnings: Vec::new(),
         pending: Vec::new(),
         spare_buffers: Vec::new(),
         pragmas: Vec::new(),
@@ -163,7 +166,16 @@ impl<'a> Preprocessor<'_, 'a> {
         for open in std::mem::take(&mut self.file.conditionals) {
             self.session.error(open.loc, "unterminated conditional directive");
         }
-        self.includers.pop().map(|includer| self.file = includer).is_some()
+        let Some(includer) = self.includers.pop() else { return false };
+        self.go_on_in(includer);
+        true
+    }
+
+    /// Returns the file that was being read.
+    fn go_on_in(&mut self, file: OpenFile<'a>) -> OpenFile<'a> {
+        let warnings = self.session.warnings_at(self.file.lexer.loc());
+        self.session.choose_warnings(file.lexer.loc(), warnings);
+        std::mem::replace(&mut self.file, file)
     }
 
     /// The tokens of `text`, all placed at `loc`.
