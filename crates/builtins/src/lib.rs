@@ -24,6 +24,7 @@ use oxcl_ir::{EntityRef, FunctionId, Module, Op, Rewrite, Signature};
 use oxcl_target::Target;
 
 use call::{Call, Lowered, Shared};
+pub use direct::collective_scratch;
 pub use enqueue::outline_enqueued_blocks;
 
 #[derive(Clone, Debug, thiserror::Error)]

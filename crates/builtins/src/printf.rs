@@ -114,7 +114,7 @@ fn claim(call: &mut Call, size: Value, done: Block) -> Value {
     let used = call.offset(layout, header, offset_of!(Header, used) as i64);
     // Looking first keeps endless output from wrapping the count.
     let so_far = call.inst(atomic(AtomicOp::Load), Type::I32, &[used]);
-    let has_room = call.compare(Predicate::ULt, so_far, capacity);
+    let has_room = call.compare(Predicate::ULe, so_far, capacity);
     continue_if(call, has_room);
     let start = call.inst(atomic(AtomicOp::Add), Type::I32, &[used, size]);
     let starts_inside = call.compare(Predicate::ULt, start, capacity);

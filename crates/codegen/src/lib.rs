@@ -15,7 +15,7 @@ mod translate;
 
 use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
 
-pub use llvm::{Format, Job, Listings, Machine, Mend, Output};
+pub use llvm::{Format, Job, Listings, Machine, Mend, Output, stack_bytes};
 pub use text::{Body, Kind, Label, Quoted, Ty, Val};
 
 #[derive(Debug, thiserror::Error)]

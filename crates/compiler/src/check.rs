@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::summary::uses_of;
 use crate::trace::Trace;
-use crate::{Error, KernelSummary, Program, Specialization, Uses, amd};
+use crate::{Error, KernelSummary, Program, Specialization, Uses, amd, nvidia};
 
 /// Everything that a kernel reaches is defined.
 pub fn symbols(module: &Module) -> Result<(), Error> {
@@ -138,10 +138,13 @@ pub fn kernel(kernel: &KernelSummary, target: &Target) -> Result<(), Error> {
     }
     let limits = &target.limits;
     let sizes = kernel.parameters.iter().map(|parameter| parameter.kind.size_and_align().0);
+    let padded_limit =
+        if target.family() == Family::Nvidia { nvidia::PARAMETER_ROOM } else { u64::MAX };
     let demands = [
         ("bytes of local memory", kernel.local_bytes, limits.local_memory),
         ("bytes of private memory", kernel.private_bytes, limits.private_memory),
         ("bytes of arguments", sizes.fold(0, u64::saturating_add), limits.parameter_size.into()),
+        ("bytes of arguments with their padding", nvidia::parameter_bytes(kernel), padded_limit),
     ];
     let refuse = |need| Err(Error::program(format!("kernel '{}' needs {need}", kernel.name)));
     if let Some((what, need, limit)) = demands.into_iter().find(|(_, need, limit)| need > limit) {

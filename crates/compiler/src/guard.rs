@@ -5,9 +5,6 @@ use std::{ptr, thread};
 
 use crate::Error;
 
-/// Untouched stack costs only address space.
-const STACK_BYTES: usize = 256 << 20;
-
 unsafe extern "C" {
     fn fesetenv(environment: *const c_void) -> c_int;
 }
@@ -21,7 +18,9 @@ pub fn guarded<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Resul
         work()
     };
     thread::scope(|scope| {
-        let builder = thread::Builder::new().name("oxcl-compile".into()).stack_size(STACK_BYTES);
+        let builder = thread::Builder::new()
+            .name("oxcl-compile".into())
+            .stack_size(oxcl_codegen::stack_bytes());
         let thread = builder
             .spawn_scoped(scope, work)
             .map_err(|error| Error::Internal(error.to_string()))?;

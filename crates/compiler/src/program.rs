@@ -56,7 +56,7 @@ impl Executable {
         let globals =
             Some(oxcl_passes::lower_globals(&mut module)).filter(|block| block.extent.size > 0);
         let functions: Vec<_> = module.kernels().collect();
-        let kernels = summary::summarize(&module, &functions);
+        let kernels = summary::summarize(&module, &functions, target);
         kernels.iter().try_for_each(|kernel| check::kernel(kernel, target))?;
         Ok(Self { module, globals, kernels, visible, functions })
     }

@@ -5,6 +5,7 @@ use oxcl_ir::{
     Access, AddressSpace, Const, Extent, Function, FunctionId, GlobalId, ImageKind, Kernel, Module,
     Node, Op, Opaque, Param, Qualifiers, Query, Scalar, Scope,
 };
+use oxcl_target::{Family, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,8 +19,11 @@ pub struct KernelSummary {
     pub required_sub_group_size: Option<u32>,
     /// Whether the global size must be a multiple of the local size.
     pub uniform_groups: bool,
-    /// The local variables of the kernel and all that it calls, without its local arguments.
+    /// The local variables of the kernel and all that it calls, without its local arguments. On a GPU
+    /// it includes the scratch of work-group collectives.
     pub local_bytes: u64,
+    /// The alignment of each of those variables.
+    pub local_aligns: Vec<u32>,
     /// The arrays and structs of the deepest chain of calls, for one work-item.
     pub private_bytes: u64,
     pub uses: Uses,
@@ -78,24 +82,33 @@ impl ParameterKind {
 struct Needs {
     uses: Uses,
     locals: FxHashSet<GlobalId>,
+    has_collectives: bool,
     private_bytes: u64,
     sees_later_axes: bool,
 }
 
 /// `module` has no recursion.
-pub(crate) fn summarize(module: &Module, kernels: &[FunctionId]) -> Vec<KernelSummary> {
+pub(crate) fn summarize(
+    module: &Module,
+    kernels: &[FunctionId],
+    target: &Target,
+) -> Vec<KernelSummary> {
     let mut known = FxHashMap::default();
     kernels
         .iter()
-        .map(|&id| summary(module, &module.functions[id], needs(module, id, &mut known)))
+        .map(|&id| summary(module, &module.functions[id], needs(module, id, &mut known), target))
         .collect()
 }
 
-fn summary(module: &Module, function: &Function, needs: &Needs) -> KernelSummary {
+fn summary(module: &Module, function: &Function, needs: &Needs, target: &Target) -> KernelSummary {
     let kernel = function.kernel.clone().unwrap_or_default();
     let parameters: Vec<_> = function.params.iter().map(|param| parameter(module, param)).collect();
     let mut locals: Vec<_> =
         needs.locals.iter().map(|&global| module.globals[global].extent).collect();
+    // A CPU has no fixed amount of local memory to take it from.
+    if needs.has_collectives && target.family() != Family::Cpu {
+        locals.push(oxcl_builtins::collective_scratch(target));
+    }
     locals.sort_by_key(|extent| std::cmp::Reverse(extent.align));
     let has_local_argument =
         parameters.iter().any(|it| it.kind == ParameterKind::Pointer(AddressSpace::Local));
@@ -115,6 +128,7 @@ fn summary(module: &Module, function: &Function, needs: &Needs) -> KernelSummary
         required_sub_group_size: kernel.required_sub_group_size,
         uniform_groups: kernel.uniform_groups,
         local_bytes: locals.iter().fold(0, |total, extent| total.saturating_add(extent.size)),
+        local_aligns: locals.iter().map(|extent| extent.align).collect(),
         private_bytes: needs.private_bytes,
         uses,
         sees_later_axes: needs.sees_later_axes,
@@ -161,10 +175,12 @@ fn needs<'a>(
         for inst in function.insts() {
             total.uses |= uses_of(&function[inst].op);
             total.sees_later_axes |= sees_later_axes(function, &function[inst]);
+            total.has_collectives |= is_collective(&function[inst].op);
             if let Op::Call(callee) = function[inst].op {
                 let callee = needs(module, callee, known);
                 total.uses |= callee.uses;
                 total.sees_later_axes |= callee.sees_later_axes;
+                total.has_collectives |= callee.has_collectives;
                 total.locals.extend(&callee.locals);
                 total.private_bytes = total.private_bytes.max(callee.private_bytes);
             }
@@ -183,6 +199,10 @@ fn needs<'a>(
         known.insert(id, total);
     }
     &known[&id]
+}
+
+fn is_collective(op: &Op) -> bool {
+    matches!(op, Op::Builtin(it) if it.name.starts_with("work_group_") && &*it.name != "work_group_barrier")
 }
 
 fn sees_later_axes(function: &Function, node: &Node) -> bool {

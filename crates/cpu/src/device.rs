@@ -8,11 +8,12 @@ use oxcl_abi::SCRATCH_ALIGN;
 use oxcl_compiler::Program;
 use oxcl_runtime::cl::*;
 use oxcl_runtime::device::{
-    Allocation, Device, DeviceProgram, Operation, Placement, Properties, Stream,
+    Allocation, Device, DeviceProgram, Operation, Owner, Placement, Properties, Stream,
 };
 use oxcl_runtime::{Result, error};
 use oxcl_target::{CpuLevel, Target};
 
+use crate::cgroup::Cgroups;
 use crate::host::{self, Processor};
 use crate::memory::Memory;
 use crate::pool::Pool;
@@ -46,25 +47,33 @@ impl CpuDevice {
         if let Some(wanted) = options.level.filter(|&wanted| wanted != level) {
             tracing::warn!("this machine cannot run {wanted} code, so the CPU device uses {level}");
         }
-        let cpus = host::allowed_cpus();
-        let pool =
-            Arc::new(Pool::new(options.threads.unwrap_or_else(host::parallelism), cpus.clone()));
+        let (cpus, cgroups) = (host::allowed_cpus(), Cgroups::of_process());
+        let threads = cpus.len().min(cgroups.cpu_limit().unwrap_or(usize::MAX));
+        let memory = host::physical_memory().min(cgroups.memory_limit().unwrap_or(u64::MAX));
+        let pool = Arc::new(Pool::new(options.threads.unwrap_or(threads), cpus.clone()));
         let units: Vec<_> = cpus.into_iter().cycle().take(pool.threads()).collect();
         let target = Target::cpu(level);
         let log = options.sanitize.map(Log);
-        Self { level, properties: properties(&target, level, &units), target, units, pool, log }
+        Self {
+            level,
+            properties: properties(&target, level, &units, memory),
+            target,
+            units,
+            pool,
+            log,
+        }
     }
 }
 
-fn properties(target: &Target, level: CpuLevel, units: &[usize]) -> Properties {
+fn properties(target: &Target, level: CpuLevel, units: &[usize], memory: u64) -> Properties {
     let processor = Processor::describe(units[0]);
-    let name = format!("{} ({level})", processor.name);
-    let memory = host::memory_size();
     let is_known = |&(_, cache_level): &(_, _)| host::domain_name(units[0], cache_level).is_some();
     let domains = host::DOMAINS.into_iter().filter(is_known).fold(0, |all, (bit, _)| all | bit);
     Properties {
-        uuid: std::array::from_fn(|index| blake3::hash(name.as_bytes()).as_bytes()[index]),
-        name,
+        uuid: std::array::from_fn(|index| {
+            blake3::hash(processor.name.as_bytes()).as_bytes()[index]
+        }),
+        name: format!("{} ({level})", processor.name),
         kind: CL_DEVICE_TYPE_CPU,
         vendor_id: processor.vendor_id,
         compute_units: units.len() as u32,
@@ -100,8 +109,8 @@ impl Device for CpuDevice {
         self.log.is_some()
     }
 
-    fn allocate(&self, size: usize, _: Placement) -> Result<Box<dyn Allocation>> {
-        let memory = Memory::new(size).map_err(|cause| {
+    fn allocate(&self, size: usize, _: Placement, owner: Owner) -> Result<Box<dyn Allocation>> {
+        let memory = Memory::new(size, owner).map_err(|cause| {
             error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "cannot allocate {size} bytes: {cause}")
         })?;
         Ok(if self.log.is_some() { Box::new(Tracked::new(memory, size)) } else { Box::new(memory) })

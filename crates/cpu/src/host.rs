@@ -1,6 +1,6 @@
 //! What Linux says about the machine.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::sync::LazyLock;
@@ -18,20 +18,26 @@ pub const DOMAINS: [(cl_device_affinity_domain, Option<u64>); 5] = [
     (CL_DEVICE_AFFINITY_DOMAIN_L1_CACHE, Some(1)),
 ];
 
-/// The CPUs in the process's affinity mask. Never empty.
+/// The CPUs that some thread of the process may run on, so that one pinned thread does not speak
+/// for all. Never empty.
 pub fn allowed_cpus() -> Vec<usize> {
-    // SAFETY: all zeros is the empty set, and the calls stay inside it.
-    let cpus: Vec<_> = unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sched_getaffinity(libc::getpid(), size_of::<libc::cpu_set_t>(), &raw mut set);
-        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
-    };
-    if cpus.is_empty() { (0..parallelism()).collect() } else { cpus }
+    let tasks = fs::read_dir("/proc/self/task").into_iter().flatten();
+    let threads = tasks.filter_map(|task| task.ok()?.file_name().to_str()?.parse().ok());
+    let cpus: BTreeSet<_> = threads.chain([0]).flat_map(affinity).collect();
+    if cpus.is_empty() {
+        return (0..std::thread::available_parallelism().map_or(1, usize::from)).collect();
+    }
+    cpus.into_iter().collect()
 }
 
-/// How many threads the affinity mask and the cgroup's quota let run at once.
-pub fn parallelism() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+/// None if the thread is gone.
+fn affinity(thread: libc::pid_t) -> Vec<usize> {
+    // SAFETY: all zeros is the empty set, and the calls stay inside it.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sched_getaffinity(thread, size_of::<libc::cpu_set_t>(), &raw mut set);
+        (0..libc::CPU_SETSIZE as usize).filter(|&cpu| libc::CPU_ISSET(cpu, &set)).collect()
+    }
 }
 
 /// Keeps the calling thread on `cpus`, and out of the application's asynchronous signals.
@@ -60,12 +66,10 @@ fn cpu_file(cpu: usize, name: &str) -> Option<String> {
     read(&format!("/sys/devices/system/cpu/cpu{cpu}/{name}"))
 }
 
-/// Physical memory, or the cgroup's limit if that is less.
-pub fn memory_size() -> u64 {
+pub fn physical_memory() -> u64 {
     // SAFETY: `sysconf` has no preconditions.
-    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64 * page_size() as u64;
-    let limit = read("/sys/fs/cgroup/memory.max").and_then(|limit| limit.parse().ok());
-    limit.map_or(physical, |limit: u64| limit.min(physical))
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    pages as u64 * page_size() as u64
 }
 
 pub struct Processor {

@@ -23,7 +23,7 @@ use crate::{enqueue, printf, workspace};
 pub struct Context<'a> {
     pub pool: &'a Pool,
     pub loaded: &'a Loaded,
-    printf_buffer: u64,
+    output: Option<&'a printf::Buffer<'a>>,
 }
 
 /// Runs a kernel and all that it enqueues, and prints their output.
@@ -37,9 +37,8 @@ pub unsafe fn from_host(pool: &Pool, kernel: &CpuKernel, launch: &Launch<'_>) ->
     let enqueues = uses.contains(Uses::ENQUEUE);
     let prints = uses.contains(Uses::PRINTF)
         || enqueues && summaries.iter().any(|block| block.uses.contains(Uses::PRINTF));
-    let output = prints.then(printf::Buffer::new).transpose()?;
-    let printf_buffer = output.as_ref().map_or(0, printf::Buffer::address);
-    let context = Context { pool, loaded: &kernel.loaded, printf_buffer };
+    let output = prints.then(|| printf::Buffer::new(&summaries[kernel.index].name)).transpose()?;
+    let context = Context { pool, loaded: &kernel.loaded, output: output.as_ref() };
     // SAFETY: the caller vouches for the arguments.
     unsafe {
         match enqueues {
@@ -95,7 +94,7 @@ impl Context<'_> {
         let own_scratch = whole.code.scratch_bytes.max(short.code.scratch_bytes);
         let (block, scratch_size) = argument_block(&kernel.layout, arguments, own_scratch);
         let first = Group {
-            printf_buffer: self.printf_buffer,
+            printf_buffer: self.output.map_or(0, printf::Buffer::address),
             globals: self.loaded.globals(),
             device_queue,
             scratch_bytes: scratch_size as u64,
@@ -109,6 +108,7 @@ impl Context<'_> {
             short: short.code.entry,
             scratch_size,
             copies: copies.unwrap_or_default(),
+            output: self.output,
             flush_denormals: self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO),
         };
 
@@ -186,7 +186,7 @@ fn argument_block(
 
 /// The groups of a launch, numbered with x fastest. Running them is safe if the code is right for the
 /// launch, and the addresses in the block are valid.
-struct Groups {
+struct Groups<'a> {
     first: Group,
     count: usize,
     block: Block,
@@ -196,10 +196,11 @@ struct Groups {
     scratch_size: usize,
     /// They lie after the scratch.
     copies: Vec<OwnCopy>,
+    output: Option<&'a printf::Buffer<'a>>,
     flush_denormals: bool,
 }
 
-impl Groups {
+impl Groups<'_> {
     /// Gives the time that it would have taken one thread, if that is known.
     unsafe fn run_on(
         &self,
@@ -293,6 +294,10 @@ impl Groups {
         let is_whole = (0..3).all(|axis| group.local_size[axis] == self.first.local_size[axis]);
         let entry = if is_whole { self.whole } else { self.short };
         // SAFETY: the caller vouches for the launch and the scratch.
-        unsafe { entry(block.as_ptr().cast(), group, scratch) };
+        let run = || unsafe { entry(block.as_ptr().cast(), group, scratch) };
+        match self.output {
+            Some(output) => output.with_room(run),
+            None => run(),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The CPU device: memory, code loading, and launches on a pool of threads.
 
+mod cgroup;
 mod device;
 mod enqueue;
 mod host;

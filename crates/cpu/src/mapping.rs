@@ -1,7 +1,9 @@
 //! Anonymous memory straight from the kernel.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
 use std::ptr::{self, NonNull};
 
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -65,6 +67,32 @@ impl Mapping {
         match unsafe { libc::mprotect(self.start().add(bytes.start).cast(), bytes.len(), access) } {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Makes the pages executable, and no longer writable.
+    pub fn seal_as_code(&mut self) -> io::Result<()> {
+        const CODE: libc::c_int = libc::PROT_READ | libc::PROT_EXEC;
+        if self.protect(0..self.size, CODE).is_ok() {
+            return Ok(());
+        }
+        // A hardened process may not run memory that it could write, but may map a file.
+        // SAFETY: the name is a C string, and the new descriptor has no other owner.
+        let mut file = match unsafe { libc::memfd_create(c"oxcl-code".as_ptr(), libc::MFD_CLOEXEC) }
+        {
+            -1 => return Err(io::Error::last_os_error()),
+            // SAFETY: as above.
+            descriptor => unsafe { File::from_raw_fd(descriptor) },
+        };
+        // SAFETY: the pages are ours and readable.
+        file.write_all(unsafe { std::slice::from_raw_parts(self.start(), self.size) })?;
+        let flags = libc::MAP_PRIVATE | libc::MAP_FIXED;
+        // SAFETY: this replaces only our own pages, with the same bytes.
+        match unsafe {
+            libc::mmap(self.start().cast(), self.size, CODE, flags, file.as_raw_fd(), 0)
+        } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            _ => Ok(()),
         }
     }
 }

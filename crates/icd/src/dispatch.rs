@@ -1,7 +1,9 @@
-//! The dispatch table, and the same functions by name.
+//! The dispatch table, and the functions of extensions by name.
+//!
+//! This is version 1.0 of `cl_khr_icd`, which every loader takes. Under version 2.0, ocl-icd 2.3.3
+//! hands a driver the address of a table, and then moves that table when it meets another platform.
 
 use std::ffi::c_void;
-use std::sync::LazyLock;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::cl_int;
@@ -20,26 +22,15 @@ use crate::program::*;
 use crate::queue::*;
 use crate::sampler::*;
 use crate::svm::*;
-
-/// `CL_ICD2_TAG_KHR`: in two slots that loaders never call, it announces `cl_khr_icd` 2.0.
-const ICD2_TAG: usize = 0x4f50_454e_434c_3331;
+use crate::usm::*;
 
 macro_rules! dispatch {
     (own: [$($own:ident,)*] shared: [$($slot:ident = $function:expr,)*] refused: [$($refused:ident,)*]) => {
-        const FUNCTIONS: cl_icd_dispatch = cl_icd_dispatch {
+        pub static TABLE: cl_icd_dispatch = cl_icd_dispatch {
             $($own: Some($own),)*
             $($slot: Some($function),)*
             $($refused: Some(Refusal::FUNCTION),)*
         };
-
-        /// What a loader of `cl_khr_icd` 2.0 fills its own table from.
-        pub fn core_function(name: &str) -> Option<*mut c_void> {
-            match name {
-                $(stringify!($own) => Some($own as *mut c_void),)*
-                $(stringify!($slot) => Some($function as *mut c_void),)*
-                _ => None,
-            }
-        }
     };
 }
 
@@ -112,32 +103,32 @@ dispatch! {
     ]
 }
 
-pub fn table() -> &'static cl_icd_dispatch {
-    static TABLE: LazyLock<cl_icd_dispatch> = LazyLock::new(|| {
-        let mut table = FUNCTIONS;
-        // SAFETY: each slot is one word, for which any value but 0 will do until it is called.
-        unsafe {
-            (&raw mut table.clGetPlatformIDs).cast::<usize>().write(ICD2_TAG);
-            (&raw mut table.clUnloadCompiler).cast::<usize>().write(ICD2_TAG);
+macro_rules! by_name {
+    ($name:expr; [$($own:ident,)*] aliases: $($alias:ident = $function:expr,)*) => {
+        match $name {
+            $(stringify!($own) => Some($own as *mut c_void),)*
+            $(stringify!($alias) => Some($function as *mut c_void),)*
+            _ => None,
         }
-        table
-    });
-    &TABLE
+    };
 }
 
 pub fn extension_function(name: &str) -> Option<*mut c_void> {
-    match name {
-        "clIcdGetPlatformIDsKHR" => core_function("clGetPlatformIDs"),
-        "clIcdGetFunctionAddressForPlatformKHR" => {
-            Some(clIcdGetFunctionAddressForPlatformKHR as *mut c_void)
-        }
-        "clIcdSetPlatformDispatchDataKHR" => Some(clIcdSetPlatformDispatchDataKHR as *mut c_void),
-        "clCreateSubDevicesEXT" | "clRetainDeviceEXT" | "clReleaseDeviceEXT" => core_function(name),
-        "clCreateCommandQueueWithPropertiesKHR"
-        | "clCreateProgramWithILKHR"
-        | "clGetKernelSubGroupInfoKHR"
-        | "clGetKernelSuggestedLocalWorkSizeKHR" => core_function(name.strip_suffix("KHR")?),
-        _ => None,
+    by_name! {
+        name;
+        [clCreateSubDevicesEXT, clSetKernelArgDevicePointerEXT,
+        clHostMemAllocINTEL, clDeviceMemAllocINTEL, clSharedMemAllocINTEL, clMemFreeINTEL,
+        clMemBlockingFreeINTEL, clGetMemAllocInfoINTEL, clSetKernelArgMemPointerINTEL,
+        clEnqueueMemFillINTEL, clEnqueueMemsetINTEL, clEnqueueMemcpyINTEL, clEnqueueMigrateMemINTEL,
+        clEnqueueMemAdviseINTEL,]
+        aliases:
+        clIcdGetPlatformIDsKHR = clGetPlatformIDs,
+        clRetainDeviceEXT = clRetainDevice,
+        clReleaseDeviceEXT = clReleaseDevice,
+        clCreateCommandQueueWithPropertiesKHR = clCreateCommandQueueWithProperties,
+        clCreateProgramWithILKHR = clCreateProgramWithIL,
+        clGetKernelSubGroupInfoKHR = clGetKernelSubGroupInfo,
+        clGetKernelSuggestedLocalWorkSizeKHR = clGetKernelSuggestedLocalWorkSize,
     }
 }
 

@@ -12,9 +12,6 @@ use oxcl_runtime::{Header, Object, Result};
 use crate::call::{list, status};
 use crate::dispatch;
 
-/// What a loader of `cl_khr_icd` 2.0 wants in the second word of every object.
-pub static LOADER_DATA: AtomicUsize = AtomicUsize::new(0);
-
 /// The lowest and the highest handle so far. A number that is passed by mistake for a handle is
 /// unlikely to lie between them, and so is refused without being followed.
 static LOWEST: AtomicUsize = AtomicUsize::new(usize::MAX);
@@ -49,9 +46,7 @@ pub unsafe fn all<T: Object>(handles: *const *mut c_void, count: cl_uint) -> Res
 
 /// The handle of an object that lives as long as the process.
 pub fn lend<T: Object>(object: &Arc<T>) -> *mut c_void {
-    let [table, data] = &object.header().loader_words;
-    table.store(std::ptr::from_ref(dispatch::table()) as usize, Relaxed);
-    data.store(LOADER_DATA.load(Relaxed), Relaxed);
+    object.header().dispatch.store(std::ptr::from_ref(&dispatch::TABLE) as usize, Relaxed);
     let handle = Arc::as_ptr(object).cast_mut();
     if !is_among_handles(handle.addr()) {
         LOWEST.fetch_min(handle.addr(), Relaxed);

@@ -5,8 +5,8 @@ use std::ffi::{c_char, c_void};
 use opencl_sys::*;
 use oxcl_runtime::info::SubGroups;
 use oxcl_runtime::{
-    AddressSpace, Kernel, KernelArgument, KernelOnDevice, ParameterKind, Program, Queue, Result,
-    Sampler, WorkSize, bail, ensure, error,
+    AddressSpace, Indirect, Kernel, KernelArgument, KernelOnDevice, ParameterKind, Program, Queue,
+    Result, Sampler, WorkSize, bail, ensure, error,
 };
 
 use crate::call::{Answer, Events, callback, create, give_all, list, required, status, text};
@@ -110,28 +110,63 @@ pub unsafe extern "C" fn clSetKernelArgSVMPointer(
     })
 }
 
+pub unsafe extern "C" fn clSetKernelArgDevicePointerEXT(
+    kernel: cl_kernel,
+    index: cl_uint,
+    address: cl_mem_device_address_ext,
+) -> cl_int {
+    status(|| {
+        let (kernel, index) = (borrow::<Kernel>(kernel)?, index as usize);
+        ensure!(
+            kernel.parameter(index)?.kind == ParameterKind::Pointer(AddressSpace::Global),
+            CL_INVALID_ARG_INDEX,
+            "{} is not a pointer to global memory",
+            kernel.describe(index)
+        );
+        kernel.set_argument(index, KernelArgument::AnyPointer(address))
+    })
+}
+
 pub unsafe extern "C" fn clSetKernelExecInfo(
     kernel: cl_kernel,
     name: cl_kernel_exec_info,
     size: usize,
     value: *const c_void,
 ) -> cl_int {
-    status(|| {
-        let kernel = borrow::<Kernel>(kernel)?;
-        match name {
-            CL_KERNEL_EXEC_INFO_SVM_PTRS if size == 0 => kernel.set_indirect_pointers(&[]),
-            CL_KERNEL_EXEC_INFO_SVM_PTRS if size.is_multiple_of(size_of::<u64>()) => {
-                kernel.set_indirect_pointers(list(value.cast(), size / size_of::<u64>())?)
-            }
-            CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
-                if required::<cl_bool>(value.cast(), "the value")? != CL_FALSE {
-                    kernel.check_system_pointers_work()?;
-                }
-            }
-            _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a setting of {size} bytes"),
+    status(|| set_exec_info(&**borrow(kernel)?, name, size, value))
+}
+
+pub unsafe fn set_exec_info(
+    kernel: &Kernel,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: *const c_void,
+) -> Result<()> {
+    let addresses = || {
+        ensure!(
+            size.is_multiple_of(size_of::<u64>()),
+            CL_INVALID_VALUE,
+            "{size} bytes are not a list of pointers"
+        );
+        if size == 0 { Ok(&[][..]) } else { list(value.cast(), size / size_of::<u64>()) }
+    };
+    let flag = || {
+        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "{size} bytes are not a boolean");
+        Ok(required::<cl_bool>(value.cast(), "the value")? != CL_FALSE)
+    };
+    kernel.set_indirect(match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS => Indirect::Svm(addresses()?),
+        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => Indirect::Usm(addresses()?),
+        CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => Indirect::Buffers(addresses()?),
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => Indirect::AnyHost(flag()?),
+        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => Indirect::AnyDevice(flag()?),
+        CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => Indirect::AnyShared(flag()?),
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
+            return if flag()? { kernel.check_system_pointers_work() } else { Ok(()) };
         }
-        Ok(())
-    })
+        _ => bail!(CL_INVALID_VALUE, "{name:#x} is not a setting of a kernel"),
+    });
+    Ok(())
 }
 
 pub unsafe extern "C" fn clGetKernelInfo(

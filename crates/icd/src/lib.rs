@@ -29,6 +29,7 @@ mod program;
 mod queue;
 mod sampler;
 mod svm;
+mod usm;
 
 use std::ffi::{c_char, c_int, c_void};
 

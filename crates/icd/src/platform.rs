@@ -1,8 +1,6 @@
 //! The platform, and how loaders find its functions.
 
 use std::ffi::{c_char, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
 use opencl_sys::*;
@@ -77,27 +75,4 @@ pub unsafe extern "C" fn clGetExtensionFunctionAddressForPlatform(
         .and(text(name))
         .and_then(|name| dispatch::extension_function(&name))
         .unwrap_or_default()
-}
-
-pub unsafe extern "C" fn clIcdGetFunctionAddressForPlatformKHR(
-    platform: cl_platform_id,
-    name: *const c_char,
-) -> *mut c_void {
-    handle::borrow::<Platform>(platform).ok().and(text(name)).map_or(null_mut(), |name| {
-        dispatch::core_function(&name)
-            .or_else(|| dispatch::extension_function(&name))
-            .unwrap_or_default()
-    })
-}
-
-pub unsafe extern "C" fn clIcdSetPlatformDispatchDataKHR(
-    platform: cl_platform_id,
-    data: *mut c_void,
-) -> cl_int {
-    status(|| {
-        let platform = handle::borrow::<Platform>(platform)?;
-        handle::LOADER_DATA.store(data as usize, Ordering::Relaxed);
-        handle::lend(&platform);
-        Ok(())
-    })
 }

@@ -61,7 +61,7 @@ pub unsafe extern "C" fn clEnqueueSVMMemcpy(
     event: *mut cl_event,
 ) -> cl_int {
     Events(wait_count, waits, event).enqueue(queue, blocking, |queue, submission| {
-        queue.copy_svm(from as u64, to as u64, size, submission)
+        queue.copy_pointers(CL_COMMAND_SVM_MEMCPY, from as u64, to as u64, size, submission)
     })
 }
 
@@ -76,7 +76,13 @@ pub unsafe extern "C" fn clEnqueueSVMMemFill(
     event: *mut cl_event,
 ) -> cl_int {
     Events(wait_count, waits, event).enqueue(queue, CL_FALSE, |queue, submission| {
-        queue.fill_svm(address as u64, size, list(pattern.cast(), pattern_size)?, submission)
+        queue.fill_pointer(
+            CL_COMMAND_SVM_MEMFILL,
+            address as u64,
+            size,
+            list(pattern.cast(), pattern_size)?,
+            submission,
+        )
     })
 }
 

@@ -63,7 +63,10 @@ fn with_view(
         .0
         .lock();
     let descriptor = *image.descriptor;
-    if let Some(view) = views.iter_mut().find(|view| view.descriptor == descriptor) {
+    // Several GPUs may see one allocation of shared memory.
+    let is_wanted =
+        |view: &&mut View| view.descriptor == descriptor && Arc::ptr_eq(&view.on_device.gpu, gpu);
+    if let Some(view) = views.iter_mut().find(is_wanted) {
         return answer(view);
     }
     let bytes = descriptor.as_bytes();

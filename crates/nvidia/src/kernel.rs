@@ -37,6 +37,10 @@ impl GpuKernel {
         &self.loaded.program.kernels()[self.index]
     }
 
+    pub fn name(&self) -> &str {
+        &self.summary().name
+    }
+
     pub fn prints(&self) -> bool {
         self.summary().uses.contains(Uses::PRINTF)
     }
@@ -281,6 +285,18 @@ impl DeviceKernel for GpuKernel {
 
     fn sub_group_size(&self, _: [usize; 3]) -> usize {
         grid::WARP
+    }
+
+    /// Variables are aligned for wide loads and may leave address 0 free. Each argument is aligned too.
+    fn local_padding(&self, arguments: usize) -> u64 {
+        let KernelSummary { local_bytes, local_aligns, .. } = self.summary();
+        if *local_bytes == 0 && arguments == 0 {
+            return 0;
+        }
+        let gaps = local_aligns.iter().map(|&align| POINTER_ALIGN.max(align.into()));
+        let own =
+            (POINTER_ALIGN + local_bytes + gaps.sum::<u64>()).next_multiple_of(DYNAMIC_LOCAL_ALIGN);
+        own - local_bytes + arguments.saturating_sub(1) as u64 * DYNAMIC_LOCAL_ALIGN
     }
 
     fn suggest_local_size(&self, global: [usize; 3]) -> [usize; 3] {

@@ -3,6 +3,7 @@
 mod cuda;
 mod event;
 mod grid;
+mod heap;
 mod image;
 mod kernel;
 mod memory;
@@ -15,7 +16,8 @@ use std::sync::{Arc, OnceLock};
 
 use oxcl_compiler::Program;
 use oxcl_runtime::device::{
-    Allocation, Device, DeviceProgram, NvidiaAttributes, PciAddress, Placement, Properties, Stream,
+    Allocation, Device, DeviceProgram, NvidiaAttributes, Owner, PciAddress, Placement, Properties,
+    Stream,
 };
 use oxcl_runtime::{Result, bail, cl};
 use oxcl_target::{Sm, Target};
@@ -28,6 +30,8 @@ pub struct NvidiaDevice {
     target: Target,
     properties: Properties,
     textures: image::TextureLimits,
+    /// The host may touch managed memory while kernels run. Under WSL, for one, it may not.
+    has_managed_memory: bool,
     gpu: OnceLock<Arc<Gpu>>,
     starting: parking_lot::Mutex<()>,
 }
@@ -35,11 +39,15 @@ pub struct NvidiaDevice {
 /// What a device's objects share. Making it takes a while and some of the GPU's memory, so it waits until needed.
 struct Gpu {
     context: Context,
+    ordinal: c_int,
+    memory_size: u64,
     textures: image::TextureLimits,
     multiprocessors: usize,
     events: Arc<event::Events>,
-    heap: memory::Heap,
+    heap: heap::Heap,
     staging: staging::Pool,
+    /// Kept from one launch that prints to the next, with its size.
+    printf_buffer: parking_lot::Mutex<Option<(memory::DeviceMemory, usize)>>,
 }
 
 /// The usable GPUs. The error says why there is none.
@@ -72,7 +80,8 @@ impl NvidiaDevice {
         unsafe {
             cu!(api, cuDeviceGet(&mut ordinal, index))?;
             cu!(api, cuDeviceGetName(name.as_mut_ptr(), 255, ordinal))?;
-            cu!(api, cuDeviceGetUuid(&mut uuid, ordinal))?;
+            let get_uuid = api.cuDeviceGetUuid_v2.unwrap_or(api.cuDeviceGetUuid);
+            api.check("cuDeviceGetUuid", get_uuid(&mut uuid, ordinal))?;
             cu!(api, cuDeviceTotalMem_v2(&mut memory, ordinal))?;
         }
         let attribute = |attribute| {
@@ -139,6 +148,7 @@ impl NvidiaDevice {
             target,
             properties,
             textures,
+            has_managed_memory: attribute(Attribute::ConcurrentManagedAccess)? != 0,
             gpu: OnceLock::new(),
             starting: Default::default(),
         })
@@ -154,11 +164,14 @@ impl NvidiaDevice {
         let context = Context::new(self.api, self.ordinal)?;
         let gpu = Gpu {
             context,
+            ordinal: self.ordinal,
+            memory_size: self.properties.global_memory_size,
             textures: self.textures,
             multiprocessors: self.properties.compute_units as usize,
             events: event::Events::new(context)?,
-            heap: memory::Heap::default(),
+            heap: heap::Heap::new(context)?,
             staging: staging::Pool::default(),
+            printf_buffer: Default::default(),
         };
         Ok(self.gpu.get_or_init(|| Arc::new(gpu)))
     }
@@ -173,13 +186,20 @@ impl Device for NvidiaDevice {
         &self.properties
     }
 
-    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>> {
+    fn allocate(
+        &self,
+        size: usize,
+        placement: Placement,
+        owner: Owner,
+    ) -> Result<Box<dyn Allocation>> {
         let gpu = self.gpu()?;
-        Ok(match placement {
-            Placement::Host => Box::new(memory::Pinned::new(gpu.context, size)?),
-            Placement::Device => Box::new(memory::DeviceMemory::new(gpu, size)?),
-            Placement::Mirrored => Box::new(memory::DeviceMemory::mirrored(gpu, size)?),
-        })
+        Ok(Box::new(match placement {
+            Placement::Device => memory::DeviceMemory::of_owner(gpu, size, owner)?,
+            Placement::Shared if self.has_managed_memory => {
+                memory::DeviceMemory::managed(gpu, size, owner)?
+            }
+            Placement::Host | Placement::Shared => memory::DeviceMemory::pinned(gpu, size, owner)?,
+        }))
     }
 
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {

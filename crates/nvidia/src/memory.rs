@@ -1,47 +1,29 @@
-//! Memory on the device, and pinned memory on the host.
+//! The memory that kernels reach: the GPU's own, pinned memory on the host, and managed memory.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use oxcl_runtime::device::Allocation;
-use oxcl_runtime::{Result, ensure};
-use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
+use oxcl_runtime::Result;
+use oxcl_runtime::device::{Allocation, Owner};
+use oxcl_runtime::limits::CLEARED_SIZE;
+use parking_lot::RwLock;
 
 use crate::Gpu;
-use crate::cuda::{Context, HOST_ALLOC_PORTABLE, cu};
+use crate::cuda::{ATTACH_GLOBAL, Context, HOST_ALLOC_PORTABLE, cu};
+use crate::heap::Block;
 use crate::image::Views;
 
-/// The most freed memory that is kept, since the driver's own freeing waits for the whole GPU.
-const SPARE_LIMIT: usize = 256 << 20;
+/// The start of each pinned range, with its end. Every GPU sees them alike.
+static PINNED: RwLock<BTreeMap<u64, u64>> = RwLock::new(BTreeMap::new());
 
-/// What the driver makes of a host address.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HostMemory {
-    Pageable,
-    Pinned,
-    /// The host's side of shared virtual memory, which the driver would take for the device's.
-    Mirror,
-}
-
-/// The start of each range that is not plain pageable memory, with its end. Every GPU sees them alike.
-static SPECIAL: RwLock<BTreeMap<u64, (u64, HostMemory)>> = RwLock::new(BTreeMap::new());
-
-impl HostMemory {
-    pub fn at(address: u64) -> Self {
-        let special = SPECIAL.read();
-        special
-            .range(..=address)
-            .next_back()
-            .filter(|(_, (end, _))| address < *end)
-            .map_or(Self::Pageable, |(_, &(_, kind))| kind)
-    }
+pub fn is_pinned(address: u64) -> bool {
+    PINNED.read().range(..=address).next_back().is_some_and(|(_, end)| address < *end)
 }
 
 pub struct Pinned {
     context: Context,
-    address: u64,
+    pub address: u64,
 }
 
 impl Pinned {
@@ -49,142 +31,98 @@ impl Pinned {
         let (current, mut address) = (context.enter()?, 0);
         // SAFETY: the output is valid.
         unsafe { cu!(current, cuMemHostAlloc(&mut address, size.max(1), HOST_ALLOC_PORTABLE)) }?;
-        SPECIAL.write().insert(address, (address + size as u64, HostMemory::Pinned));
+        PINNED.write().insert(address, address + size as u64);
         Ok(Self { context, address })
-    }
-}
-
-impl Allocation for Pinned {
-    fn address(&self) -> u64 {
-        self.address
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        SPECIAL.write().remove(&self.address);
+        PINNED.write().remove(&self.address);
         // SAFETY: the memory is ours, and no work uses it any more.
         self.context.release(|api| unsafe { (api.cuMemFreeHost)(self.address) });
     }
 }
 
-/// A GPU's freed blocks.
-#[derive(Default)]
-pub struct Heap(Mutex<Spare>);
-
-#[derive(Default)]
-struct Spare {
-    by_size: FxHashMap<usize, Vec<u64>>,
-    bytes: usize,
-}
-
-impl Heap {
-    fn take(&self, context: Context, size: usize) -> Result<u64> {
-        let mut spare = self.0.lock();
-        if let Some(address) = spare.by_size.get_mut(&size).and_then(Vec::pop) {
-            spare.bytes -= size;
-            return Ok(address);
-        }
-        drop(spare);
-        let (current, mut address) = (context.enter()?, 0);
-        // SAFETY: the output is valid.
-        let mut allocate = || unsafe { cu!(current, cuMemAlloc_v2(&mut address, size)) };
-        allocate().or_else(|_| {
-            self.empty(context);
-            allocate()
-        })?;
-        Ok(address)
-    }
-
-    fn give(&self, context: Context, address: u64, size: usize) {
-        let mut spare = self.0.lock();
-        spare.by_size.entry(size).or_default().push(address);
-        spare.bytes += size;
-        if spare.bytes > SPARE_LIMIT {
-            drop(spare);
-            self.empty(context);
-        }
-    }
-
-    fn empty(&self, context: Context) {
-        let spare = std::mem::take(&mut *self.0.lock());
-        for address in spare.by_size.into_values().flatten() {
-            // SAFETY: the block is ours, and no work uses it any more.
-            context.release(|api| unsafe { (api.cuMemFree_v2)(address) });
-        }
-    }
-}
-
 pub struct DeviceMemory {
-    gpu: Arc<Gpu>,
-    block: u64,
-    size: usize,
-    /// The whole pages inside the block that are host memory too.
-    mirror: Option<Range<u64>>,
+    pub gpu: Arc<Gpu>,
     pub views: Views,
+    backing: Backing,
+}
+
+enum Backing {
+    Heap(Block),
+    Pinned(Pinned),
+    Managed(u64),
+}
+
+/// Whether an owner's new memory must be cleared, if it last held the data of `last`.
+fn needs_clearing(size: usize, owner: Owner, last: Option<Owner>) -> bool {
+    static FIRST: OnceLock<Owner> = OnceLock::new();
+    static HAS_OTHERS: AtomicBool = AtomicBool::new(false);
+    HAS_OTHERS.fetch_or(*FIRST.get_or_init(|| owner) != owner, Relaxed);
+    size <= CLEARED_SIZE || (last != Some(owner) && HAS_OTHERS.load(Relaxed))
 }
 
 impl DeviceMemory {
+    fn over(gpu: &Arc<Gpu>, backing: Backing) -> Self {
+        Self { gpu: gpu.clone(), views: Views::default(), backing }
+    }
+
+    /// For the driver's own use, with undefined contents.
     pub fn new(gpu: &Arc<Gpu>, size: usize) -> Result<Self> {
-        let size = size.max(1).next_multiple_of(512);
-        Ok(Self {
-            gpu: gpu.clone(),
-            block: gpu.heap.take(gpu.context, size)?,
-            size,
-            mirror: None,
-            views: Views::default(),
-        })
+        Ok(Self::over(gpu, Backing::Heap(Block { owner: None, ..gpu.heap.take(size)? })))
     }
 
-    /// The driver reserves a device allocation's addresses in the process and leaves them unmapped, so host
-    /// memory can take their place.
-    pub fn mirrored(gpu: &Arc<Gpu>, size: usize) -> Result<Self> {
-        // SAFETY: the call has no precondition.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let size = size.max(1).next_multiple_of(page);
-        let mut memory = Self::new(gpu, size + page)?;
-        let start = memory.block.next_multiple_of(page as u64);
-        let pages = start..start + size as u64;
-        // SAFETY: the pages lie inside the block, so nothing else in the process has these addresses.
-        let is_mapped = unsafe { map(&pages, libc::PROT_READ | libc::PROT_WRITE) };
-        ensure!(
-            is_mapped,
-            CL_OUT_OF_HOST_MEMORY,
-            "cannot map {size} bytes of shared virtual memory"
-        );
-        SPECIAL.write().insert(start, (pages.end, HostMemory::Mirror));
-        memory.mirror = Some(pages);
-        Ok(memory)
+    pub fn of_owner(gpu: &Arc<Gpu>, size: usize, owner: Owner) -> Result<Self> {
+        let block = gpu.heap.take(size)?;
+        if needs_clearing(size, owner, block.owner) {
+            gpu.heap.clear(block).inspect_err(|_| gpu.heap.give(block))?;
+        }
+        Ok(Self::over(gpu, Backing::Heap(Block { owner: Some(owner), ..block })))
     }
-}
 
-/// Puts fresh pages at these addresses.
-///
-/// # Safety
-///
-/// Nothing needs what is there.
-unsafe fn map(pages: &Range<u64>, protection: i32) -> bool {
-    let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: the caller's promise.
-    unsafe {
-        libc::mmap(pages.start as _, (pages.end - pages.start) as usize, protection, flags, -1, 0)
-            != libc::MAP_FAILED
+    pub fn pinned(gpu: &Arc<Gpu>, size: usize, owner: Owner) -> Result<Self> {
+        Ok(Self::over(gpu, Backing::Pinned(Pinned::new(gpu.context, size)?))
+            .cleared_by_host(size, owner))
+    }
+
+    /// The driver moves its pages to whoever touches them: the host, any GPU, or another CUDA library.
+    pub fn managed(gpu: &Arc<Gpu>, size: usize, owner: Owner) -> Result<Self> {
+        let (current, mut address) = (gpu.context.enter()?, 0);
+        // SAFETY: the output is valid.
+        unsafe { cu!(current, cuMemAllocManaged(&mut address, size.max(1), ATTACH_GLOBAL)) }?;
+        Ok(Self::over(gpu, Backing::Managed(address)).cleared_by_host(size, owner))
+    }
+
+    fn cleared_by_host(self, size: usize, owner: Owner) -> Self {
+        if needs_clearing(size, owner, None) {
+            // SAFETY: both callers pass new memory of this size that the host may touch.
+            unsafe { (self.address() as *mut u8).write_bytes(0, size) };
+        }
+        self
     }
 }
 
 impl Allocation for DeviceMemory {
     fn address(&self) -> u64 {
-        self.mirror.as_ref().map_or(self.block, |pages| pages.start)
+        match self.backing {
+            Backing::Heap(Block { address, .. })
+            | Backing::Pinned(Pinned { address, .. })
+            | Backing::Managed(address) => address,
+        }
     }
 }
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
-        if let Some(pages) = &self.mirror {
-            SPECIAL.write().remove(&pages.start);
-            // SAFETY: the application has freed the memory. This restores the driver's reservation.
-            unsafe { map(pages, libc::PROT_NONE) };
+        match self.backing {
+            Backing::Heap(block) => self.gpu.heap.give(block),
+            Backing::Pinned(_) => {}
+            Backing::Managed(address) => {
+                // SAFETY: the memory is ours, and no work uses it any more.
+                self.gpu.context.release(|api| unsafe { (api.cuMemFree_v2)(address) })
+            }
         }
-        self.gpu.heap.give(self.gpu.context, self.block, self.size);
     }
 }

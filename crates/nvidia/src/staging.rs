@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use oxcl_runtime::Result;
-use oxcl_runtime::device::{Allocation, Rows, Side, Transfer};
+use oxcl_runtime::device::{Rows, Side, Transfer};
 use parking_lot::Mutex;
 
 use crate::Gpu;
@@ -37,7 +37,7 @@ pub unsafe fn transfer(gpu: &Gpu, stream: Handle, transfer: &Transfer) -> Result
     let work = || {
         let spare = gpu.staging.0.lock().pop();
         let chunks = spare.map_or_else(|| Pinned::new(gpu.context, 2 * CHUNK), Ok)?;
-        let lane = Lane { gpu, current: gpu.context.enter()?, stream, chunks: chunks.address() };
+        let lane = Lane { gpu, current: gpu.context.enter()?, stream, chunks: chunks.address };
         // SAFETY: the pieces are parts of the caller's boxes.
         unsafe { lane.run(std::iter::from_fn(|| pieces.lock().next())) }?;
         gpu.staging.0.lock().push(chunks);

@@ -1,19 +1,21 @@
 //! A command queue's CUDA stream: copies, fills and launches.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use oxcl_abi::printf;
 use oxcl_runtime::device::{
     Allocation, Fence, Fill, Launch, Operation, Rows, Side, Stream, Transfer,
 };
-use oxcl_runtime::limits::PRINTF_BUFFER_SIZE;
+use oxcl_runtime::limits::printf_buffer_sizes;
 use oxcl_runtime::{Result, error};
 
 use crate::cuda::{self, Copy3d, CopySide, Current, Handle, cu};
 use crate::event::GpuFence;
 use crate::kernel::GpuKernel;
-use crate::memory::{DeviceMemory, HostMemory};
+use crate::memory::{DeviceMemory, is_pinned};
 use crate::{Gpu, staging};
 
 /// The driver sends this much pageable memory inside its commands, without waiting for the GPU.
@@ -22,6 +24,7 @@ const INLINE_BYTES: usize = 64 << 10;
 pub struct GpuStream {
     gpu: Arc<Gpu>,
     handle: Handle,
+    awaited_clearings: AtomicU64,
 }
 
 impl GpuStream {
@@ -29,7 +32,11 @@ impl GpuStream {
         let (current, mut handle) = (gpu.context.enter()?, Handle::default());
         // SAFETY: the output is valid.
         unsafe { cu!(current, cuStreamCreate(&mut handle, cuda::STREAM_NON_BLOCKING)) }?;
-        Ok(Self { gpu: gpu.clone(), handle })
+        Ok(Self { gpu: gpu.clone(), handle, awaited_clearings: 0.into() })
+    }
+
+    fn join_clearings(&self) -> Result<()> {
+        self.gpu.heap.join_clearings(self.handle, &self.awaited_clearings)
     }
 
     /// # Safety
@@ -57,6 +64,7 @@ impl GpuStream {
             (Side::Device, address),
             bytes.len(),
         );
+        self.join_clearings()?;
         // SAFETY: pageable memory has been read by the time the call returns.
         unsafe { self.transfer(&transfer) }
     }
@@ -133,21 +141,32 @@ impl GpuStream {
             // SAFETY: the caller's promise.
             return unsafe { kernel.launch(self.handle, launch, 0) };
         }
-        let buffer = DeviceMemory::new(&self.gpu, PRINTF_BUFFER_SIZE)?;
-        let mut header = printf::Header::empty(PRINTF_BUFFER_SIZE).to_bytes();
+        let kept = self.gpu.printf_buffer.lock().take();
+        let (buffer, size) = kept.map_or_else(|| self.new_printf_buffer(), Ok)?;
+        let mut header = printf::Header::empty(size).to_bytes();
         // SAFETY: the caller's promise, and the buffer outlives the wait below.
         let started = unsafe {
             self.write(buffer.address(), &header)
                 .and_then(|()| kernel.launch(self.handle, launch, buffer.address()))
         };
         started.and(self.read(&buffer, 0, &mut header))?;
-        let size = printf::Header::from_bytes(header).records_size();
-        let mut records = vec![0; size.min(PRINTF_BUFFER_SIZE - header.len())];
+        let found = printf::Header::from_bytes(header);
+        let mut records = vec![0; found.records_size().min(size - header.len())];
         if !records.is_empty() {
             self.read(&buffer, header.len(), &mut records)?;
             printf::print(&records);
         }
+        printf::report_overflow(kernel.name(), found);
+        *self.gpu.printf_buffer.lock() = Some((buffer, size));
         Ok(())
+    }
+
+    /// It is kept, so it takes only a small share of the GPU.
+    fn new_printf_buffer(&self) -> Result<(DeviceMemory, usize)> {
+        printf_buffer_sizes()
+            .filter(|&size| size as u64 <= self.gpu.memory_size / 16)
+            .find_map(|size| Some((DeviceMemory::new(&self.gpu, size).ok()?, size)))
+            .ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the GPU has no room for a printf buffer"))
     }
 }
 
@@ -173,17 +192,7 @@ pub unsafe fn copy(current: &Current, stream: Handle, transfer: &Transfer) -> Re
     let Transfer { from, to, extent: [width, height, depth] } = *transfer;
     if height == 1 && depth == 1 {
         // SAFETY: the caller's promise.
-        return unsafe {
-            match (from.side, to.side) {
-                (Side::Host, _) => {
-                    cu!(current, cuMemcpyHtoDAsync_v2(to.address, from.address, width, stream))
-                }
-                (_, Side::Host) => {
-                    cu!(current, cuMemcpyDtoHAsync_v2(to.address, from.address, width, stream))
-                }
-                _ => cu!(current, cuMemcpyDtoDAsync_v2(to.address, from.address, width, stream)),
-            }
-        };
+        return unsafe { cu!(current, cuMemcpyAsync(to.address, from.address, width, stream)) };
     }
     // Slices of one row are rows themselves.
     let (rows, slices) = if height == 1 { (depth, 1) } else { (height, depth) };
@@ -202,7 +211,7 @@ pub unsafe fn copy(current: &Current, stream: Handle, transfer: &Transfer) -> Re
             };
             match side.side {
                 Side::Host => CopySide { memory: cuda::MEMORY_HOST, host: address, ..shape },
-                Side::Device => CopySide { memory: cuda::MEMORY_DEVICE, device: address, ..shape },
+                Side::Device => CopySide { memory: cuda::MEMORY_UNIFIED, device: address, ..shape },
             }
         });
         // SAFETY: the caller's promise.
@@ -217,6 +226,7 @@ pub unsafe fn copy(current: &Current, stream: Handle, transfer: &Transfer) -> Re
 
 impl Stream for GpuStream {
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
+        self.join_clearings()?;
         // SAFETY: the caller vouches for every address.
         unsafe {
             match &operation {
@@ -225,6 +235,14 @@ impl Stream for GpuStream {
                 Operation::Launch(launch) => self.launch(launch),
             }
         }
+    }
+
+    fn prefetch(&self, addresses: Range<u64>, to: Side) {
+        let Ok(current) = self.gpu.context.enter() else { return };
+        let device = if to == Side::Host { cuda::DEVICE_CPU } else { self.gpu.ordinal };
+        let size = (addresses.end - addresses.start) as usize;
+        // SAFETY: the driver checks the range, and refuses memory that is not managed.
+        let _ = unsafe { (current.cuMemPrefetchAsync)(addresses.start, size, device, self.handle) };
     }
 
     fn is_asynchronous(&self) -> bool {
@@ -236,12 +254,8 @@ impl Stream for GpuStream {
         match (transfer.from.side, transfer.to.side) {
             (Side::Device, Side::Device) => true,
             (Side::Host, Side::Host) => false,
-            (Side::Device, Side::Host) => HostMemory::at(transfer.to.address) == HostMemory::Pinned,
-            (Side::Host, Side::Device) => match HostMemory::at(transfer.from.address) {
-                HostMemory::Pinned => true,
-                HostMemory::Pageable => is_inline,
-                HostMemory::Mirror => false,
-            },
+            (Side::Device, Side::Host) => is_pinned(transfer.to.address),
+            (Side::Host, Side::Device) => is_inline || is_pinned(transfer.from.address),
         }
     }
 

@@ -6,7 +6,9 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 use oxcl_target::Capability;
 
+use crate::failure::Failures;
 use crate::memory::Places;
+use crate::queue::Scheduler;
 use crate::sync::Mutex;
 use crate::{Destructors, DeviceId, Header, Memory, PropertyList, Queue, Result, bail, ensure};
 
@@ -21,8 +23,13 @@ pub struct Context {
     pub(crate) properties: PropertyList,
     pub(crate) listener: Option<ErrorListener>,
     pub(crate) places: Arc<Places>,
-    /// By first address.
-    pub(crate) svm_allocations: Mutex<BTreeMap<u64, Arc<Memory>>>,
+    pub(crate) failures: Arc<Failures>,
+    /// SVM and USM, by first address.
+    pub(crate) allocations: Mutex<BTreeMap<u64, Arc<Memory>>>,
+    /// The buffers whose addresses the application may know, by their address on each device.
+    pub(crate) addressed_buffers: Mutex<BTreeMap<u64, Weak<Memory>>>,
+    /// Those of its queues, which they outlive until their commands are over.
+    pub(crate) schedulers: Mutex<Vec<Weak<Scheduler>>>,
     /// At most one for each device.
     pub(crate) default_device_queues: Mutex<Vec<(Arc<DeviceId>, Weak<Queue>)>>,
 }
@@ -63,7 +70,10 @@ impl Context {
             devices,
             properties,
             listener,
-            svm_allocations: Mutex::default(),
+            failures: Arc::default(),
+            allocations: Mutex::default(),
+            addressed_buffers: Mutex::default(),
+            schedulers: Mutex::default(),
             default_device_queues: Mutex::default(),
         }))
     }

@@ -1,10 +1,11 @@
 //! Devices and sub-devices, as the application sees them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use oxcl_target::{Capability, Target};
 
-use crate::device::{Device, Operation, Properties, Stream, Transfer};
+use crate::device::{Device, Operation, Properties, Side, Stream, Transfer};
 use crate::partition::Partition;
 use crate::sync::Mutex;
 use crate::{Header, Platform, Result};
@@ -66,13 +67,25 @@ impl DeviceId {
     ///
     /// Both boxes are valid.
     pub(crate) unsafe fn transfer_now(&self, transfer: Transfer) -> Result<()> {
+        // SAFETY: the caller vouches for the memory, which is not used after the stream finishes.
+        self.on_spare_stream(|stream| unsafe { stream.submit(Operation::Transfer(transfer)) })
+    }
+
+    /// See [`Stream::prefetch`].
+    pub(crate) fn prefetch_now(&self, addresses: Range<u64>, to: Side) -> Result<()> {
+        self.on_spare_stream(|stream| {
+            stream.prefetch(addresses, to);
+            Ok(())
+        })
+    }
+
+    fn on_spare_stream(&self, start: impl FnOnce(&dyn Stream) -> Result<()>) -> Result<()> {
         let mut spare = self.spare_stream.lock();
         let stream = match &mut *spare {
             Some(stream) => stream,
             None => spare.insert(self.device.create_stream()?),
         };
-        // SAFETY: the caller vouches for the memory, which is not used after `finish`.
-        unsafe { stream.submit(Operation::Transfer(transfer)) }?;
+        start(&**stream)?;
         stream.finish()
     }
 }

@@ -1,6 +1,6 @@
 //! Events: the state of a command, or one that the application sets.
 
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::*;
@@ -22,6 +22,8 @@ pub struct Event {
     pub(crate) command_type: cl_command_type,
     /// Falls from `CL_QUEUED` to `CL_COMPLETE`, or to an error code.
     status: AtomicI32,
+    /// Its failure is the application's own doing, through a user event, and so loses no data.
+    pub(crate) is_cancelled: AtomicBool,
     observers: Mutex<Observers>,
     user_status_set: Condvar,
     /// Follows the command on an asynchronous device.
@@ -63,6 +65,7 @@ impl Event {
         Arc::new(Self {
             header: Header::of::<Self>(),
             context: context.clone(),
+            is_cancelled: queue.is_none().into(),
             queue,
             command_type,
             status: status.into(),
@@ -91,7 +94,16 @@ impl Event {
         if let (false, Some(scheduler)) = (self.is_over(), self.scheduler()) {
             scheduler.poll(self);
         }
-        self.known_status()
+        self.reported_status()
+    }
+
+    /// The known status, for the application to see.
+    fn reported_status(&self) -> cl_int {
+        let status = self.known_status();
+        if status < CL_COMPLETE && !self.is_cancelled.load(Ordering::Relaxed) {
+            self.context.failures.report();
+        }
+        status
     }
 
     /// To be followed by [`Self::announce`], once no lock is held.
@@ -175,7 +187,7 @@ impl Event {
                 Ok(())
             }
         };
-        match (self.known_status(), outcome) {
+        match (self.reported_status(), outcome) {
             (CL_COMPLETE, outcome) => outcome,
             (_, Err(cause)) => bail!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{cause}"),
             (status, Ok(())) => bail!(

@@ -9,6 +9,7 @@ pub mod device;
 mod device_id;
 mod error;
 mod event;
+mod failure;
 pub mod fork;
 pub mod futex;
 pub mod info;
@@ -35,9 +36,10 @@ pub use self::context::{Context, ErrorListener};
 pub use self::device_id::DeviceId;
 pub use self::error::{Error, Result, without_panic};
 pub use self::event::{Event, EventCallback, Times};
-pub use self::kernel::{Kernel, KernelArgument, KernelOnDevice, WorkSize};
+pub use self::kernel::{Indirect, Kernel, KernelArgument, KernelOnDevice, WorkSize};
 pub use self::memory::{
-    ImageDescription, ImagePosition, Memory, MemoryOptions, Rect, supported_image_formats,
+    ImageDescription, ImagePosition, Memory, MemoryOptions, Rect, UsmKind, UsmPointer,
+    supported_image_formats,
 };
 pub use self::object::{Destructor, Destructors, Header, Object};
 pub use self::partition::{Partition, Spelling};

@@ -16,3 +16,13 @@ pub const GLOBAL_VARIABLE_SIZE: usize = 1 << 24;
 pub const CONSTANT_BUFFER_SIZE: u64 = 1 << 24;
 pub const CONSTANT_ARGUMENTS: u32 = 64;
 pub const PRINTF_BUFFER_SIZE: usize = 1 << 20;
+
+/// The sizes that a device tries for a launch's `printf` buffer, in order. The first is far more
+/// than it reports, since a record is larger than its text.
+pub fn printf_buffer_sizes() -> impl Iterator<Item = usize> {
+    [256, 64, 16, 4, 1].into_iter().map(|times| times * PRINTF_BUFFER_SIZE)
+}
+
+/// New memory of up to this size is cleared, since real programs read what they never wrote.
+/// It is 1 MiB, and room for what the runtime adds to an allocation.
+pub const CLEARED_SIZE: usize = (1 << 20) + 4096;

@@ -8,8 +8,8 @@ use crate::{Error, error};
 /// The first field of every object. It lets a C interface use an object's address as its handle.
 #[repr(C)]
 pub struct Header {
-    /// The two words that an ICD loader reads. The runtime never does.
-    pub loader_words: [AtomicUsize; 2],
+    /// The address of the dispatch table, which an ICD loader reads. The runtime never does.
+    pub dispatch: AtomicUsize,
     tag: AtomicU32,
     /// The application's references, which the runtime only reports.
     pub references: AtomicU32,
@@ -17,7 +17,7 @@ pub struct Header {
 
 impl Header {
     pub(crate) fn of<T: Object>() -> Self {
-        Self { loader_words: Default::default(), tag: T::TAG.into(), references: 0.into() }
+        Self { dispatch: 0.into(), tag: T::TAG.into(), references: 0.into() }
     }
 
     pub fn is_of<T: Object>(&self) -> bool {

@@ -7,7 +7,7 @@
 //! - items, the format string first. Each is a `u64` made by [`Item::word`] and then its payload,
 //!   padded to a multiple of [`WORD`] bytes.
 //!
-//! A work-item claims its record by adding the size to `used`, unless `used` has reached `capacity`.
+//! A work-item claims its record by adding the size to `used`, unless `used` has passed `capacity`.
 //! The one whose record starts inside the buffer and ends outside writes a size of 0.
 
 mod conversion;
@@ -99,6 +99,19 @@ pub fn print(records: &[u8]) {
         }
     };
     render(records).all(is_printed);
+}
+
+/// Says that records were dropped. It is the one thing that the driver writes unasked.
+pub fn report_overflow(kernel: &str, header: Header) {
+    if header.used > header.capacity {
+        let line = format!(
+            "oxcl: the printf output of kernel '{kernel}' was cut: it filled a buffer of {} bytes\n",
+            header.capacity
+        );
+        // Rust's `Stderr` takes a lock, which a forked child might find taken.
+        // SAFETY: the text is alive.
+        unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+    }
 }
 
 /// The text of `records`, the bytes after the header, in batches of whole records: wide fields can

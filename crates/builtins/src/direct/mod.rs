@@ -12,6 +12,8 @@ mod sync;
 mod work_group;
 mod work_item;
 
+pub use work_group::collective_scratch;
+
 use crate::call::{Call, Lowered};
 
 pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {

@@ -3,6 +3,7 @@
 //! Every collective ends with a barrier, so that the next may use the same memory.
 
 use oxcl_ir::*;
+use oxcl_target::{Family, Target};
 
 use super::combine::{Combiner, Span};
 use super::{sub_group, sync, work_item};
@@ -32,16 +33,20 @@ pub(super) fn lower(call: &mut Call) -> Option<Lowered> {
     Some(result)
 }
 
-/// Local memory with a cell for each sub-group, or on the CPU just one.
+/// The local memory that a kernel's collectives share: a cell for each sub-group, or on the CPU just one.
+pub fn collective_scratch(target: &Target) -> Extent {
+    let limits = target.limits;
+    let is_cpu = target.family() == Family::Cpu;
+    let count = if is_cpu { 1 } else { limits.work_group_size / limits.sub_group_size.max(1) };
+    Extent { size: (count * CELL).into(), align: CELL }
+}
+
 fn cells(call: &mut Call) -> Value {
-    let limits = call.target.limits;
-    let count =
-        if call.is_for_cpu() { 1 } else { limits.work_group_size / limits.sub_group_size.max(1) };
     let global = call.intern_global(Global {
         name: "__oxcl.collective".into(),
         linkage: Linkage::Internal,
         space: AddressSpace::Local,
-        extent: Extent { size: (count * CELL).into(), align: CELL },
+        extent: collective_scratch(call.target),
         initializer: Some(Initializer::default()),
     });
     call.function.constant(Type::ptr(AddressSpace::Local), Const::Global(global))

@@ -14,9 +14,6 @@ use std::{process, thread};
 
 use parking_lot::Mutex;
 
-/// LLVM recurses over expressions and dominator trees. Untouched stack costs only address space.
-const STACK_BYTES: usize = 256 << 20;
-
 /// The longest that an exiting process waits for a job.
 const EXIT_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -32,6 +29,25 @@ type Reporter = Box<dyn FnOnce(String)>;
 
 thread_local! {
     static REPORT_FATAL: RefCell<Option<Reporter>> = const { RefCell::new(None) };
+}
+
+/// The stack for a thread that compiles, and so recurses over expressions and dominator trees.
+/// Untouched stack costs only address space. Where that is limited, most of it is left to the heap.
+pub fn stack_bytes() -> usize {
+    const LEAST: u64 = 8 << 20;
+    const MOST: u64 = 256 << 20;
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the output is valid, and `sysconf` has no preconditions.
+    let page = unsafe {
+        libc::getrlimit(libc::RLIMIT_AS, &mut limit);
+        libc::sysconf(libc::_SC_PAGESIZE) as u64
+    };
+    if limit.rlim_cur == libc::RLIM_INFINITY {
+        return MOST as usize;
+    }
+    let sizes = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
+    let used_pages: u64 = sizes.split(' ').next().and_then(|it| it.parse().ok()).unwrap_or(0);
+    (limit.rlim_cur.saturating_sub(used_pages * page) / 8).clamp(LEAST, MOST) as usize
 }
 
 /// `key` tells the job from others.
@@ -72,7 +88,7 @@ fn run_on_thread<T: Send + 'static>(
         })));
         drop(sender.send(job()));
     };
-    let builder = thread::Builder::new().name("oxcl-llvm".into()).stack_size(STACK_BYTES);
+    let builder = thread::Builder::new().name("oxcl-llvm".into()).stack_size(stack_bytes());
     builder.spawn(body).map_err(|error| format!("cannot start a thread: {error}"))?;
     receiver.recv().unwrap_or_else(|_| Err("the code generator's thread panicked".into()))
 }

@@ -8,6 +8,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
 use crate::Error;
+pub use guard::stack_bytes;
 use machine::TargetMachine;
 use session::Session;
 

@@ -50,8 +50,8 @@ pub fn use_textures(
             && let Some((texture, format)) = binding(builder.function, image, sampler)
             && node.ty.lanes == 4
             && node.ty.is_int() == format.channel.is_integer()
+            && let Some(texture) = extras.try_get(builder.function, texture, Type::I64)
         {
-            let texture = extras.get(builder.function, texture, Type::I64);
             return Rewrite::Replace(fetch(builder, texture, format, coordinates, node.ty));
         }
         Rewrite::Keep
@@ -107,7 +107,9 @@ pub fn pass_fields(kernel: &mut Function, extras: &mut Extras) {
                 parameter(function, descriptor).filter(|&index| is_image(function.params[index].ty))
         {
             let field = Extra::Field { image, offset: offset as usize };
-            return Rewrite::Replace(extras.get(builder.function, field, ty));
+            return extras
+                .try_get(builder.function, field, ty)
+                .map_or(Rewrite::Keep, Rewrite::Replace);
         }
         Rewrite::Keep
     });

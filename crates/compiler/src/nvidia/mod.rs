@@ -14,7 +14,7 @@ use oxcl_target::{Arch, Sm};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
-use crate::{Error, Flags, Program, Specialization};
+use crate::{Error, Flags, KernelSummary, Program, Specialization};
 
 /// A rolled loop keeps its loads apart, and the instruction cache is large.
 const TUNING: Tuning = Tuning { unroll_budget: 1500, ..Tuning::GPU };
@@ -54,11 +54,29 @@ pub enum Extra {
     LocalStride,
 }
 
-/// The extra parameters of one kernel.
-#[derive(Default)]
-struct Extras(Vec<(Extra, Value)>);
+/// What the hardware's 4 KiB leave for a kernel's own parameters and those of its images, beside
+/// [`Extra::LocalStride`] and the launch's record.
+pub(crate) const PARAMETER_ROOM: u64 = 4096 - 16 - size_of::<oxcl_abi::Group>() as u64;
+
+/// The most that the kernel's own parameters take, each at its alignment.
+pub(crate) fn parameter_bytes(kernel: &KernelSummary) -> u64 {
+    oxcl_abi::argument_offsets(kernel.parameters.iter().map(|it| it.kind.size_and_align())).size
+}
+
+/// The extra parameters of one kernel, and the most bytes that they and its own take.
+struct Extras(Vec<(Extra, Value)>, u64);
 
 impl Extras {
+    /// `None` if the parameters have no room for it, and the kernel must do without.
+    fn try_get(&mut self, function: &mut Function, extra: Extra, ty: Type) -> Option<Value> {
+        if !self.0.iter().any(|&(it, value)| it == extra && function.ty(value) == ty) {
+            let bytes = 8 * u64::from(ty.lanes).next_power_of_two();
+            let end = self.1.next_multiple_of(bytes) + bytes;
+            self.1 = (end <= PARAMETER_ROOM).then_some(end)?;
+        }
+        Some(self.get(function, extra, ty))
+    }
+
     fn get(&mut self, function: &mut Function, extra: Extra, ty: Type) -> Value {
         let known = self.0.iter().find(|&&(it, value)| it == extra && function.ty(value) == ty);
         known.map(|&(_, value)| value).unwrap_or_else(|| {
@@ -81,7 +99,7 @@ impl Program {
         self.cached((kernel, specialization), || {
             let name = &self.kernels()[kernel].name;
             let trace = &mut Trace::new(name);
-            let mut extras = Extras::default();
+            let mut extras = Extras(Vec::new(), parameter_bytes(&self.kernels()[kernel]));
             let use_textures = |module: &mut Module, root| {
                 images::use_textures(module, root, specialization, &mut extras)
             };

@@ -130,6 +130,35 @@ fn local_memory_is_dynamic_when_large_or_compared_with_null() {
 }
 
 #[test]
+fn collectives_count_towards_local_memory() {
+    let source =
+        "kernel void k(global int *o) { local int a[3]; a[*o] = 1; *o = work_group_any(a[1]); }";
+    assert_eq!(build(source, "-cl-std=CL3.0", "sm_90").kernels()[0].local_bytes, 12 + 32 * 8);
+}
+
+#[test]
+fn parameters_fit_the_hardware_with_their_padding_and_hidden_fields() {
+    let list = |count, each: &str| {
+        (0..count).map(|it| each.replace('#', &format!("{it}"))).collect::<String>()
+    };
+    let padded = format!("kernel void k({}global int *o) {{}}", list(20, "char c#, double16 v#, "));
+    assert!(refusal(&padded, "", "sm_90").contains("arguments with their padding"));
+    let images = format!(
+        "kernel void k({}global float4 *o) {{ {} }}",
+        list(128, "image2d_array_t i#, "),
+        list(
+            128,
+            "o[#] = (float4)(get_image_width(i#), get_image_height(i#), get_image_array_size(i#), get_image_channel_order(i#));"
+        )
+    );
+    let images = format!(
+        "struct S {{ char bytes[1900]; }}; {}",
+        images.replace("global float4", "struct S s, global float4")
+    );
+    assert!(!specialized(&images, &PtxSpecialization::default()).extras.is_empty());
+}
+
+#[test]
 fn each_image_and_sampler_pair_gets_a_texture() {
     let source = "constant sampler_t fixed = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
         float4 helper(read_only image2d_t image, sampler_t sampler, float2 at) { return read_imagef(image, sampler, at); }

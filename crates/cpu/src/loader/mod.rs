@@ -76,7 +76,7 @@ impl Image {
         });
         let entry = layout.address(symbol.ok_or(Error::NoEntry)?.index())?;
         relocation::publish_code(bytes);
-        mapping.protect(0..size, libc::PROT_READ | libc::PROT_EXEC)?;
+        mapping.seal_as_code()?;
         Ok(Self { _mapping: mapping, entry })
     }
 

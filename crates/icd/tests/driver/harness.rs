@@ -38,7 +38,21 @@ macro_rules! info {
     };
 }
 
-pub(crate) use {cl, create, info};
+/// Calls an extension's function, named by its type: `ext!(clMemFreeINTEL_t(context, pointer))`.
+macro_rules! ext {
+    ($type:ident($($argument:expr),* $(,)?)) => {{
+        let address = $crate::harness::extension_function(stringify!($type));
+        // SAFETY: the function has this type, and the test passes arguments that it can take or refuse.
+        unsafe { std::mem::transmute::<*mut std::ffi::c_void, $type>(address).unwrap()($($argument),*) }
+    }};
+}
+
+pub(crate) use {cl, create, ext, info};
+
+pub fn extension_function(type_name: &str) -> *mut c_void {
+    let name = CString::new(type_name.strip_suffix("_t").unwrap()).unwrap();
+    cl!(clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr()))
+}
 
 /// Cargo leaves the library beside the test executable.
 pub fn library_path() -> PathBuf {
@@ -104,6 +118,11 @@ impl Session {
         Self::of_type(CL_DEVICE_TYPE_GPU).inspect_err(|_| eprintln!("skipped: no GPU")).ok()
     }
 
+    /// The CPU, and a GPU if there is one.
+    pub fn each() -> impl Iterator<Item = Self> {
+        [Self::cpu()].into_iter().chain(Self::gpu())
+    }
+
     fn of_type(kind: cl_device_type) -> Result<Self, cl_int> {
         let mut device = null_mut();
         checked(cl!(clGetDeviceIDs(platform(), kind, 1, &mut device, null_mut())))?;
@@ -114,6 +133,18 @@ impl Session {
         let context = create!(clCreateContext(null(), 1, &device, None, null_mut())).unwrap();
         let queue = create!(clCreateCommandQueue(context, device, 0)).unwrap();
         Self { device, context, queue }
+    }
+
+    /// A queue on each device, all in one context.
+    pub fn sharing(devices: [cl_device_id; 2]) -> [Self; 2] {
+        let context =
+            create!(clCreateContext(null(), 2, devices.as_ptr(), None, null_mut())).unwrap();
+        checked(cl!(clRetainContext(context))).unwrap();
+        devices.map(|device| Self {
+            device,
+            context,
+            queue: create!(clCreateCommandQueue(context, device, 0)).unwrap(),
+        })
     }
 
     /// A program that is not yet built.

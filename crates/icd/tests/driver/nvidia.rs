@@ -171,6 +171,79 @@ fn all_of_local_memory_is_usable() {
 }
 
 #[test]
+fn local_arguments_may_take_all_that_the_kernel_is_said_to_leave() {
+    let session = gpu!();
+    let total: Vec<usize> =
+        info!(clGetDeviceInfo(session.device, CL_DEVICE_LOCAL_MEM_SIZE)).unwrap();
+    for seven in ["own[0]", "work_group_reduce_max(me ? 0 : 7)", "(a ? 7 : 0)"] {
+        let source = format!(
+            "kernel void k(global int *o, local char *a, local char *b, int n) {{
+                local char own[3];
+                int me = get_local_id(0);
+                own[me % 3] = 7, a[me % 5] = 1, b[n - 1 - me] = 2;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                o[me] = {seven} + a[4] + b[n - 1 - (me ^ 1)];
+            }}"
+        );
+        let (kernel, out) = (session.kernel(&source, "-cl-std=CL3.0"), session.buffer(&[0; 64]));
+        let used: Vec<usize> = info!(clGetKernelWorkGroupInfo(
+            kernel.handle,
+            session.device,
+            CL_KERNEL_LOCAL_MEM_SIZE
+        ))
+        .unwrap();
+        let rest = total[0] - used[0] - 5;
+        kernel.run(&range(&[64], &[64]), &[&out, &Local(5), &Local(rest), &(rest as i32)]).unwrap();
+        assert_eq!(out.read(), [10; 64]);
+    }
+}
+
+#[test]
+fn a_million_lines_of_printf_all_arrive() {
+    let _present = gpu!();
+    let output = in_child(&[], || {
+        let source = r#"kernel void k() { printf("@%d\n", (int)get_global_id(0)); }"#;
+        gpu!().kernel(source, "").run(&range(&[1 << 20], &[]), &[]).unwrap();
+    });
+    assert_eq!(output.unwrap().stdout.iter().filter(|byte| **byte == b'@').count(), 1 << 20);
+}
+
+/// `cuMemcpy` finds out by itself where an address leads, as other CUDA libraries do.
+#[test]
+fn cuda_sees_what_the_host_wrote_to_mapped_svm() {
+    let session = gpu!();
+    let (queue, svm) = (session.queue, cl!(clSVMAlloc(session.context, 0, 4096, 0)));
+    checked(cl!(clEnqueueSVMMemFill(
+        queue,
+        svm,
+        [1].as_ptr().cast(),
+        4,
+        4096,
+        0,
+        null(),
+        null_mut()
+    )))
+    .unwrap();
+    checked(cl!(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_WRITE, svm, 4096, 0, null(), null_mut())))
+        .unwrap();
+    let (mut found, mut context) = ([0_i32; 2], 0_usize);
+    // SAFETY: the memory is mapped, and the driver's functions have these types.
+    unsafe {
+        *svm.cast::<i32>() = 2;
+        let cuda = libloading::Library::new("libcuda.so.1").unwrap();
+        let call = |name: &str, a: usize, b: usize, c: usize| {
+            let function =
+                cuda.get::<unsafe extern "C" fn(usize, usize, usize) -> i32>(name.as_bytes());
+            assert_eq!(function.unwrap()(a, b, c), 0, "{name}");
+        };
+        call("cuCtxCreate_v2", &raw mut context as usize, 0, 0);
+        call("cuMemcpy", found.as_mut_ptr() as usize, svm as usize, 8);
+        call("cuCtxDestroy_v2", context, 0, 0);
+    }
+    assert_eq!(found, [2, 1]);
+}
+
+#[test]
 fn inline_ptx_runs_and_a_mistake_in_it_fails_the_build() {
     let session = gpu!();
     let source = |text| {
@@ -223,14 +296,7 @@ fn large_pageable_boxes_cross_intact() {
 
 #[test]
 fn buffers_migrate_between_the_gpu_and_the_cpu() {
-    let devices = [gpu!().device, Session::cpu().device];
-    let context = create!(clCreateContext(null(), 2, devices.as_ptr(), None, null_mut())).unwrap();
-    checked(cl!(clRetainContext(context))).unwrap();
-    let sessions = devices.map(|device| Session {
-        device,
-        context,
-        queue: create!(clCreateCommandQueue(context, device, 0)).unwrap(),
-    });
+    let sessions = Session::sharing([gpu!().device, Session::cpu().device]);
     let buffer = sessions[0].buffer(&[1u32; 1000]);
     for session in sessions.iter().cycle().take(5) {
         session

@@ -1,6 +1,5 @@
 //! The driver as a guest in a process: loaders, handles, the environment and exit.
 
-use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use crate::harness::*;
@@ -46,32 +45,12 @@ fn the_systems_loader_finds_the_platform() {
     });
 }
 
+/// ocl-icd 2.3.3 crashes on a driver whose table has the tag of version 2.0 in these two slots.
 #[test]
-fn a_version_2_loader_gets_functions_by_name_and_its_data_in_every_object() {
-    type Lookup = unsafe extern "C" fn(cl_platform_id, *const c_char) -> *mut c_void;
-    type SetData = unsafe extern "C" fn(cl_platform_id, usize) -> cl_int;
-    in_child(&[], || {
-        let find = |name: &CStr| cl!(clGetExtensionFunctionAddress(name.as_ptr()));
-        // SAFETY: the functions have these types, and each object starts with two words.
-        unsafe {
-            let lookup = std::mem::transmute::<*mut c_void, Lookup>(find(
-                c"clIcdGetFunctionAddressForPlatformKHR",
-            ));
-            assert_eq!(
-                lookup(platform(), c"clFinish".as_ptr()),
-                dispatch().clFinish.unwrap() as *mut c_void
-            );
-            assert_eq!(lookup(platform(), c"clNothing".as_ptr()), null_mut());
-            std::mem::transmute::<*mut c_void, SetData>(find(c"clIcdSetPlatformDispatchDataKHR"))(
-                platform(),
-                0x1234,
-            );
-            let session = Session::cpu();
-            for object in [platform(), session.device, session.context, session.queue] {
-                assert_eq!(object.cast::<usize>().add(1).read(), 0x1234);
-            }
-        }
-    });
+fn the_table_is_that_of_a_version_1_driver() {
+    let mut found = null_mut();
+    checked(cl!(clGetPlatformIDs(1, &mut found, null_mut()))).unwrap();
+    assert_eq!((found, cl!(clUnloadCompiler())), (platform(), CL_SUCCESS));
 }
 
 #[test]

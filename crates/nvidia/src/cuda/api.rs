@@ -42,6 +42,7 @@ pub enum Attribute {
     LinearTexturePitch = 72,
     ComputeMajor = 75,
     ComputeMinor = 76,
+    ConcurrentManagedAccess = 89,
     SharedMemoryOptIn = 97,
 }
 
@@ -57,7 +58,9 @@ pub const JIT_ERROR_LOG_SIZE: c_int = 6;
 pub const JIT_OPTIMIZATION_LEVEL: c_int = 7;
 pub const JIT_LOG_VERBOSE: c_int = 12;
 pub const MEMORY_HOST: c_uint = 1;
-pub const MEMORY_DEVICE: c_uint = 2;
+pub const MEMORY_UNIFIED: c_uint = 4;
+pub const ATTACH_GLOBAL: c_uint = 1;
+pub const DEVICE_CPU: c_int = -1;
 pub const RESOURCE_PITCH_2D: c_uint = 3;
 pub const TEXTURE_READ_AS_INTEGER: c_uint = 1;
 pub const TEXTURE_NORMALIZED_COORDINATES: c_uint = 2;
@@ -119,13 +122,21 @@ macro_rules! api {
         pub struct Api {
             /// The [`fork::generation`] that loaded the driver.
             pub generation: u32,
+            /// Since CUDA 11.4. Unlike the first version, it tells the MIG instances of a card apart.
+            pub cuDeviceGetUuid_v2: Option<unsafe extern "C" fn(*mut [u8; 16], c_int) -> Status>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
         impl Api {
             fn resolve(library: &Library) -> Result<Self, libloading::Error> {
                 // SAFETY: each symbol has the type that is declared for it here.
-                unsafe { Ok(Self { generation: fork::generation(), $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
+                unsafe {
+                    Ok(Self {
+                        generation: fork::generation(),
+                        cuDeviceGetUuid_v2: library.get(b"cuDeviceGetUuid_v2").ok().map(|it| *it),
+                        $($name: *library.get(stringify!($name).as_bytes())?,)*
+                    })
+                }
             }
         }
     };
@@ -148,9 +159,9 @@ api! {
     cuMemFree_v2(u64);
     cuMemHostAlloc(*mut u64, usize, c_uint);
     cuMemFreeHost(u64);
-    cuMemcpyHtoDAsync_v2(u64, u64, usize, Handle);
-    cuMemcpyDtoHAsync_v2(u64, u64, usize, Handle);
-    cuMemcpyDtoDAsync_v2(u64, u64, usize, Handle);
+    cuMemAllocManaged(*mut u64, usize, c_uint);
+    cuMemPrefetchAsync(u64, usize, c_int, Handle);
+    cuMemcpyAsync(u64, u64, usize, Handle);
     cuMemcpy3DAsync_v2(*const Copy3d, Handle);
     cuMemsetD8Async(u64, u8, usize, Handle);
     cuMemsetD32Async(u64, u32, usize, Handle);

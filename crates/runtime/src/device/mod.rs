@@ -14,6 +14,7 @@ mod properties;
 mod transfer;
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use oxcl_compiler::{GlobalBlock, Program};
@@ -30,9 +31,15 @@ pub trait Device: Send + Sync {
 
     fn properties(&self) -> &Properties;
 
-    /// Memory of at least `size` bytes, aligned to [`Properties::base_alignment`], with undefined
-    /// contents. A device that shares the host's memory is only asked for [`Placement::Host`].
-    fn allocate(&self, size: usize, placement: Placement) -> Result<Box<dyn Allocation>>;
+    /// Memory of at least `size` bytes, aligned to [`Properties::base_alignment`]. It is zero if
+    /// `size` is at most [`CLEARED_SIZE`](crate::limits::CLEARED_SIZE), and never holds what another
+    /// owner left. A device that shares the host's memory is only asked for [`Placement::Host`].
+    fn allocate(
+        &self,
+        size: usize,
+        placement: Placement,
+        owner: Owner,
+    ) -> Result<Box<dyn Allocation>>;
 
     /// Takes an executable program. Called by each successful build, so it should be cheap.
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>>;
@@ -60,14 +67,17 @@ pub trait Device: Send + Sync {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
-    /// Host memory that the device reaches fastest: pinned, for a GPU.
+    /// Host memory that the device reaches fastest, and at the same address: pinned, for a GPU.
     Host,
     /// The device's own memory.
     Device,
-    /// For coarse-grained SVM: device memory, and separate host memory at the same address.
-    /// The runtime copies between the two.
-    Mirrored,
+    /// At one address for the host and every device, and moved to whichever touches it.
+    Shared,
 }
+
+/// Names a context, with a number from 1 that no other in the process ever has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Owner(pub u64);
 
 /// Memory, freed on drop. The runtime drops it only after all work that uses it has finished.
 /// A device may downcast it to find what it keeps there, such as texture objects.
@@ -97,6 +107,11 @@ pub trait DeviceKernel: Any + Send + Sync {
     /// The size of all sub-groups but the last in a work-group of this size.
     fn sub_group_size(&self, local: [usize; 3]) -> usize;
 
+    /// The most that padding may add to the kernel's local variables and so many local arguments.
+    fn local_padding(&self, _arguments: usize) -> u64 {
+        0
+    }
+
     /// A work-group size for a launch that gives none. It divides `global` in each dimension.
     /// Called for each such launch, with no zero in `global`.
     fn suggest_local_size(&self, global: [usize; 3]) -> [usize; 3];
@@ -118,6 +133,9 @@ pub trait Stream: Send + Sync {
     ///
     /// Every address in it is valid, and stays so until the operation has finished.
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()>;
+
+    /// Starts to move [`Placement::Shared`] memory to where it will be used. It is only a hint.
+    fn prefetch(&self, _addresses: Range<u64>, _to: Side) {}
 
     /// Whether `submit` returns without waiting, for all but transfers from or to the host.
     fn is_asynchronous(&self) -> bool {

@@ -162,6 +162,12 @@ queries! {
     SingleFpAtomicCapabilities = CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: u64 => float_atomics(device, [CAtomicScopeDevice, CFp32GlobalAtomicAdd, CFp32GlobalAtomicMinMax], [CAtomicScopeDevice, CFp32LocalAtomicAdd, CFp32LocalAtomicMinMax]),
     DoubleFpAtomicCapabilities = CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: u64 => float_atomics(device, [Fp64, CFp64GlobalAtomicAdd, CFp64GlobalAtomicMinMax], [Fp64, CFp64LocalAtomicAdd, CFp64LocalAtomicMinMax]),
     HalfFpAtomicCapabilities = CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: u64 => float_atomics(device, [CFp16GlobalAtomicLoadStore, CFp16GlobalAtomicAdd, CFp16GlobalAtomicMinMax], [CFp16LocalAtomicLoadStore, CFp16LocalAtomicAdd, CFp16LocalAtomicMinMax]),
+    [Extension(extensions::USM)]
+    HostMemCapabilities = CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL: u64 => usm_capabilities(device),
+    DeviceMemCapabilities = CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL: u64 => usm_capabilities(device),
+    SingleDeviceSharedMemCapabilities = CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: u64 => usm_capabilities(device),
+    CrossDeviceSharedMemCapabilities = CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: u64 => usm_capabilities(device),
+    SharedSystemMemCapabilities = CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: u64 => only_if(device.properties().shares_host_memory, usm_capabilities(device)),
     [Extension(extensions::FISSION)]
     ParentDeviceExt = CL_DEVICE_PARENT_DEVICE_EXT: Option<Arc<DeviceId>> => device.parent().cloned(),
     PartitionTypesExt = CL_DEVICE_PARTITION_TYPES_EXT: Vec<u64> => Spelling::FISSION.kinds(device),
@@ -236,6 +242,17 @@ fn atomic_capabilities(device: &DeviceId) -> cl_device_atomic_capabilities {
         | with(device, CAtomicOrderSeqCst, CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
         | with(device, CAtomicScopeDevice, CL_DEVICE_ATOMIC_SCOPE_DEVICE)
         | with(device, CAtomicScopeAllDevices, CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES)
+}
+
+/// A GPU's atomics are atomic only among its own work-items.
+fn usm_capabilities(device: &DeviceId) -> cl_device_unified_shared_memory_capabilities_intel {
+    CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL
+        | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL
+        | CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL
+        | only_if(
+            device.properties().shares_host_memory,
+            CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL,
+        )
 }
 
 /// The widest vector type that fits a register. Work-items fill the lanes, so none is preferred.

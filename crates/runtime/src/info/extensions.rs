@@ -1,28 +1,38 @@
 //! What a device advertises, beyond what its target gives the language.
 
-use super::NameVersion;
+use super::{NameVersion, Version};
 use crate::DeviceId;
 
-/// Those that every device has, with their major versions.
-const PLATFORM: &[(&str, u32)] = &[
-    ("cl_khr_icd", 2),
-    ("cl_khr_create_command_queue", 1),
-    ("cl_khr_device_uuid", 1),
-    ("cl_khr_extended_versioning", 1),
-    ("cl_khr_suggested_local_work_size", 1),
-    ("cl_khr_il_program", 1),
-    ("cl_khr_spirv_queries", 1),
-    ("cl_khr_spirv_linkonce_odr", 1),
-    ("cl_khr_spirv_no_integer_wrap_decoration", 1),
-    ("cl_khr_expect_assume", 1),
+/// Those that every device has.
+const PLATFORM: &[(&str, Version)] = &[
+    ("cl_khr_icd", FIRST),
+    ("cl_khr_create_command_queue", FIRST),
+    ("cl_khr_device_uuid", FIRST),
+    ("cl_khr_extended_versioning", FIRST),
+    ("cl_khr_suggested_local_work_size", FIRST),
+    ("cl_khr_il_program", FIRST),
+    ("cl_khr_spirv_queries", FIRST),
+    ("cl_khr_spirv_linkonce_odr", FIRST),
+    ("cl_khr_spirv_no_integer_wrap_decoration", FIRST),
+    ("cl_khr_expect_assume", FIRST),
+    (USM, Version::new(1, 2)),
+    (DEVICE_ADDRESS, FIRST.with_patch(2)),
 ];
 
+const FIRST: Version = Version::new(1, 0);
+
+pub(super) const USM: &str = "cl_intel_unified_shared_memory";
+pub(super) const DEVICE_ADDRESS: &str = "cl_ext_buffer_device_address";
 pub(super) const FISSION: &str = "cl_ext_device_fission";
 pub(super) const PCI_BUS_INFO: &str = "cl_khr_pci_bus_info";
 pub(super) const NVIDIA_ATTRIBUTES: &str = "cl_nv_device_attribute_query";
 
 pub(super) fn of_platform() -> Vec<NameVersion> {
-    PLATFORM.iter().map(|(name, major)| NameVersion::new(name, *major, 0)).collect()
+    PLATFORM.iter().map(|&(name, version)| NameVersion { name: name.into(), version }).collect()
+}
+
+pub(super) fn is_of_platform(name: &str) -> bool {
+    PLATFORM.iter().any(|extension| extension.0 == name)
 }
 
 pub(super) fn of_device(device: &DeviceId) -> Vec<NameVersion> {

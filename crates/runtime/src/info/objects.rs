@@ -5,10 +5,13 @@ use std::sync::Arc;
 use opencl_sys::*;
 use oxcl_abi::pipe;
 
-use super::Gate::Since;
-use super::queries;
+use super::Gate::{Extension, Since};
+use super::{extensions, queries};
 use crate::memory::{Image, ImageKind, Shape};
-use crate::{Context, DeviceId, Event, Memory, Object, Queue, Result, Sampler, Times, bail, error};
+use crate::{
+    Context, DeviceId, Event, Memory, Object, Queue, Result, Sampler, Times, UsmPointer, bail,
+    error,
+};
 
 queries! {
     context: Context, |_, _| false;
@@ -36,7 +39,7 @@ queries! {
 }
 
 queries! {
-    memory: Memory, |_, _| false;
+    memory: Memory, |_, name| extensions::is_of_platform(name);
     [Since(1, 0)]
     MemType = CL_MEM_TYPE: u32 => match &memory.shape {
         Shape::Buffer => CL_MEM_OBJECT_BUFFER,
@@ -56,6 +59,21 @@ queries! {
     MemUsesSvmPointer = CL_MEM_USES_SVM_POINTER: bool => memory.uses_svm,
     [Since(3, 0)]
     MemProperties = CL_MEM_PROPERTIES: Vec<u64> => memory.properties.0.clone(),
+    [Extension(extensions::DEVICE_ADDRESS)]
+    MemDeviceAddress = CL_MEM_DEVICE_ADDRESS_EXT: Vec<u64> => memory.device_addresses()?,
+}
+
+/// The headers give it the type of a property.
+const CL_MEM_ALLOC_FLAGS_INTEL: cl_mem_info_intel = opencl_sys::CL_MEM_ALLOC_FLAGS_INTEL as u32;
+
+queries! {
+    pointer: UsmPointer, |_, name| extensions::is_of_platform(name);
+    [Extension(extensions::USM)]
+    AllocType = CL_MEM_ALLOC_TYPE_INTEL: u32 => pointer.usm().map_or(CL_MEM_TYPE_UNKNOWN_INTEL, |usm| usm.kind.code()),
+    AllocBasePtr = CL_MEM_ALLOC_BASE_PTR_INTEL: usize => pointer.0.as_ref().map_or(0, |(_, start)| *start as usize),
+    AllocSize = CL_MEM_ALLOC_SIZE_INTEL: usize => pointer.0.as_ref().map_or(0, |(memory, _)| memory.size()),
+    AllocDevice = CL_MEM_ALLOC_DEVICE_INTEL: Option<Arc<DeviceId>> => pointer.usm().and_then(|usm| usm.kind.device().cloned()),
+    AllocFlags = CL_MEM_ALLOC_FLAGS_INTEL: u64 => pointer.usm().map_or(0, |usm| usm.flags),
 }
 
 /// A memory object, asked about as an image.

@@ -10,7 +10,7 @@ pub(super) const NAME: &str = "oxcl";
 pub(super) const PROFILE: &str = "FULL_PROFILE";
 
 queries! {
-    platform: Platform, |_, name| extensions::of_platform().iter().any(|extension| extension.name == name);
+    platform: Platform, |_, name| extensions::is_of_platform(name);
     [Since(1, 0)]
     PlatformName = CL_PLATFORM_NAME: &'static str => NAME,
     PlatformVendor = CL_PLATFORM_VENDOR: &'static str => NAME,

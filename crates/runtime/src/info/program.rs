@@ -67,7 +67,7 @@ queries! {
     [Since(1, 0)]
     KernelWorkGroupSize = CL_KERNEL_WORK_GROUP_SIZE: usize => kernel.loaded()?.limits.max_work_group_size,
     KernelCompileWorkGroupSize = CL_KERNEL_COMPILE_WORK_GROUP_SIZE: Vec<usize> => kernel.summary().required_size.unwrap_or_default().map(|side| side as usize).into(),
-    KernelLocalMemSize = CL_KERNEL_LOCAL_MEM_SIZE: u64 => kernel.local_bytes(),
+    KernelLocalMemSize = CL_KERNEL_LOCAL_MEM_SIZE: u64 => kernel.local_bytes()?,
     [Since(1, 1)]
     KernelPreferredWorkGroupSizeMultiple = CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: usize => kernel.loaded()?.limits.preferred_work_group_multiple,
     KernelPrivateMemSize = CL_KERNEL_PRIVATE_MEM_SIZE: u64 => kernel.summary().private_bytes,

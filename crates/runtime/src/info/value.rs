@@ -97,6 +97,10 @@ impl Version {
         Self(major << 22 | minor << 12)
     }
 
+    pub const fn with_patch(self, patch: u32) -> Self {
+        Self(self.0 | patch)
+    }
+
     /// Without the patch level, as version strings have it.
     pub fn short(self) -> String {
         format!("{}.{}", self.0 >> 22, self.0 >> 12 & 0x3ff)

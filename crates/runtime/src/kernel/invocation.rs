@@ -1,21 +1,23 @@
 //! A launch as it waits in a queue: the kernel's arguments at the time of enqueueing.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use opencl_sys::*;
-use oxcl_compiler::{Access, AddressSpace, ParameterKind, Uses};
+use oxcl_compiler::{Access, AddressSpace, ParameterKind, Qualifiers, Uses};
 use smallvec::SmallVec;
 
 use super::{Code, Kernel, Setting, WorkSize};
 use crate::device::{Argument, ImageArgument, Launch, NdRange, Operation, PointerArgument, Stream};
 use crate::memory::{Intent, Place, Shape};
-use crate::{Memory, Queue, Result, bail, ensure, error};
+use crate::{Context, Memory, Queue, Result, bail, ensure, error};
 
 pub(crate) struct Invocation {
     code: Code,
     range: NdRange,
     arguments: Vec<Setting<Arc<Memory>>>,
     indirect: Vec<Arc<Memory>>,
+    /// Set if the kernel may reach USM allocations of this context that nothing lists.
+    unlisted: Option<Arc<Context>>,
     default_queue: Option<usize>,
 }
 
@@ -53,11 +55,17 @@ impl Kernel {
                     );
                     Setting::Address(*address)
                 }
+                Some(Setting::AnyPointer(address)) => match queue.context.pointee(*address) {
+                    Some((memory, offset)) => Setting::Memory { memory, offset },
+                    None => Setting::Address(*address),
+                },
                 Some(Setting::Sampler(bits)) => Setting::Sampler(*bits),
                 Some(Setting::Queue(size)) => Setting::Queue(*size),
             });
         }
-        let indirect = settings.indirect.iter().filter_map(Weak::upgrade).collect();
+        let pointers = settings.indirect_pointers.iter().flatten();
+        let indirect = pointers.filter_map(|it| Some(queue.context.pointee(*it)?.0)).collect();
+        let unlisted = settings.reaches_any.contains(&true).then(|| queue.context.clone());
         let summary = code.summary();
         let local_bytes = summary.local_bytes.saturating_add(settings.local_bytes());
         drop(settings);
@@ -74,7 +82,14 @@ impl Kernel {
             .contains(Uses::ENQUEUE)
             .then(|| queue.context.default_device_queue(device)?.size_on_device());
         let default_queue = default_queue.flatten().map(|size| size as usize);
-        Ok(Some(Invocation { code: code.clone(), range, arguments, indirect, default_queue }))
+        Ok(Some(Invocation {
+            code: code.clone(),
+            range,
+            arguments,
+            indirect,
+            unlisted,
+            default_queue,
+        }))
     }
 
     /// The local size that a launch without one would get.
@@ -93,6 +108,24 @@ impl Invocation {
         &self.code.summary().name
     }
 
+    /// The memory that it names, and whether it may write to each. `const` is taken at its word.
+    pub fn named_memory(&self) -> impl Iterator<Item = (&Memory, Intent)> {
+        let arguments = self.arguments.iter().zip(&self.code.summary().parameters);
+        let direct = arguments.filter_map(|(setting, parameter)| {
+            let Setting::Memory { memory, .. } = setting else { return None };
+            let is_const = parameter.qualifiers.contains(Qualifiers::CONST);
+            Some((&**memory, if is_const { Intent::Read } else { intent(memory, parameter.kind) }))
+        });
+        direct.chain(self.indirect.iter().map(|memory| (&**memory, Intent::Modify)))
+    }
+
+    /// Visits the allocations that it may reach without naming them.
+    pub fn visit_unlisted(&self, visit: impl FnMut(&Memory) -> Result<()>) -> Result<()> {
+        let Some(context) = &self.unlisted else { return Ok(()) };
+        let allocations = context.allocations.lock();
+        allocations.values().map(Arc::as_ref).filter(|it| it.usm.is_some()).try_for_each(visit)
+    }
+
     pub fn submit(&self, stream: &dyn Stream, place: Place) -> Result<()> {
         let mut arguments = SmallVec::<[_; 12]>::new();
         for (setting, parameter) in self.arguments.iter().zip(&self.code.summary().parameters) {
@@ -102,17 +135,25 @@ impl Invocation {
                 Setting::Memory { memory, offset } => {
                     memory_argument(memory, *offset, parameter.kind, place)?
                 }
-                Setting::Address(address) => Argument::Pointer(PointerArgument {
-                    address: *address,
-                    bounds: None,
-                    read_only: false,
-                }),
+                Setting::Address(address) | Setting::AnyPointer(address) => {
+                    Argument::Pointer(PointerArgument {
+                        address: *address,
+                        bounds: None,
+                        read_only: false,
+                    })
+                }
                 Setting::Sampler(bits) => Argument::Sampler(*bits),
                 Setting::Queue(size) => Argument::Queue(*size as usize),
             });
         }
         for memory in &self.indirect {
             memory.acquire(place, Intent::Modify)?;
+        }
+        if self.unlisted.as_ref().is_some_and(|context| context.places.has_strays()) {
+            self.visit_unlisted(|memory| match memory.storage.home() == Some(place) {
+                true => memory.acquire(place, Intent::Modify).map(drop),
+                false => Ok(()),
+            })?;
         }
         let kernel = &*self.code.loaded()?.code;
         let launch = Launch {
@@ -126,6 +167,15 @@ impl Invocation {
     }
 }
 
+fn intent(memory: &Memory, kind: ParameterKind) -> Intent {
+    match kind {
+        _ if memory.flags & CL_MEM_READ_ONLY != 0 => Intent::Read,
+        ParameterKind::Pointer(AddressSpace::Constant) => Intent::Read,
+        ParameterKind::Image(_, Access::ReadOnly) => Intent::Read,
+        _ => Intent::Modify,
+    }
+}
+
 fn memory_argument(
     memory: &Memory,
     offset: usize,
@@ -133,13 +183,7 @@ fn memory_argument(
     place: Place,
 ) -> Result<Argument<'_>> {
     let read_only = memory.flags & CL_MEM_READ_ONLY != 0;
-    let is_only_read = read_only
-        || matches!(
-            kind,
-            ParameterKind::Pointer(AddressSpace::Constant)
-                | ParameterKind::Image(_, Access::ReadOnly)
-        );
-    let start = memory.acquire(place, if is_only_read { Intent::Read } else { Intent::Modify })?;
+    let start = memory.acquire(place, intent(memory, kind))?;
     Ok(match &memory.shape {
         Shape::Buffer => Argument::Pointer(PointerArgument {
             address: start + offset as u64,

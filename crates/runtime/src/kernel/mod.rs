@@ -56,8 +56,23 @@ pub enum KernelArgument<'a> {
     Memory(Option<&'a Arc<Memory>>),
     /// An SVM or system address.
     Pointer(u64),
+    /// An address that need not be valid unless the kernel follows it.
+    AnyPointer(u64),
     Sampler(&'a Sampler),
     Queue(&'a Queue),
+}
+
+/// Memory that a kernel reaches other than through its arguments. Each replaces the last of its kind.
+#[derive(Clone, Copy)]
+pub enum Indirect<'a> {
+    Svm(&'a [u64]),
+    Usm(&'a [u64]),
+    /// Buffers, by their addresses on a device.
+    Buffers(&'a [u64]),
+    /// Whether it may reach any USM allocation of the host, of a device, or that is shared.
+    AnyHost(bool),
+    AnyDevice(bool),
+    AnyShared(bool),
 }
 
 /// An argument, whose memory object is held by an `M`.
@@ -71,16 +86,19 @@ enum Setting<M> {
     },
     /// Null, or in no memory object.
     Address(u64),
+    /// Looked up when the kernel is enqueued, since it may dangle until then.
+    AnyPointer(u64),
     Sampler(u32),
     Queue(u32),
 }
 
 /// Setting an argument does not keep its object alive.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Settings {
     arguments: Vec<Option<Setting<Weak<Memory>>>>,
-    /// The SVM allocations that the kernel reaches other than through its arguments.
-    indirect: Vec<Weak<Memory>>,
+    /// The addresses of each list of [`Indirect`], and each of its flags.
+    indirect_pointers: [Vec<u64>; 3],
+    reaches_any: [bool; 3],
 }
 
 impl Settings {
@@ -122,7 +140,7 @@ impl Kernel {
         );
         let settings = Settings {
             arguments: vec![None; first.summary().parameters.len()],
-            indirect: Vec::new(),
+            ..Settings::default()
         };
         Ok(Self::assemble(program, codes, first, settings))
     }
@@ -224,12 +242,17 @@ impl Kernel {
             (ParameterKind::Pointer(space), KernelArgument::Pointer(address))
                 if space != AddressSpace::Local =>
             {
-                match context.svm_at(address) {
+                match context.pointee(address) {
                     Some((allocation, offset)) => {
                         Setting::Memory { memory: Arc::downgrade(&allocation), offset }
                     }
                     None => Setting::Address(address),
                 }
+            }
+            (ParameterKind::Pointer(space), KernelArgument::AnyPointer(address))
+                if space != AddressSpace::Local =>
+            {
+                Setting::AnyPointer(address)
             }
             (ParameterKind::Pointer(space), KernelArgument::Memory(None))
                 if space != AddressSpace::Local =>
@@ -284,12 +307,16 @@ impl Kernel {
         })
     }
 
-    /// Declares the SVM addresses that the kernel reaches other than through its arguments.
-    pub fn set_indirect_pointers(&self, addresses: &[u64]) {
-        let allocations =
-            addresses.iter().filter_map(|address| self.program.context.svm_at(*address));
-        let indirect = allocations.map(|(allocation, _)| Arc::downgrade(&allocation)).collect();
-        self.settings.lock().indirect = indirect;
+    pub fn set_indirect(&self, indirect: Indirect) {
+        let Settings { indirect_pointers: lists, reaches_any, .. } = &mut *self.settings.lock();
+        match indirect {
+            Indirect::Svm(addresses) => lists[0] = addresses.into(),
+            Indirect::Usm(addresses) => lists[1] = addresses.into(),
+            Indirect::Buffers(addresses) => lists[2] = addresses.into(),
+            Indirect::AnyHost(is_reached) => reaches_any[0] = is_reached,
+            Indirect::AnyDevice(is_reached) => reaches_any[1] = is_reached,
+            Indirect::AnyShared(is_reached) => reaches_any[2] = is_reached,
+        }
     }
 
     pub fn check_system_pointers_work(&self) -> Result<()> {
@@ -317,6 +344,7 @@ impl Kernel {
         Ok(KernelOnDevice {
             code: code.clone(),
             local_argument_bytes: self.settings.lock().local_bytes(),
+            local_limit: device.target().limits.local_memory,
         })
     }
 }
@@ -340,6 +368,7 @@ fn takes(kind: ParameterKind, shape: &Shape) -> bool {
 pub struct KernelOnDevice {
     code: Code,
     local_argument_bytes: u64,
+    local_limit: u64,
 }
 
 impl KernelOnDevice {
@@ -351,8 +380,17 @@ impl KernelOnDevice {
         self.code.loaded()
     }
 
-    pub(crate) fn local_bytes(&self) -> u64 {
-        self.summary().local_bytes.saturating_add(self.local_argument_bytes)
+    /// With all the padding that it may need, so that the rest of the device's memory is usable.
+    pub(crate) fn local_bytes(&self) -> Result<u64> {
+        let KernelSummary { parameters, local_bytes, .. } = self.summary();
+        let is_local = |it: &&Parameter| it.kind == ParameterKind::Pointer(AddressSpace::Local);
+        let bytes = local_bytes.saturating_add(self.local_argument_bytes);
+        if bytes >= self.local_limit {
+            return Ok(bytes);
+        }
+        let padding = self.loaded()?.code.local_padding(parameters.iter().filter(is_local).count());
+        // A kernel that just fits is not said to be too large for padding that it may not have.
+        Ok((bytes + padding).min(self.local_limit))
     }
 
     pub(crate) fn sub_group_size(&self, local: [usize; 3]) -> Result<usize> {

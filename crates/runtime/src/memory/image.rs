@@ -282,7 +282,7 @@ impl Memory {
         description: &ImageDescription,
     ) -> Result<Arc<Self>> {
         context.require(Capability::CImages)?;
-        options.check()?;
+        options.check(&[])?;
         let is_borrowed = options.flags & CL_MEM_USE_HOST_PTR != 0 || description.parent.is_some();
         let alignments =
             context.devices.iter().map(|device| device.properties().image_pitch_alignment);

@@ -1,9 +1,11 @@
 //! Memory objects: buffers, images and pipes, each a view of some [`Storage`].
 
+mod addresses;
 mod flags;
 mod image;
 mod storage;
 mod svm;
+mod usm;
 mod validity;
 mod window;
 
@@ -16,8 +18,10 @@ use oxcl_target::Capability;
 
 pub(crate) use self::image::{Image, ImageKind};
 pub use self::image::{ImageDescription, ImagePosition, supported_image_formats};
-pub(crate) use self::storage::{Intent, Place, Places};
-use self::storage::{Origin, Storage};
+use self::storage::Origin;
+pub(crate) use self::storage::{Intent, Place, Places, Storage};
+pub(crate) use self::usm::Usm;
+pub use self::usm::{UsmKind, UsmPointer};
 pub use self::window::Rect;
 pub(crate) use self::window::Window;
 use crate::sync::Mutex;
@@ -37,6 +41,8 @@ pub struct Memory {
     /// The buffer or image that this one was made from.
     pub(crate) parent: Option<Arc<Memory>>,
     pub(crate) uses_svm: bool,
+    /// Set if it is an allocation of unified shared memory.
+    pub(crate) usm: Option<Usm>,
     pub(crate) context: Arc<Context>,
 }
 
@@ -63,14 +69,14 @@ pub struct MemoryOptions {
 }
 
 impl MemoryOptions {
-    fn check(&self) -> Result<()> {
-        if let Some(name) = self.properties.stray_name(&[]) {
-            bail!(CL_INVALID_PROPERTY, "the memory property {name:#x} is unknown");
+    fn check(&self, known_properties: &[cl_mem_properties]) -> Result<()> {
+        if let Some(name) = self.properties.stray_name(known_properties) {
+            bail!(CL_INVALID_PROPERTY, "the memory property {name:#x} is unknown or repeated");
         }
         flags::check(self.flags, flags::ALL)
     }
 
-    fn origin(&self) -> Origin {
+    fn origin(&self) -> Origin<'static> {
         match self.flags {
             flags if flags & CL_MEM_USE_HOST_PTR != 0 => Origin::Borrowed(self.host_pointer),
             flags if flags & CL_MEM_ALLOC_HOST_PTR != 0 => Origin::Host,
@@ -98,6 +104,7 @@ impl Memory {
             mappings: Mutex::default(),
             parent: None,
             uses_svm: false,
+            usm: None,
             context: context.clone(),
         }
     }
@@ -138,7 +145,14 @@ impl Memory {
         options: MemoryOptions,
         size: usize,
     ) -> Result<Arc<Self>> {
-        options.check()?;
+        options.check(&[CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT])?;
+        let is_addressed =
+            options.properties.word(CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32, CL_FALSE);
+        ensure!(
+            is_addressed <= CL_TRUE,
+            CL_INVALID_PROPERTY,
+            "CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT is not a boolean"
+        );
         let limit = context.max_allocation_size();
         ensure!(
             (1..=limit).contains(&(size as u64)),
@@ -146,11 +160,16 @@ impl Memory {
             "a buffer has from 1 to {limit} bytes, not {size}"
         );
         flags::check_host_pointer(options.flags, options.host_pointer)?;
-        if let Some((allocation, offset)) = context.svm_at(options.host_pointer) {
+        if let Some((allocation, offset)) = context.allocation_at(options.host_pointer) {
+            ensure!(
+                allocation.storage.home().is_none_or(|home| home == Place::HOST),
+                CL_INVALID_HOST_PTR,
+                "the host pointer points into a device's own memory"
+            );
             ensure!(
                 size <= allocation.size() - offset,
                 CL_INVALID_BUFFER_SIZE,
-                "the buffer is larger than the SVM allocation at its host pointer"
+                "the buffer is larger than the allocation at its host pointer"
             );
             if options.flags & CL_MEM_USE_HOST_PTR != 0 {
                 let start = allocation.bytes.start + offset;
@@ -162,18 +181,25 @@ impl Memory {
                     start..start + size,
                 );
                 return Ok(Arc::new(Self {
-                    uses_svm: true,
+                    uses_svm: allocation.usm.is_none(),
                     properties: options.properties,
                     ..view
                 }));
             }
         }
-        let buffer = Self::allocate(context, Shape::Buffer, &options, size)?;
+        let is_spaced = is_addressed == CL_TRUE && options.flags & CL_MEM_USE_HOST_PTR == 0;
+        let room = size + if is_spaced { addresses::GAP } else { 0 };
+        let buffer =
+            Self { bytes: 0..size, ..Self::allocate(context, Shape::Buffer, &options, room)? };
         if options.flags & CL_MEM_COPY_HOST_PTR != 0 {
             // SAFETY: the caller vouches for the pointer.
             unsafe { buffer.storage.initialize_bytes(options.host_pointer, size) }?;
         }
-        Ok(Arc::new(buffer))
+        let buffer = Arc::new(buffer);
+        if is_addressed == CL_TRUE {
+            buffer.publish_addresses()?;
+        }
+        Ok(buffer)
     }
 
     pub fn sub_buffer(

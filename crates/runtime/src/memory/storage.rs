@@ -1,10 +1,12 @@
 //! The bytes behind memory objects: one copy for each place that uses them, moved on demand.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::validity::Validity;
-use crate::device::{Allocation, Placement, Rows, Side, Transfer};
+use crate::device::{Allocation, Owner, Placement, Rows, Side, Transfer};
+use crate::failure::Losses;
 use crate::sync::{self, Mutex};
 use crate::{DeviceId, Result};
 
@@ -19,6 +21,10 @@ impl Place {
         1 << self.0
     }
 
+    fn placement(self) -> Placement {
+        if self == Self::HOST { Placement::Host } else { Placement::Device }
+    }
+
     pub fn side(self) -> Side {
         if self == Self::HOST { Side::Host } else { Side::Device }
     }
@@ -30,15 +36,20 @@ pub(crate) struct Places {
     owners: Vec<Arc<DeviceId>>,
     /// Where new memory starts: on the device if the context has just that one.
     first_use: Place,
+    context: Owner,
+    /// Some memory of [`Origin::On`] has a copy in another place.
+    has_strays: AtomicBool,
 }
 
 impl Places {
     pub fn new(devices: &[Arc<DeviceId>]) -> Self {
+        static CONTEXTS: AtomicU64 = AtomicU64::new(1);
         let separate = || devices.iter().filter(|device| !device.properties().shares_host_memory);
         let host_owner = separate().next().unwrap_or(&devices[0]);
         let owners: Vec<_> = std::iter::once(host_owner).chain(separate()).cloned().collect();
         let first_use = if devices.len() == 1 { Place(owners.len() - 1) } else { Place::HOST };
-        Self { owners, first_use }
+        let context = Owner(CONTEXTS.fetch_add(1, Relaxed));
+        Self { owners, first_use, context, has_strays: false.into() }
     }
 
     pub fn of(&self, device: &Arc<DeviceId>) -> Place {
@@ -46,6 +57,11 @@ impl Places {
             .iter()
             .position(|owner| Arc::ptr_eq(owner, device))
             .map_or(Place::HOST, |index| Place(index + 1))
+    }
+
+    /// Whether a device's own allocations may be out of date on it.
+    pub fn has_strays(&self) -> bool {
+        self.has_strays.load(Relaxed)
     }
 
     fn is_only_host(&self) -> bool {
@@ -64,14 +80,16 @@ pub(crate) enum Intent {
 
 /// Where the first copy of new storage lies.
 #[derive(Clone, Copy)]
-pub(crate) enum Origin {
+pub(crate) enum Origin<'a> {
     /// Wherever it is likely to be used.
     Anywhere,
     Host,
     /// The application's memory at this address.
     Borrowed(u64),
-    /// At an address that is the same in every place.
-    Shared,
+    /// On this device, whose kernels may write to it without acquiring it.
+    On(&'a Arc<DeviceId>),
+    /// One copy, which every place reaches at the same address.
+    Unified(Placement),
 }
 
 struct Replica {
@@ -89,33 +107,53 @@ pub(crate) struct Storage {
     size: usize,
     places: Arc<Places>,
     replicas: Box<[OnceLock<Replica>]>,
-    /// All devices use the first one's copy, since they need it at one address.
-    is_shared: bool,
+    /// How the one copy was allocated, if all places use the host's.
+    unified: Option<Placement>,
+    /// It is of [`Origin::On`].
+    has_home: bool,
     first: Place,
+    /// For unified storage, where each part was last sent.
     validity: Mutex<Validity>,
+    pub losses: Losses,
 }
 
 impl Storage {
     pub fn new(places: &Arc<Places>, size: usize, origin: Origin) -> Result<Arc<Self>> {
-        let is_shared = matches!(origin, Origin::Shared) && !places.is_only_host();
-        let first = if matches!(origin, Origin::Anywhere) { places.first_use } else { Place::HOST };
-        let valid = if matches!(origin, Origin::Borrowed(_)) { Place::HOST.bit() } else { 0 };
+        let (first, unified) = match origin {
+            Origin::Anywhere => (places.first_use, None),
+            Origin::On(device) => (places.of(device), None),
+            Origin::Unified(placement) if !places.is_only_host() => (Place::HOST, Some(placement)),
+            _ => (Place::HOST, None),
+        };
+        let allocate = |device: &DeviceId, placement| {
+            device.device.allocate(size, placement, places.context).map(Replica::from)
+        };
+        let (replica, valid) = match origin {
+            Origin::Borrowed(address) => (Replica { address, allocation: None }, first.bit()),
+            Origin::On(device) => (allocate(device, first.placement())?, first.bit()),
+            _ => (allocate(&places.owners[first.0], unified.unwrap_or(first.placement()))?, 0),
+        };
         let mut replicas: Box<[_]> = places.owners.iter().map(|_| OnceLock::new()).collect();
-        if let Origin::Borrowed(address) = origin {
-            replicas[0] = Replica { address, allocation: None }.into();
-        } else if is_shared {
-            let allocation = places.owners[1].device.allocate(size, Placement::Mirrored)?;
-            replicas[0] = Replica { address: allocation.address(), allocation: None }.into();
-            replicas[1] = Replica::from(allocation).into();
-        }
-        let validity = Mutex::new(Validity::new(size, valid));
-        let storage = Self { size, places: places.clone(), replicas, is_shared, first, validity };
-        storage.replica(first)?;
-        Ok(Arc::new(storage))
+        replicas[first.0] = replica.into();
+        Ok(Arc::new(Self {
+            size,
+            places: places.clone(),
+            replicas,
+            unified,
+            has_home: matches!(origin, Origin::On(_)),
+            first,
+            validity: Mutex::new(Validity::new(size, valid)),
+            losses: Losses::default(),
+        }))
+    }
+
+    /// The place of a device's own allocation.
+    pub fn home(&self) -> Option<Place> {
+        self.has_home.then_some(self.first)
     }
 
     fn holder(&self, place: Place) -> Place {
-        if self.is_shared { Place(place.0.min(1)) } else { place }
+        if self.unified.is_some() { Place::HOST } else { place }
     }
 
     fn replica(&self, place: Place) -> Result<&Replica> {
@@ -123,8 +161,9 @@ impl Storage {
         if let Some(replica) = slot.get() {
             return Ok(replica);
         }
-        let placement = if place == Place::HOST { Placement::Host } else { Placement::Device };
-        let allocation = self.places.owners[place.0].device.allocate(self.size, placement)?;
+        let Places { owners, context, has_strays, .. } = &*self.places;
+        let allocation = owners[place.0].device.allocate(self.size, place.placement(), *context)?;
+        has_strays.fetch_or(self.has_home, Relaxed);
         Ok(sync::get_or_init(slot, || allocation.into()))
     }
 
@@ -139,12 +178,18 @@ impl Storage {
 
     /// Brings some bytes up to date in a place, and returns the storage's address there.
     pub fn acquire(&self, place: Place, bytes: Range<usize>, intent: Intent) -> Result<u64> {
-        let place = self.holder(place);
-        let address = self.replica(place)?.address;
-        if self.places.is_only_host() {
+        let address = self.address(place)?;
+        if self.places.is_only_host() || self.unified == Some(Placement::Host) {
             return Ok(address);
         }
         self.validity.lock().update(bytes, |bytes, mut valid| {
+            if self.unified.is_some() {
+                if valid != place.bit() {
+                    let addresses = address + bytes.start as u64..address + bytes.end as u64;
+                    self.places.owners[place.0].prefetch_now(addresses, place.side())?;
+                }
+                return Ok(place.bit());
+            }
             if intent != Intent::Replace && valid != 0 && valid & place.bit() == 0 {
                 if valid & Place::HOST.bit() == 0 {
                     self.copy(Place(valid.trailing_zeros() as usize), Place::HOST, &bytes)?;
@@ -157,6 +202,15 @@ impl Storage {
             Ok(if intent == Intent::Read { valid | place.bit() } else { place.bit() })
         })?;
         Ok(address)
+    }
+
+    /// Like [`Self::acquire`], for an application that asks. It may have touched unified storage,
+    /// and so moved it, with no command.
+    pub fn migrate(&self, place: Place, bytes: Range<usize>, intent: Intent) -> Result<()> {
+        if self.unified.is_some() {
+            self.validity.lock().update(bytes.clone(), |_, _| Result::<_>::Ok(0))?;
+        }
+        self.acquire(place, bytes, intent).map(drop)
     }
 
     /// Copies between the host and one other place.

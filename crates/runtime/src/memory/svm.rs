@@ -1,10 +1,11 @@
-//! Shared virtual memory. An allocation is a buffer that the context finds by address.
+//! Shared virtual memory.
 
 use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::{Memory, Origin, Place, Shape, Storage, flags};
+use super::{Origin, flags};
+use crate::device::Placement;
 use crate::{Context, Result, ensure};
 
 impl Context {
@@ -49,31 +50,15 @@ impl Context {
             );
             padding = padding.max(alignment.saturating_sub(properties.base_alignment));
         }
-        let storage = Storage::new(&self.places, size + padding, Origin::Shared)?;
-        let base = storage.address(Place::HOST)?;
-        let address = base.next_multiple_of(alignment.max(1) as u64);
-        let start = (address - base) as usize;
-        let allocation = Memory::over(self, Shape::Buffer, flags, storage, start..start + size);
-        self.svm_allocations.lock().insert(address, Arc::new(allocation));
-        Ok(address)
+        self.add_allocation(
+            Origin::Unified(Placement::Shared),
+            flags,
+            [size, alignment, padding],
+            None,
+        )
     }
 
-    /// Commands that name the allocation keep its memory until they are over.
     pub fn free_svm(&self, address: u64) -> Result<()> {
-        let allocation = self.svm_allocations.lock().remove(&address);
-        ensure!(
-            allocation.is_some() || address == 0,
-            CL_INVALID_VALUE,
-            "{address:#x} is not the start of an SVM allocation"
-        );
-        Ok(())
-    }
-
-    /// The allocation that holds an address, and the address's offset in it.
-    pub(crate) fn svm_at(&self, address: u64) -> Option<(Arc<Memory>, usize)> {
-        let allocations = self.svm_allocations.lock();
-        let (start, allocation) = allocations.range(..=address).next_back()?;
-        let offset = (address - start) as usize;
-        (offset < allocation.size()).then(|| (allocation.clone(), offset))
+        self.remove_allocation(address, false).map(drop)
     }
 }

@@ -120,9 +120,9 @@ impl Window {
         Self::of_memory(buffer, rect, extent)
     }
 
-    /// Bytes of an SVM allocation, or else of the application's memory.
+    /// Bytes of an SVM or USM allocation, or else of the application's memory.
     pub fn of_pointer(context: &Context, address: u64, size: usize) -> Result<Self> {
-        match context.svm_at(address) {
+        match context.allocation_at(address) {
             Some((allocation, offset)) => {
                 Self::of_memory(&allocation, Rect::at(offset), [size, 1, 1])
             }

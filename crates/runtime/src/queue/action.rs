@@ -7,7 +7,8 @@ use smallvec::SmallVec;
 
 use crate::device::{Fill, Operation, Stream, Transfer};
 use crate::kernel::Invocation;
-use crate::memory::{Intent, Place, Window};
+use crate::memory::{Intent, Place, Storage, Window};
+use crate::sync::Mutex;
 use crate::{Memory, Result, bail};
 
 /// Runs on the host, with the host addresses of its buffers.
@@ -28,7 +29,7 @@ pub(super) enum Action {
     Migrate(Vec<Move>),
     Call {
         buffers: Vec<Arc<Memory>>,
-        function: Option<HostFunction>,
+        function: Mutex<Option<HostFunction>>,
     },
     /// In a forked child, what is left of the command that was running.
     Interrupted,
@@ -42,7 +43,73 @@ pub(super) struct Move {
     pub intent: Intent,
 }
 
+/// Some bytes that an action uses.
+pub(super) struct Use<'a> {
+    /// `None` for the application's memory, whose bytes are given by address.
+    pub storage: Option<&'a Storage>,
+    pub bytes: &'a Range<usize>,
+    pub intent: Intent,
+}
+
+impl<'a> Use<'a> {
+    fn of_window(window: &'a Window, intent: Intent) -> Self {
+        Self {
+            storage: window.memory.as_ref().map(|it| &*it.storage),
+            bytes: &window.bounds,
+            intent,
+        }
+    }
+
+    fn of_memory(memory: &'a Memory, intent: Intent) -> Self {
+        Self { storage: Some(&memory.storage), bytes: &memory.bytes, intent }
+    }
+}
+
 impl Action {
+    pub fn call(buffers: Vec<Arc<Memory>>, function: HostFunction) -> Self {
+        Self::Call { buffers, function: Mutex::new(Some(function)) }
+    }
+
+    /// Visits what it reads and writes, until `visit` fails.
+    pub fn visit_uses(&self, visit: &mut dyn FnMut(Use) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Nothing | Self::Interrupted => Ok(()),
+            Self::Copy { from, to } => {
+                visit(Use::of_window(from, Intent::Read))?;
+                visit(Use::of_window(to, to.overwrite()))
+            }
+            Self::Fill { to, .. } => visit(Use::of_window(to, to.overwrite())),
+            Self::Launch(invocation) => {
+                let mut named = invocation.named_memory();
+                named.try_for_each(|(memory, intent)| visit(Use::of_memory(memory, intent)))?;
+                invocation.visit_unlisted(|memory| visit(Use::of_memory(memory, Intent::Modify)))
+            }
+            Self::Migrate(moves) => {
+                moves.iter().try_for_each(|Move { memory, bytes, intent, .. }| {
+                    // A mapping shows the old bytes, even if it is for writing.
+                    let intent = if *intent == Intent::Modify { Intent::Read } else { *intent };
+                    visit(Use { storage: Some(&memory.storage), bytes, intent })
+                })
+            }
+            Self::Call { buffers, .. } => {
+                buffers.iter().try_for_each(|buffer| visit(Use::of_memory(buffer, Intent::Modify)))
+            }
+        }
+    }
+
+    /// Whether it may touch an allocation, which starts at `address`.
+    pub fn may_use(&self, allocation: &Memory, address: u64) -> bool {
+        let (mut is_used, start) = (false, address as usize);
+        _ = self.visit_uses(&mut |Use { storage, bytes, .. }| {
+            is_used |= match storage {
+                Some(storage) => std::ptr::eq(storage, &*allocation.storage),
+                None => bytes.start < start + allocation.size() && start < bytes.end,
+            };
+            Ok(())
+        });
+        is_used
+    }
+
     /// Whether an asynchronous stream takes it without making the submitting thread wait.
     pub fn is_prompt(&self, stream: &dyn Stream, place: Place) -> bool {
         match self {
@@ -61,7 +128,7 @@ impl Action {
         }
     }
 
-    pub fn perform(&mut self, stream: &dyn Stream, place: Place) -> Result<()> {
+    pub fn perform(&self, stream: &dyn Stream, place: Place) -> Result<()> {
         // SAFETY: windows are checked when they are made, and the action outlives the operation.
         let submit = |operation| unsafe { stream.submit(operation) };
         match self {
@@ -91,7 +158,7 @@ impl Action {
             Self::Migrate(moves) => {
                 stream.finish()?;
                 moves.iter().try_for_each(|it| {
-                    it.memory.storage.acquire(it.to, it.bytes.clone(), it.intent).map(drop)
+                    it.memory.storage.migrate(it.to, it.bytes.clone(), it.intent)
                 })
             }
             Self::Call { buffers, function } => {
@@ -100,7 +167,8 @@ impl Action {
                     .iter()
                     .map(|buffer| buffer.acquire(Place::HOST, Intent::Modify))
                     .collect::<Result<_>>()?;
-                if let Some(function) = function.take() {
+                let function = function.lock().take();
+                if let Some(function) = function {
                     function(&addresses);
                 }
                 Ok(())

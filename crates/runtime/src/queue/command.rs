@@ -1,14 +1,17 @@
 //! One enqueued command, from its wait list to the status of its event.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use opencl_sys::*;
 
-use super::action::Action;
+use super::action::{Action, Use};
 use super::scheduler::Scheduler;
 use crate::device::Fence;
+use crate::failure::Failure;
+use crate::memory::Intent;
 use crate::timeline::{self, Activity, Span};
-use crate::{Event, Result, Times, clock, ensure, without_panic};
+use crate::{Event, Result, Times, bail, clock, without_panic};
 
 pub(super) struct Command {
     /// Its place in the order of enqueueing.
@@ -22,6 +25,10 @@ pub(super) struct Command {
     pub follows_all: bool,
     pub precedes_all: bool,
     pub timing: Option<Box<Timing>>,
+    /// The last failure that the application knew of when it enqueued this.
+    pub known_failures: u64,
+    /// It failed because the application failed a user event.
+    pub is_cancelled: bool,
 }
 
 #[derive(Default)]
@@ -53,6 +60,8 @@ impl Command {
             follows_all: false,
             precedes_all: true,
             timing: None,
+            known_failures: 0,
+            is_cancelled: false,
         }
     }
 
@@ -67,19 +76,30 @@ impl Command {
     /// Runs the command, or starts it on an asynchronous stream.
     pub fn execute(&mut self, queue: &Scheduler) -> Result<()> {
         let stream = &*queue.stream;
-        for event in std::mem::take(&mut self.waits) {
-            let status = event.known_status();
-            ensure!(
-                status >= CL_COMPLETE,
+        let waits = std::mem::take(&mut self.waits);
+        let failed = || waits.iter().filter(|event| event.known_status() < CL_COMPLETE);
+        if let Some(status) = failed().next().map(|event| event.known_status()) {
+            self.is_cancelled = failed().all(|event| event.is_cancelled.load(Relaxed));
+            self.event.iter().for_each(|own| own.is_cancelled.store(self.is_cancelled, Relaxed));
+            bail!(
                 CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
                 "an event in the wait list ended with the status {status}"
             );
+        }
+        for event in waits {
+            let status = event.known_status();
             if let (true, Some(fence)) =
                 (status > CL_COMPLETE && !queue.owns(&event), event.fence.get())
                 && !stream.wait_for(&**fence)?
             {
                 fence.wait()?;
             }
+        }
+        if queue.failures.any() {
+            self.action.visit_uses(&mut |Use { storage, bytes, intent }| {
+                storage.map_or(Ok(()), |it| it.losses.check(bytes, intent, self.known_failures))
+            })?;
+            self.set_losses(None);
         }
         if let Some(event) = self.event.as_ref().filter(|_| self.is_visible) {
             // When a stream gets to a command cannot be told without a fence before each.
@@ -103,6 +123,16 @@ impl Command {
             _ = event.fence.set(fence);
         }
         Ok(())
+    }
+
+    /// Marks what the command writes as lost to a failure, or else as no longer lost.
+    pub fn set_losses(&self, failure: Option<&Failure>) {
+        _ = self.action.visit_uses(&mut |Use { storage, bytes, intent }| {
+            if let Some(storage) = storage.filter(|_| intent != Intent::Read) {
+                storage.losses.set(bytes, failure);
+            }
+            Ok(())
+        });
     }
 
     /// Works out the times of a command that has finished.
@@ -149,6 +179,8 @@ fn transfer_name(command_type: cl_command_type) -> &'static str {
         CL_COMMAND_MAP_BUFFER | CL_COMMAND_MAP_IMAGE | CL_COMMAND_SVM_MAP => "map",
         CL_COMMAND_UNMAP_MEM_OBJECT | CL_COMMAND_SVM_UNMAP => "unmap",
         CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM => "migrate",
+        CL_COMMAND_MEMFILL_INTEL => "fill",
+        CL_COMMAND_MIGRATEMEM_INTEL => "migrate",
         CL_COMMAND_SVM_FREE => "free",
         _ => "copy",
     }

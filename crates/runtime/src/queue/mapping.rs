@@ -129,7 +129,7 @@ impl Queue {
         let place = self.check_submission(&submission)?.place;
         let action = self
             .context
-            .svm_at(address)
+            .allocation_at(address)
             .and_then(|(allocation, _)| end_mapping(&allocation, address, place));
         self.enqueue(CL_COMMAND_SVM_UNMAP, action.unwrap_or(Action::Nothing), submission)
     }
@@ -158,7 +158,7 @@ impl Queue {
         submission: Submission,
     ) -> Enqueued {
         ensure!(!ranges.is_empty(), CL_INVALID_VALUE, "the list of pointers is empty");
-        let window = |&(address, size): &(u64, usize)| match self.context.svm_at(address) {
+        let window = |&(address, size): &(u64, usize)| match self.context.allocation_at(address) {
             Some((allocation, _)) if size == 0 => whole(&allocation),
             _ => Window::of_pointer(&self.context, address, size),
         };
@@ -168,6 +168,38 @@ impl Queue {
             flags,
             submission,
         )
+    }
+
+    /// Only a hint, which memory that is not a shared allocation ignores.
+    pub fn migrate_usm(
+        self: &Arc<Self>,
+        address: u64,
+        size: usize,
+        flags: cl_mem_migration_flags,
+        submission: Submission,
+    ) -> Enqueued {
+        let is_movable =
+            |window: &Window| window.memory.iter().all(|it| it.storage.home().is_none());
+        let window = Some(Window::of_pointer(&self.context, address, size)?).filter(is_movable);
+        self.migrate_windows(
+            CL_COMMAND_MIGRATEMEM_INTEL,
+            window.into_iter().map(Ok),
+            flags,
+            submission,
+        )
+    }
+
+    /// The extension defines no advice but 0, which is none.
+    pub fn advise_usm(
+        self: &Arc<Self>,
+        address: u64,
+        size: usize,
+        advice: cl_mem_advice_intel,
+        submission: Submission,
+    ) -> Enqueued {
+        Window::of_pointer(&self.context, address, size)?;
+        ensure!(advice == 0, CL_INVALID_VALUE, "the device takes no advice {advice:#x}");
+        self.enqueue(CL_COMMAND_MEMADVISE_INTEL, Action::Nothing, submission)
     }
 
     fn migrate_windows(

@@ -20,7 +20,7 @@ pub(crate) use self::scheduler::Scheduler;
 pub use self::transfers::Direction;
 use crate::{
     Context, DeviceId, Event, Header, Kernel, Memory, PropertyList, Result, WorkSize, bail, ensure,
-    limits, timeline,
+    failure, limits, timeline,
 };
 
 #[repr(C)]
@@ -206,10 +206,15 @@ impl Queue {
             precedes_all: is_in_order || command_type == CL_COMMAND_BARRIER,
             waits: wait_list,
             timing: is_timed.then(Timing::from_now),
+            known_failures: scheduler.failures.reported(),
+            is_cancelled: false,
         };
         scheduler.push(command, is_blocking)?;
         if let Some(event) = event.as_ref().filter(|_| is_blocking) {
-            scheduler.wait_for(event)?;
+            scheduler.wait_for(event).map_err(|cause| match event.known_status() {
+                own if own == cause.code() => cause,
+                _ => failure::inherited(&cause),
+            })?;
             ensure!(
                 event.known_status() == CL_COMPLETE,
                 CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
@@ -275,20 +280,12 @@ impl Queue {
             buffer.check_buffer()?;
             self.check_memory(buffer)?;
         }
-        self.enqueue(
-            CL_COMMAND_NATIVE_KERNEL,
-            Action::Call { buffers, function: Some(function) },
-            submission,
-        )
+        self.enqueue(CL_COMMAND_NATIVE_KERNEL, Action::call(buffers, function), submission)
     }
 
     /// Has `free` run in the queue's order.
     pub fn free_svm(self: &Arc<Self>, free: HostFunction, submission: Submission) -> Enqueued {
-        self.enqueue(
-            CL_COMMAND_SVM_FREE,
-            Action::Call { buffers: Vec::new(), function: Some(free) },
-            submission,
-        )
+        self.enqueue(CL_COMMAND_SVM_FREE, Action::call(Vec::new(), free), submission)
     }
 }
 

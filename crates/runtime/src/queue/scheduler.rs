@@ -22,9 +22,10 @@ use super::action::Action;
 use super::backlog::Backlog;
 use super::command::Command;
 use crate::device::Stream;
+use crate::failure::Failures;
 use crate::memory::Place;
 use crate::sync::{Condvar, Guard, Mutex};
-use crate::{Context, DeviceId, Error, ErrorListener, Event, Result, ensure, fork};
+use crate::{Context, DeviceId, Error, ErrorListener, Event, Memory, Result, ensure, fork};
 
 const TICK: Duration = Duration::from_micros(500);
 /// On an asynchronous stream the worker only has to free what has finished, and each look makes it
@@ -41,6 +42,7 @@ pub(crate) struct Scheduler {
     pub(super) place: Place,
     pub(super) stream: Box<dyn Stream>,
     pub(super) is_asynchronous: bool,
+    pub(super) failures: Arc<Failures>,
     listener: Option<ErrorListener>,
     state: Mutex<State>,
     /// Wakes the callers that wait for the queue.
@@ -141,9 +143,8 @@ impl State {
         if let Some(event) = &command.event {
             event.set_status(outcome.as_ref().map_or_else(Error::code, |()| CL_COMPLETE));
         }
-        // The application already knows of a failure that came through a wait list.
         if let Err(error) = outcome
-            && error.code() != CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+            && !command.is_cancelled
         {
             self.unreported.get_or_insert_with(|| error.clone());
         }
@@ -154,17 +155,22 @@ impl Scheduler {
     pub(super) fn new(context: &Context, device: &Arc<DeviceId>) -> Result<Arc<Self>> {
         static QUEUES: AtomicU64 = AtomicU64::new(1);
         let stream = device.device.create_stream()?;
-        Ok(Arc::new(Self {
+        let scheduler = Arc::new(Self {
             number: QUEUES.fetch_add(1, Ordering::Relaxed),
             device: device.clone(),
             place: context.places.of(device),
             is_asynchronous: stream.is_asynchronous(),
             stream,
+            failures: context.failures.clone(),
             listener: context.listener.clone(),
             state: Mutex::new(State { generation: fork::generation(), ..State::default() }),
             progress: Condvar::default(),
             wake_worker: Condvar::default(),
-        }))
+        });
+        let mut schedulers = context.schedulers.lock();
+        schedulers.retain(|other| other.strong_count() != 0);
+        schedulers.push(Arc::downgrade(&scheduler));
+        Ok(scheduler)
     }
 
     fn lock(&self) -> Locked<'_> {
@@ -287,17 +293,39 @@ impl Scheduler {
 
     /// Returns a failure of any command of the queue, once.
     pub fn wait_for(self: &Arc<Self>, event: &Event) -> Result<()> {
-        self.work_towards(self.lock(), Goal::Event(event))
+        self.take_failure(self.work_towards(self.lock(), Goal::Event(event))?)
     }
 
     /// Returns a failure of any command of the queue, once.
     pub(super) fn finish(self: &Arc<Self>) -> Result<()> {
         let state = self.lock();
         let goal = Goal::AllBefore(state.enqueued);
-        self.work_towards(state, goal)
+        self.take_failure(self.work_towards(state, goal)?)
     }
 
-    fn work_towards<'a>(self: &'a Arc<Self>, mut state: Locked<'a>, goal: Goal) -> Result<()> {
+    /// Waits for the commands that may touch an allocation, which starts at `address`.
+    pub fn wait_for_users(self: &Arc<Self>, allocation: &Memory, address: u64) -> Result<()> {
+        let state = self.lock();
+        let commands = state.pending.iter().chain(&state.in_flight);
+        let users =
+            commands.filter(|it| it.action.may_use(allocation, address)).map(|it| it.number);
+        // What a running command uses cannot be seen, but it is not waiting for the caller.
+        let running = state.running.as_ref().filter(|it| it.thread != fork::thread_number());
+        match users.chain(running.map(|it| it.number)).max() {
+            Some(last) => self.work_towards(state, Goal::AllBefore(last + 1)).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    fn take_failure(&self, mut state: Locked) -> Result<()> {
+        state.unreported.take().inspect(|_| self.failures.report()).map_or(Ok(()), Err)
+    }
+
+    fn work_towards<'a>(
+        self: &'a Arc<Self>,
+        mut state: Locked<'a>,
+        goal: Goal,
+    ) -> Result<Locked<'a>> {
         while !goal.is_met(&state) {
             state = if let Some(index) = goal.index_in_flight(&state) {
                 self.retire(state, index, || self.stream.finish())
@@ -316,7 +344,7 @@ impl Scheduler {
             };
         }
         self.summon_worker(&mut state);
-        state.unreported.take().map_or(Ok(()), Err)
+        Ok(state)
     }
 
     fn wake_callers(&self, state: &State) {
@@ -333,9 +361,8 @@ impl Scheduler {
         let outcome = command.execute(self);
         let is_in_flight = self.is_asynchronous && outcome.is_ok();
         if !is_in_flight {
-            outcome
-                .as_ref()
-                .map_or_else(|error| self.report(error), |()| command.record_times(self));
+            outcome.as_ref().err().inspect(|error| self.report(error));
+            self.conclude(&command, &outcome);
             // Memory that the application has released is free before anyone sees the end.
             command.action = Action::Nothing;
         }
@@ -376,15 +403,21 @@ impl Scheduler {
         state.retired += count;
         let ended: Vec<_> = state.in_flight.drain(..count as usize).collect();
         for command in &ended {
-            if outcome.is_ok() {
-                command.record_times(self);
-            }
+            self.conclude(command, &outcome);
             state.settle(command, &outcome);
         }
         self.wake_callers(&state);
         drop(state);
         ended.into_iter().filter_map(|command| command.event).for_each(|event| event.announce());
         self.lock()
+    }
+
+    fn conclude(&self, command: &Command, outcome: &Result<()>) {
+        match outcome {
+            Ok(()) => command.record_times(self),
+            Err(_) if command.is_cancelled => {}
+            Err(error) => command.set_losses(Some(&self.failures.record(error))),
+        }
     }
 
     fn report(&self, error: &Error) {

@@ -216,18 +216,21 @@ impl Queue {
         }
     }
 
+    /// Copies between SVM, USM and the application's own memory.
+    ///
     /// # Safety
     ///
-    /// Memory that is not SVM stays valid until the command is over.
-    pub unsafe fn copy_svm(
+    /// The application's memory stays valid until the command is over.
+    pub unsafe fn copy_pointers(
         self: &Arc<Self>,
+        command_type: cl_command_type,
         from: u64,
         to: u64,
         size: usize,
         submission: Submission,
     ) -> Enqueued {
         let window = |address| Window::of_pointer(&self.context, address, size);
-        self.copy(CL_COMMAND_SVM_MEMCPY, window(from)?, window(to)?, submission)
+        self.copy(command_type, window(from)?, window(to)?, submission)
     }
 
     pub fn fill_buffer(
@@ -261,9 +264,10 @@ impl Queue {
 
     /// # Safety
     ///
-    /// As for [`Self::copy_svm`].
-    pub unsafe fn fill_svm(
+    /// As for [`Self::copy_pointers`].
+    pub unsafe fn fill_pointer(
         self: &Arc<Self>,
+        command_type: cl_command_type,
         address: u64,
         size: usize,
         pattern: &[u8],
@@ -271,7 +275,7 @@ impl Queue {
     ) -> Enqueued {
         check_pattern(pattern, address as usize, size)?;
         self.fill(
-            CL_COMMAND_SVM_MEMFILL,
+            command_type,
             Window::of_pointer(&self.context, address, size)?,
             pattern,
             submission,

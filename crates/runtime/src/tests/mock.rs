@@ -45,8 +45,8 @@ impl Device for Mock {
         &self.1
     }
 
-    fn allocate(&self, size: usize, _: Placement) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(vec![0xee_u8; size]))
+    fn allocate(&self, size: usize, _: Placement, _: Owner) -> Result<Box<dyn Allocation>> {
+        Ok(Box::new(vec![0_u8; size]))
     }
 
     fn load(&self, _: Arc<oxcl_compiler::Program>) -> Result<Box<dyn DeviceProgram>> {

@@ -113,3 +113,57 @@ fn a_command_in_flight_calls_back_although_nobody_waits() {
     event.add_callback(CL_COMPLETE, Box::new(move |status| sender.send(status).unwrap())).unwrap();
     assert_eq!(statuses.recv(), Ok(CL_COMPLETE));
 }
+
+#[test]
+fn lost_bytes_stay_unreadable_on_every_device_until_they_are_written() {
+    let (queues, buffer) = machine();
+    for (failing, reading) in [(0, 2), (3, 0), (2, 3)] {
+        let fill = |offset, size, value| {
+            queues[failing]
+                .fill_buffer(&buffer, offset, size, &[value], Submission::default())
+                .unwrap();
+            queues[failing].finish()
+        };
+        assert!(fill(4, 8, FAULT).is_err());
+        fill(0, 10, 1).unwrap();
+        for _ in 0..2 {
+            let error = read(&queues[reading], &buffer, &None).unwrap_err();
+            assert!(error.message().contains("a fault"), "{error}");
+        }
+        fill(10, 22, 1).unwrap();
+        assert_eq!(read(&queues[reading], &buffer, &None).unwrap(), [1; SIZE]);
+    }
+}
+
+#[test]
+fn a_command_that_the_application_cancels_loses_nothing() {
+    let (queues, buffer) = machine();
+    let gate = Event::user(queues[0].context());
+    let first =
+        queues[0].fill_buffer(&buffer, 0, 1, &[1], after(&Some(gate.clone()), false)).unwrap();
+    let second = queues[3].fill_buffer(&buffer, 1, 1, &[1], after(&first, false)).unwrap();
+    gate.set_user_status(-1).unwrap();
+    assert!(second.unwrap().wait().is_err());
+    assert_eq!(read(&queues[3], &buffer, &None).unwrap(), [0; SIZE]);
+}
+
+#[test]
+fn any_queue_copies_a_devices_own_allocation() {
+    let (queues, _) = machine();
+    let kind = UsmKind::Device(queues[0].device.clone());
+    let address =
+        queues[0].context().allocate_usm(kind, &PropertyList::default(), SIZE, 0).unwrap();
+    for (value, (writer, reader)) in (1..).zip([(0, 3), (3, 0), (2, 1), (0, 2)]) {
+        let (sent, mut found, kind) = ([value; SIZE], [0_u8; SIZE], CL_COMMAND_MEMCPY_INTEL);
+        // SAFETY: both copies are over when their calls return.
+        unsafe {
+            queues[writer]
+                .copy_pointers(kind, sent.as_ptr() as u64, address, SIZE, after(&None, true))
+                .unwrap();
+            queues[reader]
+                .copy_pointers(kind, address, found.as_mut_ptr() as u64, SIZE, after(&None, true))
+                .unwrap();
+        }
+        assert_eq!(found, sent);
+    }
+}
