@@ -109,8 +109,8 @@ pub struct Summaries(SecondaryMap<FunctionId, Summary>);
 pub struct Summary {
     /// It looks at memory that another work-item may be writing.
     pub polls: bool,
-    /// It has a loop that may wait for another work-item.
-    pub may_wait: bool,
+    /// It has a loop that may wait for a work-item beside it.
+    pub breaks_lockstep: bool,
 }
 
 impl Summaries {
@@ -120,13 +120,12 @@ impl Summaries {
         for id in CallGraph::new(module).callees_first().unwrap_or_default() {
             let function = &module.functions[id];
             let polls = function.insts().any(|inst| progress::polls(function, inst, &this));
-            let may_wait = polls
-                && (callees(function).any(|callee| this[callee].may_wait)
-                    || progress::may_wait(
-                        &Analyses::new(function, function.kernel.is_some()),
-                        &this,
-                    ));
-            this.0[id] = Summary { polls, may_wait };
+            let analyses = Analyses::new(function, function.kernel.is_some());
+            let breaks_lockstep = polls
+                && (callees(function).any(|callee| this[callee].breaks_lockstep)
+                    || !analyses.cfg().is_reducible()
+                    || progress::waits(&analyses, &this).iter().any(|wait| wait.breaks_lockstep));
+            this.0[id] = Summary { polls, breaks_lockstep };
         }
         this
     }

@@ -1,10 +1,11 @@
 //! Finds the loops that may wait for another work-item, such as those that take a lock.
 //!
 //! Work-items that run in lockstep cannot wait for each other: the one that has left the loop with the lock stands
-//! still until all have. A loop is taken to wait unless one of these holds:
+//! still until all have. Nor can one wait for another that the same thread runs later. A loop is taken to wait unless
+//! one of these holds:
 //!
 //! - When it ends does not depend on memory that others may be writing.
-//! - No other instruction writes that memory later on, so there is nothing to wait for. A queue of tasks is like that.
+//! - No other instruction writes that memory, so there is nothing to wait for. A queue of tasks is like that.
 //! - It is lock-free: it goes round only when another's compare-and-exchange came first.
 
 use oxcl_ir::cfg::Loop;
@@ -27,7 +28,9 @@ pub(crate) fn polls(function: &Function, inst: Value, callees: &Summaries) -> bo
         Op::Call(callee) => callees[callee].polls,
         Op::Load { .. } => node.has_effect() && is_shared(function, node.args[0]),
         Op::Atomic(..) | Op::Fence(..) => true,
-        Op::Native(_) => node.has_effect(),
+        Op::Native(ref native) => {
+            matches!(native.code, NativeCode::Assembly { .. }) && node.has_effect()
+        }
         _ => false,
     }
 }
@@ -36,18 +39,31 @@ fn is_shared(function: &Function, pointer: Value) -> bool {
     !matches!(function.ty(pointer).space(), Some(AddressSpace::Private | AddressSpace::Constant))
 }
 
-/// Of the function's own loops.
-pub(crate) fn may_wait(analyses: &Analyses, callees: &Summaries) -> bool {
-    let function = analyses.function;
-    let waits = |id: Loop| {
-        analyses.insts_of(id).any(|inst| polls(function, inst, callees))
+/// A loop that may wait.
+pub struct Wait {
+    pub header: Block,
+    /// Whether the write that it waits for may come from a work-item that is in the loop too, or has passed it.
+    pub breaks_lockstep: bool,
+}
+
+/// Of a reducible function's own loops.
+pub fn waits(analyses: &Analyses, callees: &Summaries) -> Vec<Wait> {
+    let (function, loops) = (analyses.function, analyses.loops());
+    let wait = |id: Loop| {
+        let may_wait = analyses.insts_of(id).any(|inst| polls(function, inst, callees))
             && !analyses.insts_of(id).any(|inst| function[inst].op.is_work_group_barrier())
-            && !is_lock_free(analyses, id)
-            && watched(analyses, id, callees)
-                .into_iter()
-                .any(|poll| !analyses.is_entry() || is_written_later(analyses, id, poll))
+            && !is_lock_free(analyses, id);
+        let watched = may_wait.then(|| watched(analyses, id, callees))?;
+        let is_written_in = |block: Block| {
+            watched.iter().any(|&poll| !analyses.is_entry() || may_answer(analyses, block, poll))
+        };
+        let outermost = loops[loops.around(loops[id].header).last()?].header;
+        let is_later =
+            |block: Block| block == outermost || !analyses.cfg().dominates(block, outermost);
+        let writers = analyses.cfg().order.iter().copied().filter(|&block| is_written_in(block));
+        Some(Wait { header: loops[id].header, breaks_lockstep: writers.map(is_later).max()? })
     };
-    !analyses.cfg().is_reducible() || analyses.loops().loops.keys().any(waits)
+    loops.loops.keys().filter_map(wait).collect()
 }
 
 /// The instructions by which shared memory decides when a loop ends.
@@ -96,13 +112,10 @@ fn watched(analyses: &Analyses, id: Loop, callees: &Summaries) -> Vec<Value> {
     found
 }
 
-/// Whether another instruction may write what `poll` reads, once some work-item has entered its loop.
-fn is_written_later(analyses: &Analyses, id: Loop, poll: Value) -> bool {
-    let (function, roots, loops) = (analyses.function, analyses.roots(), analyses.loops());
+/// Whether a block has another instruction that may write what `poll` reads.
+fn may_answer(analyses: &Analyses, block: Block, poll: Value) -> bool {
+    let (function, roots) = (analyses.function, analyses.roots());
     let Some(pointer) = Effects::of(function, &function[poll]).reads else { return true };
-    let outermost = loops[loops.around(loops[id].header).last().unwrap_or(id)].header;
-    let is_later =
-        |&&block: &&Block| block == outermost || !analyses.cfg().dominates(block, outermost);
     let (base, offset) = split_constant(function, pointer);
     let is_object = roots.get(function, base) == Root::Object(base);
     let writes_it = |inst: Value| {
@@ -123,12 +136,7 @@ fn is_written_later(analyses: &Analyses, id: Loop, poll: Value) -> bool {
         };
         inst != poll && (effects.is_opaque || effects.writes.is_some_and(overlaps))
     };
-    analyses
-        .cfg()
-        .order
-        .iter()
-        .filter(is_later)
-        .any(|&block| function[block].insts.iter().copied().any(writes_it))
+    function[block].insts.iter().copied().any(writes_it)
 }
 
 /// Whether each trip that goes round has seen a compare-and-exchange fail, although it expected the latest value.

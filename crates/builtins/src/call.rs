@@ -20,11 +20,22 @@ pub(crate) struct Shared {
     /// The library's functions that the module already has, by name.
     pub functions: FxHashMap<String, FunctionId>,
     globals: Vec<GlobalId>,
+    /// The largest that any kernel of the module requires.
+    pub required_sub_group_size: Option<u32>,
 }
 
 impl Shared {
-    pub fn new(keep: Keep) -> Self {
-        Self { keep, error: None, functions: FxHashMap::default(), globals: Vec::new() }
+    pub fn new(keep: Keep, module: &Module) -> Self {
+        let kernels = module.functions.values().filter_map(|function| function.kernel.as_ref());
+        Self {
+            keep,
+            error: None,
+            functions: FxHashMap::default(),
+            globals: Vec::new(),
+            required_sub_group_size: kernels
+                .filter_map(|kernel| kernel.required_sub_group_size)
+                .max(),
+        }
     }
 }
 

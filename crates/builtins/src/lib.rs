@@ -48,7 +48,7 @@ pub type Keep = fn(&Signature) -> bool;
 /// Like [`expand`], but the calls that `keep` accepts stay, in the module and in the bodies that it gains.
 pub fn expand_except(module: &mut Module, target: &Target, keep: Keep) -> Result<(), Error> {
     let own_functions = module.functions.len();
-    let mut shared = Shared::new(keep);
+    let mut shared = Shared::new(keep, module);
     for id in (0..own_functions).map(FunctionId::new) {
         let function = &mut module.functions[id];
         if !function.insts().any(|inst| matches!(function[inst].op, Op::Builtin(_))) {

@@ -150,10 +150,12 @@ pub fn kernel(kernel: &KernelSummary, target: &Target) -> Result<(), Error> {
     if let Some((what, need, limit)) = demands.into_iter().find(|(_, need, limit)| need > limit) {
         return refuse(format!("{need} {what}, and {} allows {limit}", target.name));
     }
-    match (kernel.required_sub_group_size, limits.sub_group_size) {
-        (Some(need), size @ 1..) if need != size => {
-            refuse(format!("sub-groups of {need}, and {} has {size}", target.name))
-        }
+    match (kernel.required_sub_group_size, target.sub_group_sizes()) {
+        (Some(need), sizes @ [_, ..]) if !sizes.contains(&need) => refuse(format!(
+            "sub-groups of {need}, and {} has {}",
+            target.name,
+            oxcl_ir::text::List(sizes)
+        )),
         _ => Ok(()),
     }
 }

@@ -11,7 +11,7 @@ use crate::{Error, Program, Specialization};
 use oxcl_passes::Tuning;
 use oxcl_vectorize::Report;
 
-pub use oxcl_vectorize::{Groups, MOST_ROWS, Strips, Tally, sub_group_size};
+pub use oxcl_vectorize::{Groups, MOST_ROWS, Strips, Tally};
 
 /// A kernel's machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ pub struct KernelSummary {
     pub required_size: Option<[u32; 3]>,
     pub size_hint: Option<[u32; 3]>,
     pub required_sub_group_size: Option<u32>,
+    pub required_sub_groups: Option<u32>,
     /// Whether the global size must be a multiple of the local size.
     pub uniform_groups: bool,
     /// The local variables of the kernel and all that it calls, without its local arguments. On a GPU
@@ -126,6 +127,7 @@ fn summary(module: &Module, function: &Function, needs: &Needs, target: &Target)
         required_size: kernel.required_size,
         size_hint: kernel.size_hint,
         required_sub_group_size: kernel.required_sub_group_size,
+        required_sub_groups: kernel.required_sub_groups,
         uniform_groups: kernel.uniform_groups,
         local_bytes: locals.iter().fold(0, |total, extent| total.saturating_add(extent.size)),
         local_aligns: locals.iter().map(|extent| extent.align).collect(),

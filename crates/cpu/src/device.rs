@@ -91,7 +91,7 @@ fn properties(target: &Target, level: CpuLevel, units: &[usize], memory: u64) ->
             | CL_DEVICE_SVM_ATOMICS,
         affinity_domains: domains,
         preferred_work_group_multiple: level.lanes() as usize,
-        max_sub_groups: target.limits.work_group_size / oxcl_compiler::sub_group_size(level),
+        max_sub_groups: target.limits.work_group_size / target.sub_group_sizes()[0],
         ..Properties::default()
     }
 }

@@ -118,7 +118,7 @@ impl Context<'_> {
                 checks,
                 arguments,
                 self.loaded.globals(),
-                self.loaded.sub_group_size(),
+                self.loaded.sub_group_size(index),
             );
             // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
             let outcome =

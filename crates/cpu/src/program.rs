@@ -80,8 +80,9 @@ impl Loaded {
         }
     }
 
-    pub fn sub_group_size(&self) -> usize {
-        oxcl_compiler::sub_group_size(self.level) as usize
+    pub fn sub_group_size(&self, index: usize) -> usize {
+        let required = self.program.kernels_and_blocks()[index].required_sub_group_size;
+        required.unwrap_or(self.program.target().limits.sub_group_size) as usize
     }
 
     pub fn suggest_local_size(&self, index: usize, global: [usize; 3]) -> [usize; 3] {
@@ -101,7 +102,7 @@ impl DeviceKernel for CpuKernel {
     }
 
     fn sub_group_size(&self, _local: [usize; 3]) -> usize {
-        self.loaded.sub_group_size()
+        self.loaded.sub_group_size(self.index)
     }
 
     fn suggest_local_size(&self, global: [usize; 3]) -> [usize; 3] {

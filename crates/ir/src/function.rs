@@ -93,6 +93,8 @@ pub struct Kernel {
     /// The type's name in OpenCL C.
     pub vector_hint: Option<String>,
     pub required_sub_group_size: Option<u32>,
+    /// How many sub-groups a work-group must have.
+    pub required_sub_groups: Option<u32>,
     /// Whether the global size must be a multiple of the local size.
     pub uniform_groups: bool,
 }

@@ -88,6 +88,8 @@ pub enum Op {
         visible: Scope,
         fenced: Fenced,
     },
+    /// Lets the other sub-groups of the work-group run for a while. Only for CPUs.
+    Yield,
 
     Query(Query),
     /// Convergent: it involves the work-items of the sub-group that reach it together. Where they can drift apart, a
@@ -493,6 +495,11 @@ impl Op {
     /// Whether it reads memory and does nothing else.
     pub fn is_load(&self) -> bool {
         matches!(self, Op::Load { .. } | Op::MaskedLoad { .. } | Op::Gather { .. })
+    }
+
+    /// Whether the rest of the work-group may run before this work-item goes on.
+    pub fn suspends(&self) -> bool {
+        self.is_work_group_barrier() || *self == Op::Yield
     }
 
     pub fn is_work_group_barrier(&self) -> bool {

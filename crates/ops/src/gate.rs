@@ -96,6 +96,11 @@ needs! {
     SUB_GROUP_SHUFFLE_RELATIVE = Has("cl_khr_subgroup_shuffle_relative"), Since(310);
     SUB_GROUP_CLUSTERS = Has("cl_khr_subgroup_clustered_reduce");
     SUB_GROUP_ROTATE = Has("cl_khr_subgroup_rotate"), Since(310);
+    INTEL_SUB_GROUPS = Has("cl_intel_subgroups");
+    INTEL_CHARS = Has("cl_intel_subgroups_char");
+    INTEL_SHORTS = Has("cl_intel_subgroups_short");
+    INTEL_LONGS = Has("cl_intel_subgroups_long");
+    INTEL_LOCAL_BLOCKS = Has("cl_intel_subgroup_local_block_io");
     BIT_OPS = Has("cl_khr_extended_bit_ops"), Since(310);
     DOT_4X8 = Has("__opencl_c_integer_dot_product_input_4x8bit");
     DOT_4X8_PACKED = Has("__opencl_c_integer_dot_product_input_4x8bit_packed");

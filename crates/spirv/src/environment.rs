@@ -129,6 +129,11 @@ const GROUPS: &[Group] = &[
     extension(&[ExpectAssumeKHR], c"SPV_KHR_expect_assume", None),
     extension(&[BitInstructions], c"SPV_KHR_bit_instructions", Some(Has::ExtendedBitOps)),
     extension(&[GroupNonUniformRotateKHR], c"SPV_KHR_subgroup_rotate", Some(Has::SubgroupRotate)),
+    extension(
+        &[SubgroupShuffleINTEL, SubgroupBufferBlockIOINTEL, SubgroupImageBlockIOINTEL],
+        c"SPV_INTEL_subgroups",
+        Some(Has::IntelSpirvSubgroups),
+    ),
     extension(&[ShaderClockKHR], c"SPV_KHR_shader_clock", Some(Has::KernelClock)),
     extension(
         &[AtomicFloat16AddEXT],

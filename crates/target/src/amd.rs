@@ -35,6 +35,8 @@ impl AmdChip {
         let needs_flat_addresses =
             Capabilities::of(&[CGenericAddressSpace, CPipes, CDeviceEnqueue]);
         let lacks = [
+            // Their block reads need images in linear memory.
+            (true, groups::INTEL_SUB_GROUPS),
             (!self.has_images, groups::IMAGES),
             // Its texture unit takes no level of detail.
             (self.name == "gfx90a", groups::MIPMAPS),

@@ -72,6 +72,20 @@ pub enum Capability {
     SubgroupClusteredReduce,
     #[strum(serialize = "cl_khr_subgroup_rotate")]
     SubgroupRotate,
+    #[strum(serialize = "cl_intel_required_subgroup_size")]
+    IntelRequiredSubgroupSize,
+    #[strum(serialize = "cl_intel_subgroups")]
+    IntelSubgroups,
+    #[strum(serialize = "cl_intel_subgroups_char")]
+    IntelSubgroupsChar,
+    #[strum(serialize = "cl_intel_subgroups_short")]
+    IntelSubgroupsShort,
+    #[strum(serialize = "cl_intel_subgroups_long")]
+    IntelSubgroupsLong,
+    #[strum(serialize = "cl_intel_subgroup_local_block_io")]
+    IntelSubgroupLocalBlockIo,
+    #[strum(serialize = "cl_intel_spirv_subgroups")]
+    IntelSpirvSubgroups,
     #[strum(serialize = "cl_khr_extended_bit_ops")]
     ExtendedBitOps,
     #[strum(serialize = "cl_khr_integer_dot_product")]
@@ -277,6 +291,15 @@ pub(crate) mod groups {
         SrgbImageWrites,
     ])
     .with(MIPMAPS);
+    pub const INTEL_SUB_GROUPS: Capabilities = Capabilities::of(&[
+        IntelRequiredSubgroupSize,
+        IntelSubgroups,
+        IntelSubgroupsChar,
+        IntelSubgroupsShort,
+        IntelSubgroupsLong,
+        IntelSubgroupLocalBlockIo,
+        IntelSpirvSubgroups,
+    ]);
     pub const NVIDIA_ONLY: Capabilities = Capabilities::of(&[NvCompilerOptions, NvPragmaUnroll]);
     /// What any target that runs code may have.
     pub const PORTABLE: Capabilities =

@@ -3,7 +3,7 @@
 use strum::{Display, EnumString, VariantArray};
 
 use crate::capability::groups;
-use crate::{Arch, Capabilities, Capability, Limits, Macro, PointerBits, Target, Version, define};
+use crate::{Arch, Limits, Macro, PointerBits, Target, Version, define};
 
 /// A CPU instruction set. It prints and parses as `sse4`, `avx2`, `avx512` or `neon`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, VariantArray)]
@@ -106,8 +106,7 @@ impl Target {
             name: level.target_name().into(),
             arch: Arch::Cpu(level),
             versions: Version::ALL,
-            // `cl_khr_subgroups` promises independent progress, which sub-groups that share a thread lack.
-            capabilities: groups::PORTABLE.without(Capabilities::of(&[Capability::Subgroups])),
+            capabilities: groups::PORTABLE,
             pointer_bits: PointerBits::all(64),
             limits: Limits {
                 work_group_size: 4096,

@@ -94,7 +94,7 @@ impl PointerBits {
 pub struct Limits {
     pub work_group_size: u32,
     pub work_item_sizes: [u32; 3],
-    /// The largest sub-group, or 0 where the target does not fix it.
+    /// The size of sub-groups in a kernel that requires none, or 0 where the target does not fix it.
     pub sub_group_size: u32,
     /// For one work-group.
     pub local_memory: u64,
@@ -150,6 +150,15 @@ impl Target {
     pub fn all() -> impl Iterator<Item = Self> {
         let cpus = CpuLevel::ALL.iter().copied().map(Self::cpu);
         cpus.chain(spirv::all()).chain(Sm::all().map(Self::nvidia)).chain(amd::all())
+    }
+
+    /// The sizes of sub-groups that a kernel may require. There are none where the target does not fix them.
+    pub fn sub_group_sizes(&self) -> &[u32] {
+        match (self.family(), &self.limits.sub_group_size) {
+            (Family::Cpu, _) => &[4, 8, 16, 32, 64],
+            (_, 0) => &[],
+            (_, size) => std::slice::from_ref(size),
+        }
     }
 
     pub fn family(&self) -> Family {

@@ -9,7 +9,9 @@ use crate::queries::{Answers, POSITIONS};
 use crate::regions::{Region, Regions};
 use crate::scratch::Scratch;
 use crate::tile::Tiling;
+use crate::yields::Rounds;
 use crate::{Note, Options, registers, widen};
+use oxcl_passes::loops::Variables;
 
 /// The function takes the kernel's parameters and the group's record.
 pub fn assemble(
@@ -32,21 +34,30 @@ pub fn assemble(
     let builder = &mut Builder::new(&mut function, entry);
     let lengths = [0, 1, 2].map(|axis| answers.length(builder, axis));
     builder.jump(starts[0], &[]);
-    let mut notes = Vec::new();
+    let (mut notes, mut resumed) = (Vec::new(), Variables::default());
     for (mut region, &start) in regions.list.into_iter().zip(&starts) {
         builder.block = start;
         let none = builder.int(Type::I32, -1);
         builder.store(choice, none, 4);
         let for_all = differs_by_tile(&region, regions.choice);
+        let may_yield = region.function.insts().any(|inst| region.function[inst].op == Op::Yield);
+        let rounds = may_yield.then(|| Rounds::begin(builder, tiling, scratch));
         for_each_tile(builder, tiling, lengths, for_all, |builder, positions, mask| {
             let arguments = [&arguments[..], &positions].concat();
+            let turn = rounds.as_ref().map(|rounds| rounds.begin_turn(builder));
             if tiling.width() == 1 {
-                return run_one_item(builder, &region.function, &arguments);
+                run_one_item(builder, &region.function, &arguments);
+            } else {
+                let Context { layout, globals, .. } = scratch.context(true);
+                let job =
+                    widen::Job { tiling, options, layout, globals, arguments: &arguments, mask };
+                notes.extend(widen::widen(builder, &mut region.function, &job));
             }
-            let Context { layout, globals, .. } = scratch.context(true);
-            let job = widen::Job { tiling, options, layout, globals, arguments: &arguments, mask };
-            notes.extend(widen::widen(builder, &mut region.function, &job));
+            if let Some(turn) = turn {
+                turn.end(builder, positions[3], scratch, &mut resumed);
+            }
         });
+        rounds.inspect(|rounds| rounds.end(builder));
         for shared in &region.sets {
             let [from, to] =
                 [shared.next, shared.current].map(|id| Scratch::address(builder.function, id));
@@ -60,6 +71,7 @@ pub fn assemble(
         builder.terminate(Terminator::Switch { on, cases, edges });
     }
 
+    resumed.finish(&mut function, scratch.layout);
     // The bounds have served the analyses.
     function.rewrite(|builder, inst| match &builder.function[inst] {
         node if node.flags.contains(Flags::BOUND) => Rewrite::Replace(node.args[0]),

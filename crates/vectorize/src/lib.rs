@@ -24,6 +24,7 @@ mod tallies;
 mod tile;
 mod widen;
 mod width;
+mod yields;
 
 use oxcl_analysis::calls::Summaries;
 use oxcl_analysis::flow::analyse;
@@ -104,11 +105,6 @@ pub enum Error {
     TooMuchMemory(String),
 }
 
-/// The size of sub-groups, whatever the kernel and its local size.
-pub fn sub_group_size(level: CpuLevel) -> u32 {
-    level.lanes()
-}
-
 /// Replaces an optimised kernel by an [`oxcl_abi::Entry`] of the same name.
 pub fn work_group_function(
     module: &mut Module,
@@ -118,7 +114,11 @@ pub fn work_group_function(
     let mut item = module.functions[kernel].clone();
     let mut scratch = Scratch::new(module);
     let params = item.params.clone();
-    let may_wait = Summaries::new(module)[kernel].may_wait;
+    let summaries = Summaries::new(module);
+    let may_wait = summaries[kernel].breaks_lockstep;
+    if summaries[kernel].polls && options.groups != Groups::Of([1; 3]) {
+        yields::insert(&mut item, &summaries);
+    }
 
     let tallies = tallies::find(&mut item, options.owns_tallies);
     loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));

@@ -29,7 +29,7 @@ pub fn place(item: &mut Function, tiling: &Tiling, scratch: &mut Scratch) {
     interleave(item, &roots, &cells, &answers, width, layout);
 
     // Across a barrier, every tile keeps its copies.
-    let has_barrier = item.insts().any(|inst| item[inst].op.is_work_group_barrier());
+    let has_barrier = item.insts().any(|inst| item[inst].op.suspends());
     oxcl_passes::replace_constants(item, |builder, value| {
         let &Const::Slot(slot) = builder.function.as_const(value)? else { return None };
         let Extent { size, align } = builder.function.slots[slot].extent;

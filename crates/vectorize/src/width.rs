@@ -29,12 +29,15 @@ pub fn choose(
     let uses_sub_groups = kernel.insts().any(|inst| {
         matches!(
             kernel[inst].op,
-            Op::SubGroup(_) | Op::Query(Query::SubGroupId | Query::SubGroupLocalId)
+            Op::SubGroup(_)
+                | Op::Query(Query::SubGroupId | Query::SubGroupLocalId | Query::MaxSubGroupSize)
+                | Op::Barrier { among: Scope::SubGroup, .. }
         )
     });
     if uses_sub_groups {
         let size = if let Groups::Of(size) = options.groups { size.map(Some) } else { [None; 3] };
-        return (Tiling::linear(size, native), None);
+        let required = kernel.kernel.as_ref().and_then(|kernel| kernel.required_sub_group_size);
+        return (Tiling::linear(size, required.map_or(native, |lanes| lanes as u16)), None);
     }
     let fills = fills_vectors_itself(kernel, survey, options);
     let sharers = if fills { Some(1) } else { items_that_fill_vectors(kernel, survey, options) };
@@ -50,7 +53,7 @@ pub fn choose(
     let reason = reason.or((width == 1).then_some("its own vectors keep the processor busy"));
     let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
     let rows = if wants_rows { (width / items).min(MOST_ROWS) } else { 1 };
-    let has_barrier = kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
+    let has_barrier = kernel.insts().any(|inst| kernel[inst].op.suspends());
     let tiling = match options.groups {
         Groups::Of(size) => {
             let rows = rows.min(1 << size[usize::from(survey.dimensions[1])].ilog2());

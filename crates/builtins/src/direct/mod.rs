@@ -5,6 +5,7 @@ mod combine;
 mod convert;
 mod float;
 mod integer;
+mod intel;
 mod memory;
 mod relational;
 mod sub_group;
@@ -28,6 +29,7 @@ pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
         atomic::lower,
         sub_group::lower,
         work_group::lower,
+        intel::lower,
     ];
     families.iter().find_map(|lower| lower(call))
 }

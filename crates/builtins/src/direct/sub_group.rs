@@ -31,13 +31,16 @@ pub(super) fn lower(call: &mut Call) -> Option<Lowered> {
     read_ballot(call, name).or_else(|| exchange(call, name))
 }
 
-fn own_lane(call: &mut Call) -> Value {
+pub(super) fn own_lane(call: &mut Call) -> Value {
     call.query(Query::SubGroupLocalId, Type::I32)
 }
 
 /// A power of two that no sub-group is larger than.
 fn lane_limit(call: &Call) -> u32 {
-    Some(call.target.limits.sub_group_size).filter(|&size| size > 0).unwrap_or(64)
+    let usual = Some(call.target.limits.sub_group_size).filter(|&size| size > 0).unwrap_or(64);
+    call.shared
+        .required_sub_group_size
+        .map_or(usual, |size| size.next_power_of_two().clamp(usual, 64))
 }
 
 fn ballot(call: &mut Call, condition: Value) -> Value {
@@ -51,7 +54,7 @@ fn present(call: &mut Call) -> Value {
 }
 
 /// The value of `x` in another lane. One that is out of range gives some lane's value.
-fn shuffle(call: &mut Call, x: Value, lane: Value) -> Value {
+pub(super) fn shuffle(call: &mut Call, x: Value, lane: Value) -> Value {
     let last_lane = lane_limit(call) - 1;
     let lane = call.binary_imm(And, lane, last_lane.into());
     let ty = call.ty(x);

@@ -237,9 +237,10 @@ extern "C" fn get_kernel_sub_group_count_for_ndrange(
 ) -> u32 {
     let items =
         parent.resolve(range, parent.kernel_of(block)).map_or(0, |it| plan::items(it.local));
-    items.div_ceil(parent.family.context.loaded.sub_group_size()) as u32
+    items.div_ceil(parent.family.context.loaded.sub_group_size(parent.kernel_of(block))) as u32
 }
 
 extern "C" fn get_kernel_max_sub_group_size_for_ndrange(parent: &Parent<'_>) -> u32 {
-    parent.family.context.loaded.sub_group_size() as u32
+    // A block cannot require a size.
+    parent.family.context.loaded.program.target().limits.sub_group_size
 }

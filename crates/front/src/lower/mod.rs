@@ -202,6 +202,7 @@ impl<'a> Context<'_, 'a> {
                 .vector_hint
                 .map(|ty| Type::of(ty.kind).spell(&self.session.symbols)),
             required_sub_group_size: properties.required_sub_group_size,
+            required_sub_groups: None,
             uniform_groups: dialect.version < 200 || dialect.options.uniform_work_group_size,
         });
         let id = self.module.functions.push(declared);

@@ -26,5 +26,6 @@ mod random_kernels;
 mod sanitizer;
 mod spirv;
 mod stored;
+mod sub_groups;
 mod usm;
 mod vectorizer;

@@ -207,6 +207,9 @@ impl<'t> Parser<'t> {
                 "required_sub_group_size" => {
                     kernel.required_sub_group_size = Some(at.parenthesized(Cursor::parse)?)
                 }
+                "required_sub_groups" => {
+                    kernel.required_sub_groups = Some(at.parenthesized(Cursor::parse)?)
+                }
                 "uniform_groups" => kernel.uniform_groups = true,
                 word => return Err(format!("`{word}` is not an attribute of kernels")),
             }

@@ -248,9 +248,12 @@ impl<'a> Printer<'a> {
                 size.map_or(Ok(()), |size| write!(out, " {key}({})", List(&size)))?;
             }
             labelled(out, "vector_hint", kernel.vector_hint.as_deref().unwrap_or_default())?;
-            kernel
-                .required_sub_group_size
-                .map_or(Ok(()), |size| write!(out, " required_sub_group_size({size})"))?;
+            for (key, number) in [
+                ("required_sub_group_size", kernel.required_sub_group_size),
+                ("required_sub_groups", kernel.required_sub_groups),
+            ] {
+                number.map_or(Ok(()), |number| write!(out, " {key}({number})"))?;
+            }
             if kernel.uniform_groups {
                 out.write_str(" uniform_groups")?;
             }

@@ -24,7 +24,7 @@ const SCALARS: [(&str, Scalar); 15] = [
 ];
 
 /// The operations that are spelt as one word with no immediates, and have no enum of names.
-pub const PLAIN_OPS: [(&str, Op); 20] = [
+pub const PLAIN_OPS: [(&str, Op); 21] = [
     ("ptradd", Op::PtrAdd),
     ("select", Op::Select),
     ("extract", Op::Extract),
@@ -33,6 +33,7 @@ pub const PLAIN_OPS: [(&str, Op); 20] = [
     ("build", Op::Build),
     ("mask_to_bits", Op::MaskToBits),
     ("prefetch", Op::Prefetch),
+    ("yield", Op::Yield),
     ("call_indirect", Op::CallIndirect),
     ("sub_group_ballot", Op::SubGroup(SubGroupOp::Ballot)),
     ("sub_group_shuffle", Op::SubGroup(SubGroupOp::Shuffle)),

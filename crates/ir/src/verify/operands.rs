@@ -68,6 +68,7 @@ pub fn fit(module: &Module, op: &Op, result: Type, operands: &[Type]) -> bool {
                 [low, indices].iter().all(|ty| ty.is_vector() && ty.element() == Type::I32);
             are_words && low.lanes.is_power_of_two() && high == low && result == indices
         }
+        (Op::Yield, []) => result.is_void(),
         (Op::Prefetch, &[pointer]) => {
             pointer.space().is_some() && !pointer.is_vector() && gives_nothing
         }

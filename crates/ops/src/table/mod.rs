@@ -6,6 +6,7 @@ mod arithmetic;
 mod atomic;
 mod execution;
 mod image;
+mod intel;
 mod memory;
 
 use crate::row::{Row, Rows};
@@ -27,7 +28,9 @@ const READABLE: &[AddressSpace] = &[Global, Local, Private, Constant, Generic];
 
 pub(crate) fn rows() -> Vec<Row> {
     let mut rows = Rows::default();
-    for add_family in [arithmetic::add, memory::add, atomic::add, image::add, execution::add] {
+    for add_family in
+        [arithmetic::add, memory::add, atomic::add, image::add, execution::add, intel::add]
+    {
         add_family(&mut rows);
     }
     rows.0

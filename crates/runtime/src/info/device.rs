@@ -154,6 +154,8 @@ queries! {
     IntegerDotProductCapabilities = CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES: u64 => with(device, CIntegerDotProductInput4x8bit, CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT) | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
     IntegerDotProductAcceleration8Bit = CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT: Vec<bool> => vec![false; 6],
     IntegerDotProductAccelerationPacked = CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED: Vec<bool> => vec![false; 6],
+    [Extension("cl_intel_required_subgroup_size")]
+    SubGroupSizes = CL_DEVICE_SUB_GROUP_SIZES_INTEL: Vec<usize> => device.target().sub_group_sizes().iter().map(|&size| size as usize).collect(),
     [Extension("cl_khr_fp16")]
     HalfFpConfig = CL_DEVICE_HALF_FP_CONFIG: u64 => IEEE,
     [Extension("cl_khr_kernel_clock")]

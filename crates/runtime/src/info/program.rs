@@ -5,7 +5,7 @@ use std::sync::Arc;
 use opencl_sys::*;
 use oxcl_compiler::{Access, AddressSpace, Parameter, ParameterKind, Qualifiers};
 
-use super::Gate::Since;
+use super::Gate::{Extension, Since};
 use super::queries;
 use crate::program::Origin;
 use crate::{Build, Context, DeviceId, Kernel, KernelOnDevice, Object, Program, Result, ensure};
@@ -63,7 +63,7 @@ queries! {
 }
 
 queries! {
-    kernel: KernelOnDevice, |_, _| false;
+    kernel: KernelOnDevice, |_, name| name == "cl_intel_required_subgroup_size";
     [Since(1, 0)]
     KernelWorkGroupSize = CL_KERNEL_WORK_GROUP_SIZE: usize => kernel.loaded()?.limits.max_work_group_size,
     KernelCompileWorkGroupSize = CL_KERNEL_COMPILE_WORK_GROUP_SIZE: Vec<usize> => kernel.summary().required_size.unwrap_or_default().map(|side| side as usize).into(),
@@ -71,6 +71,9 @@ queries! {
     [Since(1, 1)]
     KernelPreferredWorkGroupSizeMultiple = CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE: usize => kernel.loaded()?.limits.preferred_work_group_multiple,
     KernelPrivateMemSize = CL_KERNEL_PRIVATE_MEM_SIZE: u64 => kernel.summary().private_bytes,
+    [Extension("cl_intel_required_subgroup_size")]
+    // Registers are allocated at a launch. Zero would promise that nothing spills, so this counts a word for that.
+    KernelSpillMemSize = CL_KERNEL_SPILL_MEM_SIZE_INTEL: u64 => kernel.summary().private_bytes.max(8),
 }
 
 /// A kernel on a device, with the sizes that the application gives for a sub-group query.
@@ -98,13 +101,15 @@ impl SubGroups {
 }
 
 queries! {
-    it: SubGroups, |_, _| false;
+    it: SubGroups, |_, name| name == "cl_intel_required_subgroup_size";
     [Since(2, 1)]
     MaxSubGroupSizeForNdRange = CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE: usize => it.kernel.sub_group_size(it.local_size()?)?,
     SubGroupCountForNdRange = CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE: usize => it.kernel.sub_group_count(it.local_size()?)?,
     LocalSizeForSubGroupCount = CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT: Vec<usize> => it.kernel.local_size_for_sub_groups(it.count()?)?[..it.dimensions.clamp(1, 3)].into(),
     KernelMaxNumSubGroups = CL_KERNEL_MAX_NUM_SUB_GROUPS: usize => it.kernel.max_sub_group_count()?,
-    KernelCompileNumSubGroups = CL_KERNEL_COMPILE_NUM_SUB_GROUPS: usize => 0,
+    KernelCompileNumSubGroups = CL_KERNEL_COMPILE_NUM_SUB_GROUPS: usize => it.kernel.summary().required_sub_groups.unwrap_or(0) as usize,
+    [Extension("cl_intel_required_subgroup_size")]
+    KernelCompileSubGroupSize = CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL: usize => it.kernel.summary().required_sub_group_size.unwrap_or(0) as usize,
 }
 
 queries! {

@@ -38,7 +38,12 @@ impl WorkSize {
         );
         let (summary, loaded) = (code.summary(), code.loaded()?);
         let required = summary.required_size.map(|size| size.map(|side| side as usize));
-        let local = local.or(required).unwrap_or_else(|| loaded.code.suggest_local_size(global));
+        let sub_groups = summary.required_sub_groups.map(|count| count as usize);
+        let row_of = |count: usize| [count * loaded.code.sub_group_size([1; 3]), 1, 1];
+        let local = local
+            .or(required)
+            .or(sub_groups.map(row_of))
+            .unwrap_or_else(|| loaded.code.suggest_local_size(global));
         let name = &summary.name;
         ensure!(
             required.is_none_or(|required| required == local),
@@ -57,6 +62,14 @@ impl WorkSize {
             (1..=limit).contains(&items),
             CL_INVALID_WORK_GROUP_SIZE,
             "a work-group of the kernel '{name}' has from 1 to {limit} work-items, not {items}"
+        );
+        let found = || items.div_ceil(loaded.code.sub_group_size(local));
+        ensure!(
+            sub_groups.is_none_or(|count| count == found()),
+            CL_INVALID_WORK_GROUP_SIZE,
+            "the kernel '{name}' requires {} sub-groups in a work-group, and {local:?} has {}",
+            sub_groups.unwrap_or(0),
+            found()
         );
         let is_allowed =
             !summary.uniform_groups || (0..3).all(|axis| global[axis].is_multiple_of(local[axis]));

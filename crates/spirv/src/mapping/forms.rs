@@ -136,5 +136,11 @@ pub fn of(signature: &Signature) -> Option<&'static Form> {
     let fits = |form: &&Form| {
         Class::all_admit(&form.classes, signature) && form.takes(count) && suits(form.code)
     };
-    INDEX.by_name.get(&*signature.name)?.iter().copied().find(fits)
+    // Intel's names for the collectives on short numbers mean what Khronos's do.
+    let forms = INDEX.by_name.get(&*signature.name);
+    forms
+        .or_else(|| INDEX.by_name.get(signature.name.strip_prefix("intel_")?))?
+        .iter()
+        .copied()
+        .find(fits)
 }

@@ -54,6 +54,7 @@ pub fn forms() -> Vec<Form> {
         images,
         groups,
         non_uniform,
+        intel_sub_groups,
         pipes,
         enqueue,
     ] {
@@ -364,6 +365,41 @@ fn non_uniform(table: &mut Table) {
 }
 
 /// Both sides end with the size and the alignment of a packet.
+fn intel_sub_groups(table: &mut Table) {
+    const TWO: &[Operand] = &[Arg(0), Count(1)];
+    const THREE: &[Operand] = &[Arg(0), Arg(1), Count(2)];
+    for (name, op, operands) in [
+        ("", Op::SubgroupShuffleINTEL, TWO),
+        ("_xor", Op::SubgroupShuffleXorINTEL, TWO),
+        ("_down", Op::SubgroupShuffleDownINTEL, THREE),
+        ("_up", Op::SubgroupShuffleUpINTEL, THREE),
+    ] {
+        table
+            .core(format!("intel_sub_group_shuffle{name}"), op, operands)
+            .needs(Capability::SubgroupShuffleINTEL);
+    }
+    for suffix in ["", "_ui", "_uc", "_us", "_ul"] {
+        for lanes in ["", "2", "4", "8", "16"] {
+            for (verb, op, count, capability) in [
+                ("read", Op::SubgroupBlockReadINTEL, 1, Capability::SubgroupBufferBlockIOINTEL),
+                ("write", Op::SubgroupBlockWriteINTEL, 2, Capability::SubgroupBufferBlockIOINTEL),
+                ("read", Op::SubgroupImageBlockReadINTEL, 2, Capability::SubgroupImageBlockIOINTEL),
+                (
+                    "write",
+                    Op::SubgroupImageBlockWriteINTEL,
+                    3,
+                    Capability::SubgroupImageBlockIOINTEL,
+                ),
+            ] {
+                let name = format!("intel_sub_group_block_{verb}{suffix}{lanes}");
+                if oxcl_ops::lookup(&name).is_some() {
+                    table.core(name, op, &[Arg(0), Arg(1), Arg(2)][..count]).needs(capability);
+                }
+            }
+        }
+    }
+}
+
 fn pipes(table: &mut Table) {
     const PLAIN: &[Operand] = &[Arg(0), Arg(1), Arg(2), Arg(3)];
     for (name, op, operands) in [

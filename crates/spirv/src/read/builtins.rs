@@ -87,6 +87,8 @@ fn gives_nothing(op: Op) -> bool {
     matches!(
         op,
         ImageWrite
+            | SubgroupBlockWriteINTEL
+            | SubgroupImageBlockWriteINTEL
             | GroupWaitEvents
             | RetainEvent
             | ReleaseEvent

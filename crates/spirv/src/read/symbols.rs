@@ -251,6 +251,9 @@ impl Reader<'_> {
                 kernel.size_hint = Some([number()?, number()?, number()?])
             }
             ExecutionMode::SubgroupSize => kernel.required_sub_group_size = Some(number()?),
+            ExecutionMode::SubgroupsPerWorkgroup | ExecutionMode::SubgroupsPerWorkgroupId => {
+                kernel.required_sub_groups = Some(number()?)
+            }
             ExecutionMode::VecTypeHint => {
                 let hint = number()?;
                 let spelt = |&element| {

@@ -62,7 +62,7 @@ impl Writer<'_> {
     }
 
     fn modes(&mut self, id: Id, kernel: &Kernel) -> Result {
-        if kernel.required_sub_group_size.is_some() {
+        if kernel.required_sub_group_size.or(kernel.required_sub_groups).is_some() {
             self.out.require(Capability::SubgroupDispatch)?;
         }
         let modes = [
@@ -75,6 +75,10 @@ impl Writer<'_> {
                 kernel.vector_hint.as_deref().and_then(vector_hint).map(|hint| vec![hint]),
             ),
             (ExecutionMode::SubgroupSize, kernel.required_sub_group_size.map(|size| vec![size])),
+            (
+                ExecutionMode::SubgroupsPerWorkgroup,
+                kernel.required_sub_groups.map(|count| vec![count]),
+            ),
         ];
         for (mode, operands) in modes {
             if let Some(operands) = operands {

@@ -144,6 +144,8 @@ fn means_the_same(written: &Signature, found: &Signature) -> bool {
                 .is_some_and(|rest| rest == default_rounding(written) || is_exact && rest != "_sat")
     } else {
         read_back_as(written).contains(&found.name.to_string())
+            || written.name.strip_prefix("intel_") == Some(&found.name)
+            || written.name.starts_with("intel_") && written.name.replace("_ui", "") == *found.name
     };
     has_name && (!needs_sign || first(written) == first(found))
 }

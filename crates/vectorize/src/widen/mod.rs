@@ -307,7 +307,7 @@ impl Widener<'_, '_> {
             (Op::Store { .. }, _) => return self.store(node),
             (Op::Prefetch, _) => return self.prefetch(node.args[0]),
             (&Op::SubGroup(op), _) => self.sub_group(op, node),
-            (Op::Fence(..) | Op::Barrier { .. }, _) => {
+            (Op::Fence(..) | Op::Barrier { .. } | Op::Yield, _) => {
                 Lanes::uniform(self.out.inst(node.op.clone(), node.ty, &[]))
             }
             (Op::Build, _) => Lanes::Fields(node.args.iter().map(|&arg| self.get(arg)).collect()),

@@ -44,8 +44,9 @@ pub(super) enum Parting {
 
 impl Widener<'_, '_> {
     pub(super) fn parting(&self, id: Loop) -> Parting {
-        let needs_tile =
-            |node: &Node| matches!(node.op, Op::SubGroup(_) | Op::Barrier { .. } | Op::Query(_));
+        let needs_tile = |node: &Node| {
+            matches!(node.op, Op::SubGroup(_) | Op::Barrier { .. } | Op::Yield | Op::Query(_))
+        };
         if !self.shapes.divergent_loops.contains(id)
             || self.job.tiling.is_packed
             || self.nodes_of(id).any(needs_tile)
