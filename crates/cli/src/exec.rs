@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
-use crate::{files, output, profile};
+use crate::{crash, files, output, profile};
 
 const DRIVER: &str = "liboxcl_icd.so";
 /// These name the files that the driver appends to.
@@ -45,6 +45,7 @@ impl Exec {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).env_remove("OCL_ICD_FILENAMES");
         command.env("OCL_ICD_VENDORS", vendors_with_only(find_driver()?)?);
+        command.env(crash::REPORTER_VARIABLE, std::env::current_exe()?);
 
         // The driver appends to these files as it goes, so a crash loses nothing and child processes count too.
         let mut record =

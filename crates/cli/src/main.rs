@@ -4,6 +4,7 @@ mod build;
 mod builtins;
 mod check;
 mod compiler_options;
+mod crash;
 mod devices;
 mod doctor;
 mod exec;
@@ -31,6 +32,8 @@ enum Command {
     Targets(targets::Targets),
     Builtins(builtins::Builtins),
     Doctor(doctor::Doctor),
+    #[command(hide = true)]
+    ExplainCrash(crash::ExplainCrash),
     /// Print a shell's completion script
     Completions {
         shell: clap_complete::Shell,
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Command::Build(command) => command.run(),
         Command::Targets(command) => command.run(),
         Command::Builtins(command) => command.run(),
+        Command::ExplainCrash(command) => command.run(),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Command::command(), "oxcl", &mut std::io::stdout());
             Ok(ExitCode::SUCCESS)

@@ -126,6 +126,8 @@ fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target)
                     headers: headers.to_vec(),
                     is_whole_program: kind == BinaryKind::Executable
                         && target.family() != Family::Spirv,
+                    describes_variables: options.flags.contains(Flags::STEPPING)
+                        && target.family() == Family::Cpu,
                     ..options.front.clone()
                 };
                 logged(oxcl_front::compile(Source { name, text }, &front, target), log)?

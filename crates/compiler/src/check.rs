@@ -110,6 +110,7 @@ impl Growth {
                 }
                 Op::Query(_) => true,
                 Op::Builtin(signature) if signature.name.starts_with("get_") => true,
+                op if oxcl_ir::debug::Mark::of(op).is_some() => false,
                 op => !uses_of(op).is_empty(),
             };
         }

@@ -7,7 +7,7 @@ use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
-use crate::{Error, Program, Specialization};
+use crate::{Error, Flags, Program, Specialization, debug, guarded};
 use oxcl_passes::Tuning;
 use oxcl_vectorize::Report;
 
@@ -48,24 +48,67 @@ impl Program {
         kernel: usize,
         specialization: &Specialization,
     ) -> Result<CpuCode, Error> {
+        // The sanitizer builds with `-g` for the sake of the source's text, and has lines of its own.
+        let is_debugged = self.options().flags.contains(Flags::DEBUG) && !specialization.sanitize;
+        let paths = is_debugged.then(|| self.copy_sources());
+        self.cached((kernel, specialization, &paths), || {
+            self.make_cpu_code(kernel, specialization, paths.as_deref())
+        })
+    }
+
+    /// The same instructions as [`Program::cpu_code`] gives, with debug information whatever the options are.
+    pub fn cpu_code_with_lines(
+        &self,
+        kernel: usize,
+        specialization: &Specialization,
+    ) -> Result<CpuCode, Error> {
+        guarded(|| self.make_cpu_code(kernel, specialization, Some(&[])))
+    }
+
+    /// With `paths` there is debug information, in which those files stand for the sources of those names.
+    fn make_cpu_code(
+        &self,
+        kernel: usize,
+        specialization: &Specialization,
+        paths: Option<&[(String, String)]>,
+    ) -> Result<CpuCode, Error> {
         let Arch::Cpu(level) = self.target().arch else {
             return Err(Error::program(format!("{} is not a CPU", self.target().name)));
         };
-        self.cached((kernel, specialization), || {
-            let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
-            let (mut module, root, checks) =
-                self.lower_kernel(kernel, specialization, &Tuning::CPU, trace, |_, _| Ok(()))?;
-            let report = vectorize(&mut module, root, level, specialization, !self.is_optimized())?;
-            trace.stage("vectorize", &module)?;
-            // A kernel may have the name of a C function that its code calls.
-            module.functions[root].name.insert_str(0, "kernel.");
-            let output = trace.run_llvm(Job::new(
-                &module,
-                &Cpu::new(level).vectorizing_loops(report.has_scalar_loops),
-                Format::Object,
-            )?)?;
-            Ok(CpuCode { checks, ..CpuCode::new(output.bytes, report, &module) })
-        })
+        let has_marks = self.options().flags.contains(Flags::STEPPING);
+        let is_stepped = has_marks && !specialization.sanitize;
+        let prepare = |module: &mut Module, _| {
+            if paths.is_some() {
+                module.add_frames();
+            }
+            if is_stepped {
+                debug::mark_lines(module);
+            } else if has_marks {
+                debug::remove_marks(module);
+            }
+            Ok(())
+        };
+        let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
+        let (mut module, root, checks) =
+            self.lower_kernel(kernel, specialization, &Tuning::CPU, trace, prepare)?;
+        if is_stepped {
+            debug::follow_work_items(&mut module, root);
+        }
+        let report = vectorize(&mut module, root, level, specialization, !self.is_optimized())?;
+        trace.stage("vectorize", &module)?;
+        let backend = Cpu::new(level).vectorizing_loops(report.has_scalar_loops);
+        let code = CpuCode::new(report, &module);
+        for (name, path) in paths.into_iter().flatten() {
+            module
+                .files
+                .iter_mut()
+                .filter(|file| *file == name)
+                .for_each(|file| file.clone_from(path));
+        }
+        // A kernel may have the name of a C function that its code calls.
+        module.functions[root].name.insert_str(0, "kernel.");
+        let output = trace.run_llvm(Job::new(&module, &backend, Format::Object)?)?;
+        Ok(CpuCode { object: output.bytes, checks, ..code })
     }
 
     /// Every kernel, for any launch that its attributes allow.
@@ -107,7 +150,7 @@ fn vectorize(
 }
 
 impl CpuCode {
-    fn new(object: Vec<u8>, report: Report, module: &Module) -> Self {
+    fn new(report: Report, module: &Module) -> Self {
         let note = |note: oxcl_vectorize::Note| Note {
             file: module.files.get(usize::from(note.location.file)).cloned().unwrap_or_default(),
             line: note.location.line,
@@ -115,7 +158,7 @@ impl CpuCode {
             text: note.text,
         };
         Self {
-            object,
+            object: Vec::new(),
             scratch_bytes: report.scratch_bytes,
             width: report.width,
             strips: report.strips,

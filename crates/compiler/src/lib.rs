@@ -10,6 +10,7 @@ mod build;
 mod cache;
 mod check;
 mod cpu;
+mod debug;
 mod emit;
 mod guard;
 mod lower;

@@ -13,7 +13,7 @@ use crate::{BUILD_ID, Cache, Error, Flags, Program, guarded};
 use oxcl_passes::{Facts, Tuning};
 
 /// What code may assume of every launch that uses it. The default assumes nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
 pub struct Specialization {
     /// The size of every work-group that runs this code. The last groups of a non-uniform range need other code.
     pub local_size: Option<[u32; 3]>,

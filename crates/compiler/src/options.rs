@@ -30,6 +30,8 @@ bitflags! {
 
 impl Flags {
     pub(crate) const LINK_ONLY: Self = Self::CREATE_LIBRARY.union(Self::ENABLE_LINK_OPTIONS);
+    /// With both, a debugger can step through a CPU kernel and see its variables.
+    pub const STEPPING: Self = Self::DEBUG.union(Self::OPT_DISABLE);
     /// Each of these lets results be less exact.
     pub(crate) const RELAXATIONS: Self = Self::DENORMS_ARE_ZERO
         .union(Self::MAD_ENABLE)

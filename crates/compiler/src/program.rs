@@ -125,7 +125,7 @@ impl Program {
         self.sources().iter().find(|source| source.name == name).map(|source| &*source.text)
     }
 
-    pub(crate) fn sources(&self) -> &[Header] {
+    pub fn sources(&self) -> &[Header] {
         &self.0.sources
     }
 

@@ -213,6 +213,7 @@ fn sees_later_axes(function: &Function, node: &Node) -> bool {
             signature.name.starts_with("get_") && function.as_bits(axis) != Some(0)
         }
         (Op::Builtin(signature), []) => &*signature.name == "get_work_dim",
+        (op, _) if oxcl_ir::debug::Mark::of(op).is_some() => false,
         // SPIR-V loads all three axes at once, and assembly may read any.
         (Op::Query(_) | Op::Native(_), _) => true,
         _ => false,
@@ -234,6 +235,8 @@ pub(crate) fn uses_of(op: &Op) -> Uses {
         Op::Query(Query::PrintfBuffer) => Uses::PRINTF,
         Op::Query(Query::DeviceQueue) => Uses::ENQUEUE,
         Op::Query(_) => Uses::WORK_GROUP,
+        // A debugger shows the work-item's group.
+        Op::Native(_) if oxcl_ir::debug::Mark::of(op).is_some() => Uses::WORK_GROUP,
         Op::Native(_) => Uses::ASSEMBLY | Uses::WORK_GROUP,
         _ => Uses::empty(),
     }

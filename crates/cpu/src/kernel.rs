@@ -1,7 +1,7 @@
 //! The versions of one kernel's machine code, each made when a launch first needs it.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use oxcl_abi::{ArgumentLayout, Entry, HANDLE, argument_offsets};
@@ -10,7 +10,8 @@ use oxcl_runtime::sync::Mutex;
 use oxcl_runtime::{Result, error};
 use oxcl_sanitize::Checks;
 
-use crate::loader::Image;
+use crate::crash::{Recipe, Sealed, Variant};
+use crate::loader::{Image, perf};
 use crate::plan::Assumptions;
 
 /// After this many versions, launches that fit none get general code. Another version is then made
@@ -22,6 +23,8 @@ pub struct Kernel {
     program: Program,
     index: usize,
     is_checked: bool,
+    /// The program, if crashes are reported.
+    sealed: Option<Arc<Sealed>>,
     pub layout: ArgumentLayout,
     /// A list that only grows, so a launch finds its code with no lock, even during a build.
     first_version: Link,
@@ -42,7 +45,8 @@ struct Version {
 }
 
 pub struct Code {
-    _image: Image,
+    pub image: Arc<Image>,
+    pub recipe: Option<Recipe>,
     pub entry: Entry,
     pub scratch_bytes: usize,
     pub strips: oxcl_compiler::Strips,
@@ -57,12 +61,18 @@ pub struct Choice<'a> {
 }
 
 impl Kernel {
-    pub fn new(program: Program, index: usize, is_checked: bool) -> Self {
+    pub fn new(
+        program: Program,
+        index: usize,
+        is_checked: bool,
+        sealed: Option<Arc<Sealed>>,
+    ) -> Self {
         let parameters = &program.kernels_and_blocks()[index].parameters;
         let parameters = parameters.iter().map(|parameter| parameter.kind.size_and_align());
         Self {
             layout: argument_offsets(parameters.chain(is_checked.then_some(HANDLE))),
             is_checked,
+            sealed,
             program,
             index,
             first_version: Link::new(),
@@ -122,12 +132,18 @@ impl Kernel {
             Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),
             None => tracing::info!("kernel `{name}` runs {} work-items wide", made.width),
         }
-        let image = Image::load(&made.object).map_err(|cause| failed(&cause))?;
+        let image = Arc::new(Image::load(&made.object).map_err(|cause| failed(&cause))?);
+        perf::name(&image, name);
+        let recipe = self.sealed.as_ref().and_then(|program| {
+            let (target, kernel) = (self.program.target().name.to_string(), self.index);
+            Recipe::new(program, &Variant { target, kernel, specialization: known })
+        });
         // SAFETY: the object's one global function is an `Entry`, and `Code` keeps it mapped.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(image.entry()) };
         let scratch_bytes = made.scratch_bytes as usize;
         let code = Code {
-            _image: image,
+            image,
+            recipe,
             entry,
             scratch_bytes,
             strips: made.strips,

@@ -12,6 +12,7 @@ use oxcl_runtime::device::{Argument, Launch, NdRange};
 use oxcl_runtime::{Result, error};
 use smallvec::{SmallVec, smallvec};
 
+use crate::crash::{Suspect, Watch};
 use crate::plan::{self, Assumptions, Batching, Tiling};
 use crate::pool::{Batches, Job, Pool};
 use crate::program::{CpuKernel, Loaded};
@@ -100,7 +101,9 @@ impl Context<'_> {
             scratch_bytes: scratch_size as u64,
             ..NdRange { local: tiling.size, ..*range }.first_group()
         };
+        let suspect = Suspect::new([whole.code, short.code], arguments, range.local);
         let mut groups = Groups {
+            suspect: suspect.as_ref(),
             first,
             count: plan::items(tiling.counts),
             block,
@@ -126,7 +129,11 @@ impl Context<'_> {
             log.append(&checker, &self.loaded.program, name, range);
             outcome
         } else {
-            let batching = Batching::new(groups.count, kernel.expected_time(items));
+            let mut batching = Batching::new(groups.count, kernel.expected_time(items));
+            // A debugger would jump between threads at every step.
+            if self.loaded.program.options().flags.contains(Flags::STEPPING) {
+                batching.grain = groups.count;
+            }
             // SAFETY: as above.
             let outcome = unsafe { groups.run_on(self.pool, batching) };
             if let Ok(Some(time)) = outcome {
@@ -187,6 +194,7 @@ fn argument_block(
 /// The groups of a launch, numbered with x fastest. Running them is safe if the code is right for the
 /// launch, and the addresses in the block are valid.
 struct Groups<'a> {
+    suspect: Option<&'a Suspect<'a>>,
     first: Group,
     count: usize,
     block: Block,
@@ -236,8 +244,9 @@ impl Groups<'_> {
 
     #[inline]
     unsafe fn run_batches(&self, batches: &mut Batches<'_>, block: &Block, scratch: *mut u8) {
+        let watch = Watch::start(self.suspect);
         // SAFETY: the caller vouches for the launch and the scratch.
-        let call = |group: &Group| unsafe { self.call(block, group, scratch) };
+        let call = |group: &Group| watch.run(group, || unsafe { self.call(block, group, scratch) });
         batches.for_each(|batch| self.each(batch, call));
     }
 
@@ -253,7 +262,7 @@ impl Groups<'_> {
 
     /// Runs the groups in order on this thread, with the checker as the argument at `offset`.
     unsafe fn run_checked(&mut self, checker: &mut Checker<'_>, offset: u64) -> io::Result<()> {
-        let checker = &raw mut *checker;
+        let (checker, watch) = (&raw mut *checker, Watch::start(self.suspect));
         let address = checker.expose_provenance().to_le_bytes();
         bytes_of(&mut self.block)[offset as usize..][..address.len()].copy_from_slice(&address);
         // SAFETY: the caller vouches for the launch, and nothing here unwinds. Only one of this loop
@@ -262,7 +271,7 @@ impl Groups<'_> {
             workspace::enter(self.scratch_size, self.flush_denormals, |scratch| {
                 self.each(0..self.count, |group| {
                     (*checker).start_group(group.local_size.iter().product::<u64>() as usize);
-                    self.call(&self.block, group, scratch);
+                    watch.run(group, || self.call(&self.block, group, scratch));
                     (*checker).end_group();
                 });
             })

@@ -1,6 +1,7 @@
 //! The CPU device: memory, code loading, and launches on a pool of threads.
 
 mod cgroup;
+pub mod crash;
 mod device;
 mod enqueue;
 mod host;

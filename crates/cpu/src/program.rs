@@ -7,6 +7,7 @@ use oxcl_runtime::device::{DeviceKernel, DeviceProgram, KernelLimits, write_glob
 use oxcl_runtime::{Result, error, sync};
 use oxcl_target::CpuLevel;
 
+use crate::crash::Sealed;
 use crate::kernel::Kernel;
 use crate::mapping::Mapping;
 use crate::plan;
@@ -19,6 +20,7 @@ pub struct Loaded {
     pub level: CpuLevel,
     /// Where findings go, if kernels are checked.
     pub log: Option<Log>,
+    sealed: OnceLock<Option<Arc<Sealed>>>,
     threads: usize,
     globals: Option<Globals>,
     /// The kernels and then the enqueued blocks.
@@ -44,7 +46,15 @@ impl CpuProgram {
     ) -> Result<Self> {
         let globals = program.globals().map(Globals::initialize).transpose()?;
         let kernels = program.kernels_and_blocks().iter().map(|_| OnceLock::new()).collect();
-        Ok(Self(Arc::new(Loaded { program, level, log, threads, globals, kernels })))
+        Ok(Self(Arc::new(Loaded {
+            program,
+            level,
+            log,
+            sealed: OnceLock::new(),
+            threads,
+            globals,
+            kernels,
+        })))
     }
 }
 
@@ -64,7 +74,8 @@ impl Globals {
 
 impl Loaded {
     pub fn kernel(&self, index: usize) -> &Kernel {
-        let new = || Kernel::new(self.program.clone(), index, self.log.is_some());
+        let sealed = || sync::get_or_init(&self.sealed, || Sealed::program(&self.program)).clone();
+        let new = || Kernel::new(self.program.clone(), index, self.log.is_some(), sealed());
         sync::get_or_init(&self.kernels[index], new)
     }
 

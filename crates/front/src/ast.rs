@@ -259,6 +259,8 @@ pub struct Variable<'a> {
     /// How often the source names it, even where that is never evaluated.
     pub mentions: Cell<u32>,
     pub home: Cell<Option<Home>>,
+    /// The token after the block that it is declared in, unless that is a function's body.
+    pub scope_end: Cell<Loc>,
 }
 
 /// Where lowering has put a variable.
@@ -282,6 +284,7 @@ impl<'a> Variable<'a> {
             value: Cell::new(None),
             mentions: Cell::new(0),
             home: Cell::new(None),
+            scope_end: Cell::default(),
         }
     }
 

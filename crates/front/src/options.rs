@@ -46,6 +46,8 @@ pub struct Options {
     pub uniform_work_group_size: bool,
     /// The module will be linked with no other, so functions that no kernel reaches are left out.
     pub is_whole_program: bool,
+    /// Each function starts with an `oxcl_ir::debug::Mark` for each of its variables.
+    pub describes_variables: bool,
     /// For the bodies of builtins: every extension and feature is on whatever the target has,
     /// and `FP_CONTRACT` starts off.
     pub library: bool,

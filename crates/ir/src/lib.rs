@@ -17,6 +17,7 @@
 
 mod builder;
 pub mod cfg;
+pub mod debug;
 pub mod encode;
 pub mod fold;
 mod function;

@@ -19,6 +19,8 @@ pub struct Module {
     pub globals: PrimaryMap<GlobalId, Global>,
     /// The names that [`Location::file`] counts.
     pub files: Vec<String>,
+    /// For each of `files`, once [`Module::add_frames`] has run.
+    pub frames: Vec<Option<crate::debug::Frame>>,
 }
 
 impl Module {

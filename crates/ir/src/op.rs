@@ -406,7 +406,7 @@ bitflags::bitflags! {
 
 /// What a work-item can ask about its launch. A dimension is 0, 1 or 2. Those with a dimension are
 /// `size_t`, the last three are global pointers, `Clock` is `i64`, and the rest are `i32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Query {
     GlobalId(u8),
     LocalId(u8),

@@ -69,7 +69,11 @@ impl<'g> Inliner<'g> {
         }
     }
 
-    pub fn inline_calls(&self, function: &mut Function, module: &Module) -> Result<bool, Error> {
+    pub fn inline_calls(
+        &self,
+        function: &mut Function,
+        module: &mut Module,
+    ) -> Result<bool, Error> {
         let has_body = |callee: &FunctionId| module.functions[*callee].is_defined();
         let mut calls: Vec<FunctionId> = callees(function).filter(has_body).collect();
         calls.sort_by_key(|&callee| (!self.required.contains(callee), self.sizes[callee], callee));
@@ -108,12 +112,11 @@ impl<'g> Inliner<'g> {
                 let values = shared[id]
                     .get_or_insert_with(|| copy_large_slots(callee, builder.function))
                     .clone();
-                inline(
-                    builder,
-                    inst,
-                    callee,
-                    Copier { values, location: builder.location, ..Copier::default() },
-                )
+                let (first, location) = (builder.function.nodes.len(), builder.location);
+                let copier = Copier { values, location, ..Copier::default() };
+                let result = inline(builder, inst, callee, copier);
+                module.note_inlined(builder.function, first, location);
+                result
             }
             _ => Rewrite::Keep,
         });

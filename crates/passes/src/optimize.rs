@@ -39,9 +39,10 @@ pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
         let declaration = module.functions[id].declaration();
         let mut function = std::mem::replace(&mut module.functions[id], declaration);
         let is_entry = tuning.is_final && function.kernel.is_some() && graph.references(id) == 0;
+        tidy(&mut function, Context { layout: module.layout, globals: &module.globals, is_entry });
+        let has_inlined = inliner.inline_calls(&mut function, module)?;
         let context = Context { layout: module.layout, globals: &module.globals, is_entry };
-        tidy(&mut function, context);
-        if inliner.inline_calls(&mut function, module)? {
+        if has_inlined {
             tidy(&mut function, context);
         }
         if tuning.is_final {

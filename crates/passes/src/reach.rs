@@ -86,7 +86,13 @@ impl Reach {
             global
         });
         let (functions, globals) = (functions.collect(), globals.collect());
-        Module { layout: module.layout, functions, globals, files: module.files.clone() }
+        Module {
+            layout: module.layout,
+            functions,
+            globals,
+            files: module.files.clone(),
+            frames: module.frames.clone(),
+        }
     }
 }
 

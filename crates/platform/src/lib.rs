@@ -24,6 +24,13 @@ fn assemble() -> Arc<Platform> {
     if let Some(file) = path("OXCL_PROFILE") {
         profile::start(&file);
     }
+    if let Some(Err(cause)) = path("OXCL_CRASH_REPORTER").map(|it| oxcl_cpu::crash::install(&it)) {
+        tracing::warn!("crashes will not be reported: {cause}");
+    }
+    // perf sets the second for the command that it runs.
+    if variable("OXCL_PERF").map_or(path("PERF_BUILDID_DIR").is_some(), |value| value != "0") {
+        oxcl_cpu::loader::perf::start();
+    }
     let sanitize = path("OXCL_SANITIZE");
     let only = match sanitize {
         Some(_) => Some(Kind::Cpu),

@@ -54,7 +54,9 @@ pub struct Options {
 }
 
 /// The work-groups that the code must run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub enum Groups {
     #[default]
     Any,

@@ -89,6 +89,7 @@ struct Job {
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
+        oxcl_cpu::crash::install(&std::env::current_exe()?)?;
         let launcher = Launcher::open(if self.trial { 0 } else { self.device })?;
         let mut needs_trial = true;
         let mut outcome = if let ([], [Local(local)]) = (&self.sweep[..], &self.local[..]) {

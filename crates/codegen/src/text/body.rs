@@ -61,6 +61,8 @@ pub struct Body<'u, 'a> {
     temporaries: Vec<(u64, Val)>,
     /// The scalar that each splat was made from.
     splats: FxHashMap<Val, Val>,
+    /// The metadata node of the next instructions' place in the source.
+    pub(crate) location: Option<u32>,
 }
 
 impl<'u, 'a> Body<'u, 'a> {
@@ -78,6 +80,7 @@ impl<'u, 'a> Body<'u, 'a> {
             order,
             temporaries,
             splats,
+            location: None,
         };
         let entry = body.label();
         body.start(entry);
@@ -116,7 +119,11 @@ impl<'u, 'a> Body<'u, 'a> {
     /// Appends an instruction that has no result.
     pub fn effect(&mut self, text: Arguments) -> Val {
         let current = self.current();
-        append(&mut self.blocks[current.0 as usize].text, text);
+        let out = &mut self.blocks[current.0 as usize].text;
+        match self.location {
+            Some(node) => append(out, format_args!("{text}, !dbg !{node}")),
+            None => append(out, text),
+        }
         Val::VOID
     }
 
@@ -298,6 +305,11 @@ impl<'u, 'a> Body<'u, 'a> {
             format_args!("{name} = alloca [{size} x i8], align {align}, addrspace({space})"),
         );
         slot
+    }
+
+    /// Adds a debug record that holds for the whole function.
+    pub(crate) fn describe(&mut self, record: Arguments) {
+        append(&mut self.allocas, record);
     }
 
     /// `N` distinct areas of private memory, which the lowering of any other instruction may use again.

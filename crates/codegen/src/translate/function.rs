@@ -2,28 +2,35 @@
 
 use oxcl_analysis::Analyses;
 use oxcl_analysis::effects::Footprint;
+use oxcl_ir::debug::Mark;
 use oxcl_ir::{
-    AddressSpace, Block, Const, Edge, EntitySet, Flags, Function, FunctionId, Inlining, Module,
-    Node, Op, Qualifiers, SecondaryMap, Symbol, Terminator, Type, Unroll, Value, cfg,
+    AddressSpace, Block, Const, Edge, EntitySet, Flags, Function, FunctionId, Inlining, Location,
+    Module, Node, Op, Qualifiers, SecondaryMap, Symbol, Terminator, Type, Unroll, Value, cfg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::debug::DebugInfo;
 use super::{escapes, global, instruction, logic, symbol_name};
 use crate::text::{Body, Kind, Label, List, Ty, Unit, Val};
 use crate::{Backend, Error, Header};
 
 /// Writes the definition, and gives the symbols that it names.
-pub fn define(
-    module: &Module,
+pub fn define<'m>(
+    module: &'m Module,
     id: FunctionId,
     unit: &mut Unit,
+    mut debug: Option<&mut DebugInfo<'m>>,
     out: &mut String,
 ) -> Result<Vec<Symbol>, Error> {
     let function = &module.functions[id];
     if !function.is_defined() {
         return Err(Error::Unsupported(format!("the undefined function '{}'", function.name)));
     }
-    let header = header(module, function, unit);
+    let mut header = header(module, function, unit);
+    match debug.as_mut().and_then(|debug| debug.enter(function)) {
+        Some(attributes) => header.attributes += &attributes,
+        None => debug = None,
+    }
     let (backend, result) = (unit.backend, unit.ty(function.result));
     let body = Body::new(unit, header.params.iter().map(|param| param.0));
 
@@ -40,7 +47,7 @@ pub fn define(
         header.attributes
     );
 
-    let mut translator = Translator::new(module, function, backend, body);
+    let mut translator = Translator { debug, ..Translator::new(module, function, backend, body) };
     translator.blocks()?;
     translator.body.finish(out);
     *out += "}\n";
@@ -84,7 +91,7 @@ fn unaliased_params(function: &Function) -> Vec<bool> {
     function.params.iter().zip(function.arguments()).map(is_unaliased).collect()
 }
 
-struct Translator<'m, 'u, 'a> {
+struct Translator<'m, 'd, 'u, 'a> {
     module: &'m Module,
     function: &'m Function,
     backend: &'a dyn Backend,
@@ -104,9 +111,10 @@ struct Translator<'m, 'u, 'a> {
     /// The block for which operands are being fetched.
     user: Block,
     references: Vec<Symbol>,
+    debug: Option<&'d mut DebugInfo<'m>>,
 }
 
-impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
+impl<'m, 'u, 'a> Translator<'m, '_, 'u, 'a> {
     fn new(
         module: &'m Module,
         function: &'m Function,
@@ -134,6 +142,7 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
             escapes: escapes::to_conceal(function),
             user: function.entry(),
             references,
+            debug: None,
         }
     }
 
@@ -164,6 +173,7 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
             }
             self.started.insert(block);
             self.user = block;
+            self.locate(Location { line: 0, column: 0, ..function.location });
             function[block].insts.iter().try_for_each(|&inst| self.instruction(inst))?;
             self.terminator(&function[block].terminator)?;
             for mask in self.unpacked.drain(..) {
@@ -175,6 +185,12 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
 
     fn instruction(&mut self, inst: Value) -> Result<(), Error> {
         let node = &self.function[inst];
+        if let Some(mark) = Mark::of(&node.op) {
+            return self.mark(mark, node);
+        }
+        if node.location.is_known() {
+            self.locate(node.location);
+        }
         if let Op::Output(index) = node.op {
             let outputs = self
                 .outputs
@@ -221,6 +237,23 @@ impl<'m, 'u, 'a> Translator<'m, 'u, 'a> {
         let space = self.function.ty(load.args[0]).space();
         matches!(space, Some(AddressSpace::Private | AddressSpace::Generic))
             && self.function.params.iter().any(|param| param.aggregate.is_some())
+    }
+
+    fn locate(&mut self, at: Location) {
+        if let Some(node) = self.debug.as_mut().and_then(|debug| debug.location(at)) {
+            self.body.location = Some(node);
+        }
+    }
+
+    fn mark(&mut self, mark: Mark, node: &Node) -> Result<(), Error> {
+        if mark == Mark::Line {
+            self.locate(node.location);
+        }
+        let args = node.args.iter().map(|&arg| self.operand(arg)).collect::<Result<Vec<_>, _>>()?;
+        if let Some(debug) = &mut self.debug {
+            debug.mark(&mut self.body, mark, node.location, &args);
+        }
+        Ok(())
     }
 
     fn call(&mut self, id: FunctionId, node: &Node, args: &[Val]) -> Result<Val, Error> {

@@ -1,6 +1,7 @@
 //! The translation of our IR to LLVM's that all back ends share.
 
 mod arithmetic;
+mod debug;
 mod escapes;
 mod function;
 mod global;
@@ -22,18 +23,22 @@ use crate::{Backend, Error};
 pub fn module(module: &Module, backend: &dyn Backend) -> Result<String, Error> {
     let mut unit = Unit { backend, layout: module.layout, declarations: BTreeSet::new() };
     let mut text = String::new();
+    let mut debug = debug::DebugInfo::new(module);
     let mut reached: Vec<_> = module.kernels().map(Symbol::Function).collect();
     let mut seen: FxHashSet<_> = reached.iter().copied().collect();
     let mut next = 0;
     while let Some(&symbol) = reached.get(next) {
         next += 1;
         let references = match symbol {
-            Symbol::Function(id) => function::define(module, id, &mut unit, &mut text)?,
+            Symbol::Function(id) => {
+                function::define(module, id, &mut unit, debug.as_mut(), &mut text)?
+            }
             Symbol::Global(id) => global::define(module, id, &unit, &mut text)?,
         };
         reached.extend(references.into_iter().filter(|&symbol| seen.insert(symbol)));
     }
     text.extend(unit.declarations.into_iter().map(|line| line + "\n"));
+    debug.into_iter().for_each(|debug| debug.finish(&mut text));
     Ok(text + &backend.trailer())
 }
 

@@ -3,11 +3,14 @@
 //! The image is the object's sections and then a [`Link`] for each symbol that is far away or is
 //! reached through the global offset table. It is never writable and executable at once.
 
+mod gdb;
+pub mod perf;
 mod relocation;
 mod symbols;
 
 use std::collections::HashMap;
 use std::io;
+use std::ops::Range;
 
 use object::read::elf::ElfFile64;
 use object::{
@@ -43,12 +46,15 @@ pub enum Error {
 
 /// Loaded code, unmapped on drop.
 pub struct Image {
+    /// Dropped first, so that a debugger can still take its breakpoints out of the code.
+    _registration: Option<gdb::Registration>,
     _mapping: Mapping,
     entry: usize,
+    text: Range<usize>,
 }
 
 impl Image {
-    /// The entry is the object's one global function.
+    /// The entry is the object's one global function. A debugger is told of an object that has debug information.
     pub fn load(object: &[u8]) -> Result<Self, Error> {
         let file = Elf::parse(object)?;
         if file.architecture() != relocation::ARCHITECTURE {
@@ -77,7 +83,26 @@ impl Image {
         let entry = layout.address(symbol.ok_or(Error::NoEntry)?.index())?;
         relocation::publish_code(bytes);
         mapping.seal_as_code()?;
-        Ok(Self { _mapping: mapping, entry })
+        let start_of = |section: SectionIndex| Some(layout.base + layout.offsets.get(&section)?);
+        let text = layout.file.section_by_name(".text").and_then(|text| {
+            start_of(text.index()).map(|start| start..start + text.size() as usize)
+        });
+        let registration = layout.file.section_by_name(".debug_info").map(|_| {
+            let headers = layout.file.elf_header().e_shoff.get(LittleEndian) as usize;
+            let addresses = layout.offsets.iter().map(|(&section, at)| (section, layout.base + at));
+            gdb::Registration::new(object.to_vec(), headers, addresses)
+        });
+        Ok(Self {
+            _registration: registration,
+            _mapping: mapping,
+            entry,
+            text: text.unwrap_or_default(),
+        })
+    }
+
+    /// The addresses of the instructions.
+    pub fn text(&self) -> Range<usize> {
+        self.text.clone()
     }
 
     pub fn entry(&self) -> *const u8 {
@@ -215,7 +240,7 @@ mod tests {
             let mut object = tail_call("fmaf");
             let start = place.index(object.len() / 4 - 1) * 4;
             object[start..][..8].copy_from_slice(&word.to_le_bytes());
-            if let Ok(Image { _mapping: mapping, entry }) = Image::load(&object) {
+            if let Ok(Image { _mapping: mapping, entry, .. }) = Image::load(&object) {
                 prop_assert!(entry.wrapping_sub(mapping.start().addr()) < mapping.size());
             }
         }

@@ -87,6 +87,16 @@ impl<'a> Checker<'_, 'a> {
         self.tags.leave();
     }
 
+    /// Notes where the variables of the current scope are gone.
+    pub fn end_variables(&mut self, end: Loc) {
+        let start = self.names.starts.last().copied().unwrap_or_default();
+        for &(name, _) in &self.names.hidden[start..] {
+            if let Some(Binding::Variable(variable)) = self.lookup_innermost(name) {
+                variable.scope_end.set(end);
+            }
+        }
+    }
+
     pub fn is_at_file_scope(&self) -> bool {
         self.names.depth() == 1
     }

@@ -5,6 +5,7 @@ mod bit_field;
 mod call;
 mod condition;
 mod convert;
+mod debug;
 mod expression;
 mod initializer;
 mod place;
@@ -48,6 +49,8 @@ struct Lowering<'l, 's, 'a> {
     tables: FxHashMap<*const Variable<'a>, Option<&'a Variable<'a>>>,
     /// Takes the place of the next variable that is reached.
     stand_in: Option<&'a Variable<'a>>,
+    /// The variables to describe to a debugger, numbered in the order of their first mention.
+    mentioned: FxHashMap<*const Variable<'a>, (usize, &'a Variable<'a>)>,
 }
 
 pub fn lower<'a>(session: &Session<'a>, unit: &Unit<'a>) -> Module {
@@ -271,8 +274,10 @@ impl<'a> Context<'_, 'a> {
             updates: Vec::new(),
             tables: FxHashMap::default(),
             stand_in: None,
+            mentioned: FxHashMap::default(),
         };
         lowering.body(function, body);
+        lowering.describe_variables(body.params);
         self.module.functions[id] = lowered;
     }
 }

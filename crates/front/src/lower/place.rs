@@ -46,6 +46,7 @@ impl<'a> Lowering<'_, '_, 'a> {
 
     pub(super) fn variable(&mut self, variable: &'a Variable<'a>) -> Place {
         let variable = self.stand_in.take().unwrap_or(variable);
+        self.mention(variable);
         let ty = variable.ty.get();
         let pointer = match variable.home.get() {
             Some(Home::Private(pointer)) => pointer,

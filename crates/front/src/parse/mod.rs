@@ -172,6 +172,7 @@ impl<'a> Parser<'_, 'a> {
     fn scoped<T>(&mut self, rule: impl FnOnce(&mut Self) -> T) -> T {
         self.check.enter_scope();
         let result = rule(self);
+        self.check.end_variables(self.loc());
         self.check.leave_scope();
         result
     }
