@@ -1,60 +1,105 @@
 //! Seeded random kernels give the results of their generator's own evaluator, on every device and CPU level.
 //!
-//! `OXCL_TEST_SEEDS=FIRST..END` tries other seeds. Kernels run in a child process, so that a crash or a hang
-//! is reported and shrunk as a wrong result is.
+//! `OXCL_TEST_SEEDS=FIRST..END` tries other seeds. They are shared out among the CPU levels, unless `OXCL_CPU` names
+//! one. Kernels run in a child process, so that a crash or a hang is reported and shrunk as a wrong result is.
 
 mod arithmetic;
 mod ast;
+mod device;
 mod evaluate;
 mod generate;
 mod print;
+mod setup;
 mod shrink;
 
-use std::process::Command;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use oxcl_passes::Transformation;
 use oxcl_target::CpuLevel;
+use strum::IntoEnumIterator;
 
-use self::ast::{Case, Memory};
+use self::ast::Case;
+use self::device::Device;
 use crate::harness::*;
 
 const SEEDS: &str = "OXCL_TEST_SEEDS";
 /// Makes this process the child. It holds the edits to make to each case.
 const EDITS: &str = "OXCL_TEST_EDITS";
-const KERNELS_PER_DEVICE: u64 = 60;
+const USUAL_SEEDS: Range<u64> = 0..300;
 const SHRINKING_TIME: Duration = Duration::from_secs(90);
+
+/// The seeds whose kernels each transformation was applied to.
+type Coverage = BTreeMap<Transformation, BTreeSet<u64>>;
 
 #[test]
 fn match_the_evaluator_at_every_cpu_level() {
-    for (round, level) in (0..).zip(CpuLevel::available()) {
-        check(Session::cpu, &level.to_string(), round);
-    }
+    serve_as_child(Session::cpu);
+    let chosen = std::env::var("OXCL_CPU").map(|level| vec![level.parse().unwrap()]);
+    let levels = chosen.unwrap_or_else(|_| CpuLevel::available().collect::<Vec<_>>());
+    let has_tables = levels.contains(&CpuLevel::Avx2);
+    let untested = check(&levels, |it| {
+        !it.is_for_gpus() && (has_tables || it != Transformation::TableInRegisters)
+    });
+    assert!(untested.is_empty() || seeds() != USUAL_SEEDS, "no random kernel got {untested:?}");
 }
 
 #[test]
 fn match_the_evaluator_on_the_gpu() {
     if Session::gpu().is_some() {
-        check(|| Session::gpu().unwrap(), &CpuLevel::host().to_string(), 0);
+        serve_as_child(|| Session::gpu().unwrap());
+        check(&[CpuLevel::host()], Transformation::is_for_gpus);
     }
 }
 
 #[test]
 fn are_nearly_all_well_defined() {
-    let defined = (0..30).filter(|&seed| evaluate::evaluate(&generate::generate(seed)).is_some());
-    assert!(defined.count() >= 27);
+    let is_defined = |&seed: &u64| evaluate::evaluate(&generate::generate(seed), 8).is_some();
+    let undefined: Vec<u64> = (0..40).filter(|seed| !is_defined(seed)).collect();
+    assert!(undefined.len() <= 3, "{undefined:?}");
 }
 
-/// By default each round has seeds of its own.
-fn check(open: fn() -> Session, level: &str, round: u64) {
-    let first = round * KERNELS_PER_DEVICE;
-    let seeds = std::env::var(SEEDS).map_or(first..first + KERNELS_PER_DEVICE, |text| {
+fn seeds() -> Range<u64> {
+    std::env::var(SEEDS).map_or(USUAL_SEEDS, |text| {
         let (first, end) = text.split_once("..").expect("the seeds are FIRST..END");
         first.parse().unwrap()..end.parse().unwrap()
-    });
-    if let Ok(edits) = std::env::var(EDITS) {
-        run_as_child(&open(), seeds, &serde_json::from_str::<Vec<usize>>(&edits).unwrap());
+    })
+}
+
+/// Tries all the seeds, and shrinks the first that fails. Prints how many kernels got each `wanted` transformation,
+/// and gives those that none did.
+fn check(levels: &[CpuLevel], wanted: impl Fn(Transformation) -> bool) -> Vec<Transformation> {
+    let (seeds, mut coverage, mut first_failure) = (seeds(), Coverage::new(), None);
+    if seeds.end == seeds.start + 1 {
+        println!("{}", describe(&generate::generate(seeds.start)));
     }
-    let Err((seed, mut complaint)) = spawn(level, seeds, &[]) else { return };
+    let share = (seeds.end - seeds.start).div_ceil(levels.len() as u64);
+    for (mut start, &level) in seeds.clone().step_by(share as usize).zip(levels) {
+        let end = seeds.end.min(start + share);
+        while start < end
+            && let Err((seed, complaint)) = spawn(level, start..end, &[], &mut coverage)
+        {
+            println!("seed {seed} fails with OXCL_CPU={level}");
+            first_failure.get_or_insert((level, seed, complaint));
+            start = seed + 1;
+        }
+    }
+    let count = |transformation| coverage.get(&transformation).map_or(0, BTreeSet::len);
+    let wanted = Transformation::iter().filter(|&it| wanted(it));
+    let untested = wanted
+        .inspect(|&it| println!("{:6} {it}", count(it)))
+        .filter(|&it| count(it) == 0)
+        .collect();
+    if let Some((level, seed, complaint)) = first_failure {
+        shrink_and_fail(level, seed, complaint);
+    }
+    untested
+}
+
+fn shrink_and_fail(level: CpuLevel, seed: u64, mut complaint: String) -> ! {
     let (mut edits, deadline) = (Vec::new(), Instant::now() + SHRINKING_TIME);
     let (mut smallest, mut number, mut progressed) = (generate::generate(seed), 0, false);
     while Instant::now() < deadline {
@@ -67,51 +112,74 @@ fn check(open: fn() -> Session, level: &str, round: u64) {
             continue;
         }
         let tried = [&edits[..], &[number]].concat();
-        match evaluate::evaluate(&candidate)
-            .and_then(|_| spawn(level, seed..seed + 1, &tried).err())
-        {
-            Some((_, fault)) => {
+        match spawn(level, seed..seed + 1, &tried, &mut Coverage::new()) {
+            Err((_, fault)) => {
                 (smallest, edits, complaint, progressed) = (candidate, tried, fault, true)
             }
-            None => number += 1,
+            Ok(()) => number += 1,
         }
     }
-    let (source, range, argument) = (print::source(&smallest), smallest.range, smallest.argument);
-    panic!(
-        "{SEEDS}={seed}..{} fails with OXCL_CPU={level}. Shrunk:\n{source}\n{range:?}, argument {argument}\n{complaint}",
-        seed + 1
-    );
+    let (end, shrunk) = (seed + 1, describe(&smallest));
+    panic!("{SEEDS}={seed}..{end} fails with OXCL_CPU={level}. Shrunk:\n{shrunk}\n{complaint}");
+}
+
+fn describe(case: &Case) -> String {
+    let Case { launches, storage, options, .. } = case;
+    format!("{}// options {options:?}, {storage:?}, {launches:?}", print::source(case).text)
 }
 
 /// Runs the current test again as the child. The error is the seed that failed, and what the child said.
-fn spawn(level: &str, seeds: std::ops::Range<u64>, edits: &[usize]) -> Result<(), (u64, String)> {
-    let output = Command::new(std::env::current_exe().unwrap())
+fn spawn(
+    level: CpuLevel,
+    seeds: Range<u64>,
+    edits: &[usize],
+    coverage: &mut Coverage,
+) -> Result<(), (u64, String)> {
+    let mut child = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", "--nocapture", std::thread::current().name().unwrap()])
         .envs([
-            ("OXCL_CPU", level),
+            ("OXCL_CPU", &*level.to_string()),
             ("OXCL_CACHE", "0"),
+            ("RUST_BACKTRACE", "0"),
+            ("OXCL_LOG", "trace"),
+            // How a launch is cut up depends on this, and a seed should mean the same everywhere.
+            ("OXCL_THREADS", "2"),
             (SEEDS, &format!("{seeds:?}")),
             (EDITS, &format!("{edits:?}")),
         ])
-        .output()
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
         .unwrap();
-    if output.status.success() {
-        return Ok(());
+    let (mut seed, mut complaint) = (None, String::new());
+    for line in BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap) {
+        if let Some(number) = line.strip_prefix("seed ") {
+            (seed, complaint) = (number.parse().ok(), String::new());
+        } else if let Some(name) = line.strip_prefix("oxcl: applied ") {
+            coverage.entry(name.parse().unwrap()).or_default().extend(seed);
+        } else if !line.starts_with("oxcl: compiled ") {
+            complaint += &(line + "\n");
+        }
     }
-    let complaint = format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
-    let progress = String::from_utf8_lossy(&output.stdout);
-    let seed = progress.lines().rev().find_map(|line| line.rsplit_once("seed ")?.1.parse().ok());
-    Err((seed.unwrap_or_else(|| panic!("no kernel ran: {complaint}")), complaint))
+    match (child.wait().unwrap(), seed) {
+        (status, Some(_)) if status.success() => Ok(()),
+        (status, Some(seed)) => Err((seed, format!("{status}: {complaint}"))),
+        (status, None) => panic!("no kernel ran: {status}: {complaint}"),
+    }
 }
 
-fn run_as_child(session: &Session, seeds: std::ops::Range<u64>, edits: &[usize]) -> ! {
-    for seed in seeds {
-        println!("seed {seed}");
+/// Returns only if this process is not the child.
+fn serve_as_child(open: fn() -> Session) {
+    let Ok(edits) = std::env::var(EDITS) else { return };
+    let (device, edits) =
+        (Device::new(open()), serde_json::from_str::<Vec<usize>>(&edits).unwrap());
+    for seed in seeds() {
+        eprintln!("seed {seed}");
         die_if_stuck();
         let mut case = generate::generate(seed);
         assert!(edits.iter().all(|&number| shrink::edit(&mut case, number)));
-        if let Some(expected) = evaluate::evaluate(&case) {
-            compare(session, &case, &expected);
+        if let Some(expected) = evaluate::evaluate(&case, device.sub_group_size) {
+            compare(&case, &device.run(&case, &print::source(&case)), expected);
         }
     }
     std::process::exit(0)
@@ -120,7 +188,7 @@ fn run_as_child(session: &Session, seeds: std::ops::Range<u64>, edits: &[usize])
 /// Counts processor time, which a busy machine does not stretch. A deadlock has to wait for the alarm.
 fn die_if_stuck() {
     let seconds = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
-    let limit = libc::itimerval { it_interval: seconds(0), it_value: seconds(5) };
+    let limit = libc::itimerval { it_interval: seconds(0), it_value: seconds(10) };
     // SAFETY: the limit is valid, and the old one need not be returned.
     unsafe {
         libc::setitimer(libc::ITIMER_PROF, &limit, std::ptr::null_mut());
@@ -128,31 +196,11 @@ fn die_if_stuck() {
     }
 }
 
-fn compare(session: &Session, case: &Case, expected: &evaluate::Buffers) {
-    let bytes = |memory: Memory, values: &[i128]| -> Vec<u8> {
-        values.iter().flat_map(|&value| arithmetic::to_bytes(memory.ty(), value)).collect()
-    };
-    let initial = Memory::ALL.into_iter().zip(evaluate::initial_buffers(case));
-    let buffers: Vec<_> =
-        initial.map(|(memory, values)| session.buffer(&bytes(memory, &values))).collect();
-    let pool = Local(bytes(Memory::Pool, &vec![0; Memory::Pool.length(&case.range)]).len());
-    let mut arguments: Vec<&dyn Argument> = buffers.iter().map(|buffer| buffer as _).collect();
-    arguments.extend([&pool as &dyn Argument, &case.argument]);
-    let used = |sizes: [usize; 3]| sizes[..case.range.dimensions].to_vec();
-    let range = NdRange {
-        global: used(case.range.global()),
-        local: used(case.range.local),
-        offset: used(case.range.offset),
-    };
-    let program = session.build(print::source(case), "").unwrap_or_else(|log| panic!("{log}"));
-    program
-        .kernel("test")
-        .run(&range, &arguments)
-        .unwrap_or_else(|code| panic!("error {code}\n{}", program.log()));
-
-    for ((memory, buffer), expected) in Memory::ALL.into_iter().zip(&buffers).zip(expected) {
-        let (found, expected, size) =
-            (buffer.read(), bytes(memory, expected), memory.ty().bits() as usize / 8);
+fn compare(case: &Case, found: &[(ast::Memory, Vec<u8>)], mut expected: Vec<Option<Vec<u8>>>) {
+    for (memory, found) in found {
+        let expected =
+            expected[*memory as usize].take().unwrap_or_else(|| case.initial_bytes(*memory));
+        let size = memory.ty().bytes();
         for (index, (found, expected)) in found.chunks(size).zip(expected.chunks(size)).enumerate()
         {
             assert_eq!(

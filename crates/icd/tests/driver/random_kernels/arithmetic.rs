@@ -94,9 +94,3 @@ pub fn float_bits(value: i128) -> i128 {
     let value = as_float(value) as f32;
     if value.is_nan() { 0 } else { value.to_bits().into() }
 }
-
-/// A value as it lies in a buffer.
-pub fn to_bytes(ty: Ty, value: i128) -> impl Iterator<Item = u8> {
-    let bits = if ty == Ty::Float { float_bits(value) } else { value };
-    bits.to_le_bytes().into_iter().take(ty.bits() as usize / 8)
-}

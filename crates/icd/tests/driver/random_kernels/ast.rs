@@ -1,4 +1,6 @@
-//! The shape of a random kernel, and the memory that it works on.
+//! The shape of a random kernel.
+
+pub use super::setup::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ty {
@@ -21,6 +23,25 @@ impl Ty {
             Self::Short | Self::UShort => 16,
             Self::Int | Self::UInt | Self::Float => 32,
             Self::Long | Self::ULong | Self::Double => 64,
+        }
+    }
+
+    pub fn bytes(self) -> usize {
+        self.bits() as usize / 8
+    }
+
+    /// Writes a value as it lies in memory. No `double` does.
+    pub fn encode(self, value: i128, bytes: &mut [u8]) {
+        let bits =
+            if self == Self::Float { (as_float(value) as f32).to_bits().into() } else { value };
+        bytes.copy_from_slice(&bits.to_le_bytes()[..self.bytes()]);
+    }
+
+    pub fn decode(self, bytes: &[u8]) -> i128 {
+        let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | i128::from(byte));
+        match self {
+            Self::Float => self.round(f32::from_bits(bits as u32).into()),
+            _ => self.wrap(bits),
         }
     }
 
@@ -89,110 +110,53 @@ impl Shape {
     }
 }
 
-/// A private variable, which starts as zero.
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
     pub shape: Shape,
     /// Set for an array.
     pub length: Option<usize>,
+    /// If it is not one of the [`STRUCT_ARGUMENTS`], it starts as zero.
+    pub is_argument: bool,
 }
 
-/// The kernel's buffers in argument order, then its local memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Memory {
-    Words,
-    Bytes,
-    Reals,
-    Planes,
-    Triples,
-    Quads,
-    Longs,
-    Results,
-    Counters,
-    Mailbox,
-    Pool,
-    Tile,
-    Tally,
-}
-
-impl Memory {
-    pub const ALL: [Self; 13] = {
-        use Memory::*;
-        [
-            Words, Bytes, Reals, Planes, Triples, Quads, Longs, Results, Counters, Mailbox, Pool,
-            Tile, Tally,
-        ]
-    };
-    pub const INPUT_LENGTH: usize = 8192;
-    pub const RESULTS: usize = 8;
-
-    pub fn ty(self) -> Ty {
-        match self {
-            Self::Bytes | Self::Quads => Ty::UChar,
-            Self::Reals => Ty::Float,
-            Self::Triples | Self::Pool => Ty::Short,
-            Self::Longs => Ty::ULong,
-            _ => Ty::UInt,
-        }
-    }
-
-    pub fn is_input(self) -> bool {
-        matches!(self, Self::Words | Self::Bytes | Self::Reals)
-    }
-
-    pub fn is_local(self) -> bool {
-        matches!(self, Self::Pool | Self::Tile | Self::Tally)
-    }
-
-    pub fn length(self, range: &Range) -> usize {
-        match self {
-            Self::Words | Self::Bytes | Self::Reals => Self::INPUT_LENGTH,
-            Self::Planes | Self::Quads => 4 * range.items(),
-            Self::Triples => 3 * range.items(),
-            Self::Longs | Self::Mailbox => range.items(),
-            Self::Results => Self::RESULTS * range.items(),
-            Self::Counters => 4 * ATOMICS.len(),
-            Self::Pool | Self::Tile => range.group_items(),
-            Self::Tally => 4,
-        }
-    }
-}
-
-/// Each four of [`Memory::Counters`] take one of these, so that the order does not matter.
-pub const ATOMICS: [Binary; 5] = [Binary::Add, Binary::Xor, Binary::Min, Binary::Max, Binary::Or];
-
-#[derive(Clone, Copy, Debug)]
-pub struct Range {
-    pub dimensions: usize,
-    pub offset: [usize; 3],
-    pub local: [usize; 3],
-    pub groups: [usize; 3],
-}
-
-impl Range {
-    pub fn global(&self) -> [usize; 3] {
-        [0, 1, 2].map(|axis| self.local[axis] * self.groups[axis])
-    }
-
-    pub fn group_items(&self) -> usize {
-        self.local.iter().product()
-    }
-
-    pub fn items(&self) -> usize {
-        self.global().iter().product()
-    }
-}
+/// A kernel takes all of these or none.
+pub const STRUCT_ARGUMENTS: [(&str, Shape, Option<usize>); 3] = [
+    ("first", Shape::Record, None),
+    ("second", Shape::Record, None),
+    ("table.v", Shape::Scalar(Ty::UInt), Some(8)),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Private,
+    Local,
+    Global,
+    Constant,
+    Generic,
+}
+
+/// Those up to `GlobalIdFromGroups` take a dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Query {
     GlobalId,
     LocalId,
     GroupId,
     GlobalSize,
     LocalSize,
+    EnqueuedLocalSize,
     NumGroups,
     GlobalOffset,
+    /// The global id without the offset, as computed from the group's id and size.
+    GlobalIdFromGroups,
+    WorkDim,
+    GlobalLinearId,
+    LocalLinearId,
+    SubGroupId,
+    SubGroupLocalId,
+    SubGroupSize,
+    NumSubGroups,
 }
 
 /// `Add`, `Sub` and `Mul` wrap. The `Exact` ones are C's signed operators, which must not overflow.
@@ -252,13 +216,23 @@ pub enum Kind {
     Const(i128),
     /// The kernel's one scalar argument.
     Argument,
-    Query(Query, usize),
+    /// `dimension`
+    Query(Query),
     /// A variable and which of its scalars. An array has its index as operand.
     Private(usize, usize),
     /// `index`
     Memory(Memory),
     /// `condition, place, place`: the place that a chosen pointer leads to.
     Pointed,
+    /// `place`: the same, reached in a roundabout way.
+    Via(Route),
+    /// `place`, read by a function that is not inlined.
+    Peek(Passed),
+    /// `x, y`, which must be inside [`Memory::Picture`] unless it is sampled.
+    Pixel {
+        channel: usize,
+        is_sampled: bool,
+    },
     /// Floats saturate on their way to an integer.
     Convert,
     /// A float's bits, or 0 for a NaN.
@@ -272,6 +246,23 @@ pub enum Kind {
     Choose,
 }
 
+/// What a pointer goes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    Integer,
+    Memory,
+    Call,
+    /// A call, as a generic pointer.
+    Generic,
+}
+
+/// How a function is given an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passed {
+    Pointer,
+    Integer,
+}
+
 impl Expr {
     pub fn new<const N: usize>(ty: Ty, kind: Kind, operands: [Expr; N]) -> Self {
         Self { ty, kind, operands: operands.into() }
@@ -283,6 +274,15 @@ impl Expr {
             Kind::Const(if ty.is_float() { ty.round(value as f64) } else { ty.wrap(value) }),
             [],
         )
+    }
+
+    pub fn query(query: Query, axis: usize) -> Self {
+        Self::new(Ty::ULong, Kind::Query(query), [Self::constant(Ty::UInt, axis as i128)])
+    }
+
+    /// Of a variable or an element of memory.
+    pub fn space(&self) -> Space {
+        if let Kind::Memory(memory) = self.kind { memory.space() } else { Space::Private }
     }
 
     pub fn to(self, ty: Ty) -> Self {
@@ -322,6 +322,54 @@ impl Expr {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct Atomic {
+    pub op: AtomicOp,
+    /// Without one it is an atomic of OpenCL C 1.2.
+    pub order: Option<Order>,
+    pub place: Expr,
+    pub value: Expr,
+    /// The variable that takes the old value.
+    pub result: Option<Expr>,
+}
+
+/// The names of a memory order and a scope.
+pub type Order = (&'static str, &'static str);
+
+#[derive(Clone, Debug)]
+pub enum AtomicOp {
+    Load,
+    Store,
+    Exchange,
+    /// With the expected value.
+    CompareExchange(Expr),
+    Fetch(Binary),
+    /// Also adds to the first of [`Memory::Bins`] by how much the number's square changed. That shows whether the
+    /// work-items' old values fit together in some order.
+    Ticket(Binary),
+}
+
+/// `if (when) result = op(value)`, among a sub-group or the whole group.
+#[derive(Clone, Debug)]
+pub struct Collective {
+    pub is_of_group: bool,
+    pub op: CollectiveOp,
+    pub when: Option<Expr>,
+    pub value: Expr,
+    pub result: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub enum CollectiveOp {
+    Reduce(Binary),
+    InclusiveScan(Binary),
+    ExclusiveSum,
+    Any,
+    Ballot,
+    /// With the lane to read.
+    Shuffle(Expr),
+}
+
 pub type Block = Vec<Stmt>;
 
 #[derive(Clone, Debug)]
@@ -337,20 +385,27 @@ pub enum Stmt {
         ops: [Binary; 2],
         scalar: Expr,
     },
-    /// `vloadN` or `vstoreN`, starting at a place in memory.
+    /// `vloadN` or `vstoreN`, starting at a place in memory, or the same through a pointer to the vector type.
     VectorAccess {
         vector: usize,
         first: Expr,
         is_store: bool,
+        is_cast: bool,
     },
-    Atomic(Binary, Expr, Expr),
+    /// `place ^= value`, in a function that is not inlined.
+    Poke(Passed, Expr, Expr),
+    /// A texel of [`Memory::Canvas`] by its index, and a value that each channel takes from 8 bits further up.
+    Paint(Expr, Expr),
+    Atomic(Atomic),
+    Fence,
+    Collective(Collective),
     If(Expr, Block, Block),
     /// `for (counter = start; counter < end; counter += step)`, or the same tested at the bottom.
     Loop {
         counter: Expr,
         start: Expr,
         end: Expr,
-        step: usize,
+        step: Expr,
         tests_last: bool,
         body: Block,
     },
@@ -381,11 +436,13 @@ pub struct Function {
     pub is_noinline: bool,
 }
 
-/// A kernel and its launch.
+/// A kernel and its launches, which run one after another on the same memory.
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub range: Range,
-    pub argument: u32,
+    pub launches: Vec<Launch>,
+    pub room: Room,
+    pub storage: Storage,
+    pub options: &'static str,
     /// Fills the buffers.
     pub data_seed: u64,
     pub variables: Vec<Variable>,

@@ -4,11 +4,19 @@
 
 use fastrand::Rng;
 
+use self::features::Feature::*;
+use self::features::Features;
 use super::ast::Binary::*;
 use super::ast::*;
 
+mod builtins;
 mod exchanges;
 mod expressions;
+mod features;
+mod idioms;
+mod launches;
+mod places;
+mod pointers;
 mod statements;
 mod streams;
 
@@ -25,8 +33,6 @@ const INTEGERS: [Ty; 11] = [
     Ty::Long,
     Ty::ULong,
 ];
-const LOCAL_SIZES: [usize; 20] =
-    [1, 2, 3, 4, 5, 7, 8, 8, 11, 13, 16, 16, 17, 24, 31, 32, 33, 64, 67, 96];
 
 /// Where a statement stands.
 #[derive(Clone, Copy, Default)]
@@ -52,6 +58,13 @@ struct Scope {
     /// `int`s that hold the work-item's linear global and local ids, its column and its row.
     ids: [usize; 4],
     group: usize,
+    /// The number of work-items in the group, and which elements of [`Memory::Pad`] are this one's.
+    size: usize,
+    seat: usize,
+    /// A `uint` that values are mixed into, so that they count.
+    digest: usize,
+    /// The struct arguments, if they are only read.
+    settings: Vec<usize>,
     varying: Vec<usize>,
     uniform: Vec<usize>,
     /// The counters of the loops around, and whether each is uniform.
@@ -64,71 +77,54 @@ struct Scope {
 
 struct Generator {
     rng: Rng,
-    range: Range,
+    features: Features,
+    ranges: Vec<Range>,
+    dimensions: usize,
+    room: Room,
+    is_version_3: bool,
+    /// Whether the kernel is little more than its features. Many transformations apply only to such kernels.
+    is_short: bool,
     variables: Vec<Variable>,
-    /// For each helper, whether it has barriers.
+    /// For each helper, whether it needs the whole group.
     helpers: Vec<bool>,
     scope: Scope,
     labels: Labels,
     label_count: usize,
-    has_gotos: bool,
-    /// Whether the kernel must not ask about its group, which leaves the device free to choose others.
-    is_blind: bool,
     /// How many more statements the function may have.
     budget: i32,
 }
 
 pub fn generate(seed: u64) -> Case {
     let mut rng = Rng::with_seed(seed);
-    let has_barriers = rng.u32(..5) < 2;
-    let is_blind = !has_barriers && rng.bool();
-    let range = if rng.u32(..3) == 0 { plane(&mut rng) } else { range(&mut rng) };
-    let has_gotos = rng.u32(..4) == 0;
-    let (argument, data_seed) = (rng.u32(..), rng.u64(..));
+    let features = Features::new(seed, &mut rng);
+    let (launches, room, storage) = launches::launches(&mut rng, &features);
+    let needs_version_3 =
+        [NonUniform, Atomics, SubGroups, GroupFunctions].map(|it| features.has(it));
+    let is_version_3 = needs_version_3.contains(&true) || rng.bool();
+    let options = match (is_version_3, rng.u32(..40)) {
+        (true, 0) => "-cl-std=CL3.0 -cl-opt-disable",
+        (true, _) => "-cl-std=CL3.0",
+        (false, _) => "",
+    };
+    let (data_seed, is_short) = (rng.u64(..), rng.u32(..5) < 3);
     let mut generator = Generator {
         rng,
-        range,
+        features,
+        ranges: launches.iter().map(|launch| launch.range).collect(),
+        dimensions: launches[0].range.dimensions,
+        room,
+        is_version_3,
+        is_short,
         variables: vec![],
         helpers: vec![],
         scope: Scope::default(),
         labels: Labels::default(),
         label_count: 0,
-        has_gotos,
-        is_blind,
         budget: 0,
     };
-    let functions =
-        if seed % 3 == 2 { vec![generator.stream()] } else { generator.functions(has_barriers) };
-    Case { range, argument, data_seed, variables: generator.variables, functions }
-}
-
-/// Long enough both ways that lanes may run along either dimension, in tiles of several rows.
-fn plane(rng: &mut Rng) -> Range {
-    let sides = [[16, 16], [20, 16], [16, 20], [17, 16], [16, 19], [8, 32], [32, 8]];
-    let [width, height] = sides[rng.usize(..sides.len())];
-    Range { dimensions: 2, offset: [0; 3], local: [width, height, 1], groups: [1; 3] }
-}
-
-fn range(rng: &mut Rng) -> Range {
-    loop {
-        let dimensions = [1, 1, 1, 2, 2, 3][rng.usize(..6)];
-        let mut range = Range { dimensions, offset: [0; 3], local: [1; 3], groups: [1; 3] };
-        for axis in 0..dimensions {
-            range.local[axis] =
-                LOCAL_SIZES[rng.usize(..if axis == 0 { LOCAL_SIZES.len() } else { 7 })];
-            range.groups[axis] = rng.usize(1..=3);
-            // The last two make ids cross the limits of `int` and `uint`.
-            range.offset[axis] = match rng.u32(..24) {
-                0..16 => 0,
-                16..22 => rng.usize(1..40),
-                22 => (1 << 31) - rng.usize(1..20),
-                _ => (1 << 32) - rng.usize(1..20),
-            };
-        }
-        if range.items() <= 300 {
-            return range;
-        }
-    }
+    let is_stream = generator.features.has(ByteStream) || generator.features.has(VectorStream);
+    let functions = if is_stream { vec![generator.stream()] } else { generator.functions() };
+    Case { launches, room, storage, options, data_seed, variables: generator.variables, functions }
 }
 
 impl Generator {
@@ -142,7 +138,8 @@ impl Generator {
 
     fn declare(&mut self, prefix: &str, shape: Shape, length: Option<usize>) -> usize {
         let id = self.variables.len();
-        self.variables.push(Variable { name: format!("{prefix}{id}"), shape, length });
+        let name = format!("{prefix}{id}");
+        self.variables.push(Variable { name, shape, length, is_argument: false });
         id
     }
 
@@ -160,22 +157,36 @@ impl Generator {
         Stmt::Assign(place, value)
     }
 
+    fn gid(&self) -> Expr {
+        self.read(self.scope.ids[0])
+    }
+
+    /// Makes a value count towards the results.
+    fn keep(&self, value: Expr) -> Stmt {
+        self.set(
+            self.scope.digest,
+            self.read(self.scope.digest).by(Mul, 31).with(Add, digest(value)),
+        )
+    }
+
     /// Some helpers, and then the kernel.
-    fn functions(&mut self, has_barriers: bool) -> Vec<Function> {
+    fn functions(&mut self) -> Vec<Function> {
+        let needs_group =
+            [Barriers, SubGroups, GroupFunctions].iter().any(|&it| self.features.has(it));
         let mut functions = Vec::new();
-        for _ in 0..self.rng.u32(..3) {
-            let with_barriers = has_barriers && self.rng.bool();
-            functions.push(self.function(true, with_barriers));
-            self.helpers.push(with_barriers);
+        for _ in 0..if self.features.has(Helpers) { self.rng.u32(1..3) } else { 0 } {
+            let is_convergent = needs_group && self.rng.bool();
+            functions.push(self.function(true, is_convergent));
+            self.helpers.push(is_convergent);
         }
-        functions.push(self.function(false, has_barriers));
+        functions.push(self.function(false, needs_group));
         functions
     }
 
-    fn function(&mut self, is_helper: bool, has_barriers: bool) -> Function {
+    fn function(&mut self, is_helper: bool, is_convergent: bool) -> Function {
         let first = self.variables.len();
         self.scope = Scope::default();
-        self.budget = if is_helper { self.rng.i32(2..7) } else { self.rng.i32(5..26) };
+        self.budget = self.rng.i32(if is_helper || self.is_short { 1..4 } else { 3..11 });
         if is_helper {
             self.scope.varying = vec![
                 self.scalar("value", Ty::UInt),
@@ -185,18 +196,27 @@ impl Generator {
             ];
         }
         let mut body = self.identify();
-        self.declare_variables(if is_helper { 1 } else { 4 }, &mut body);
-        if has_barriers {
+        if !is_helper && self.features.has(OwnLocal) {
+            let clear = |row| {
+                Stmt::Assign(self.seat(Expr::constant(Ty::Int, row)), self.gid().to(Ty::UInt))
+            };
+            body.extend((0..3).map(clear));
+        }
+        if !is_helper && self.features.has(Structs) {
+            self.declare_struct_arguments();
+        }
+        self.declare_variables(if is_helper || self.is_short { 1 } else { 3 }, &mut body);
+        if is_convergent {
             body.extend(self.region(Context {
                 is_convergent: true,
                 may_return: true,
                 ..Context::default()
             }));
-            self.budget = self.budget.max(2);
+            self.budget = self.budget.max(1);
         }
         body.extend(self.region(Context { may_return: true, ..Context::default() }));
         if is_helper {
-            let result = self.expr(Ty::UInt, 2, false);
+            let result = self.expr(Ty::UInt, 1, false).with(Xor, self.read(self.scope.digest));
             body.push(self.set(first + 3, result));
         } else {
             body.extend(self.report());
@@ -206,20 +226,22 @@ impl Generator {
 
     /// Computes the work-item's linear ids.
     fn identify(&mut self) -> Block {
-        let range = self.range;
-        let query = |query, axis| Expr::new(Ty::ULong, Kind::Query(query, axis), []);
-        let from_zero = |axis| match range.offset[axis] {
-            0 => query(Query::GlobalId, axis),
-            _ => query(Query::GlobalId, axis).with(Sub, query(Query::GlobalOffset, axis)),
+        let (query, dimensions) = (Expr::query, self.dimensions);
+        let has_offset = self.features.has(Offsets);
+        let is_from_groups = !self.features.has(Blind) && self.one_in(4);
+        let from_zero = |axis| match (is_from_groups, has_offset) {
+            (true, _) => query(Query::GlobalIdFromGroups, axis),
+            (_, true) => query(Query::GlobalId, axis).with(Sub, query(Query::GlobalOffset, axis)),
+            _ => query(Query::GlobalId, axis),
         };
         let linear = |id: &dyn Fn(usize) -> Expr, size| {
-            let last = range.dimensions - 1;
-            (0..last).rev().fold(id(last).to(Ty::Int), |outer, axis| {
+            (0..dimensions - 1).rev().fold(id(dimensions - 1).to(Ty::Int), |outer, axis| {
                 outer.with(ExactMul, query(size, axis)).with(ExactAdd, id(axis))
             })
         };
         self.scope.ids = ["gid", "lid", "x", "y"].map(|name| self.scalar(name, Ty::Int));
-        self.scope.group = self.scalar("group", Ty::Int);
+        [self.scope.group, self.scope.size, self.scope.seat] =
+            ["group", "size", "seat"].map(|name| self.scalar(name, Ty::Int));
         self.scope.fuel = ["fuel", "group_fuel"].map(|name| self.scalar(name, Ty::Int));
         let [gid, lid, x, y] = self.scope.ids;
         let mut block = vec![
@@ -227,20 +249,31 @@ impl Generator {
             self.set(x, from_zero(0)),
             self.set(y, from_zero(1)),
         ];
-        if self.is_blind {
+        if self.features.is_blind() {
             block.push(self.set(lid, self.read(gid)));
         } else {
             let group = linear(&|axis| query(Query::GroupId, axis), Query::NumGroups);
             block
                 .push(self.set(lid, linear(&|axis| query(Query::LocalId, axis), Query::LocalSize)));
             block.push(self.set(self.scope.group, group));
+            let sizes = (0..dimensions).map(|axis| query(Query::LocalSize, axis));
+            block.extend(
+                sizes.reduce(|a, b| a.with(Mul, b)).map(|size| self.set(self.scope.size, size)),
+            );
+        }
+        if self.features.has(OwnLocal) {
+            // In another group, the same local id may have another seat.
+            let turn = self.read(self.scope.group).by(ExactMul, self.pick(&[0, 1, 37]));
+            block.push(
+                self.set(self.scope.seat, self.within_group(self.read(lid).with(ExactAdd, turn))),
+            );
         }
         block
     }
 
     fn declare_variables(&mut self, scalars: usize, body: &mut Block) {
-        for _ in 0..2 {
-            let ty = self.pick(&INTEGERS);
+        for _ in 0..scalars.min(2) {
+            let ty = self.integer_type();
             let (variable, value) = (self.scalar("u", ty), self.expr(ty, 1, true));
             body.push(self.set(variable, value));
             self.scope.uniform.push(variable);
@@ -249,9 +282,13 @@ impl Generator {
             let ty = if index == 0 { Ty::UInt } else { self.any_type() };
             // A variable that starts uniform and turns varying is the hard case for the analysis.
             let is_uniform = self.one_in(3);
-            let (variable, value) = (self.scalar("v", ty), self.expr(ty, 1, is_uniform));
+            let depth = (!self.is_short).into();
+            let (variable, value) = (self.scalar("v", ty), self.expr(ty, depth, is_uniform));
             body.push(self.set(variable, value));
             self.scope.varying.push(variable);
+            if index == 0 {
+                self.scope.digest = variable;
+            }
         }
         let (element, length) = (self.any_type(), self.pick(&[2, 3, 4, 5, 8, 19]));
         let vector = Shape::Vector(
@@ -265,7 +302,10 @@ impl Generator {
             ("rs", Shape::Record, Some(3)),
         ];
         for (prefix, shape, length) in aggregates {
-            if prefix == "r" || self.one_in(2) {
+            let is_passed = prefix == "r" && self.features.has(Helpers);
+            if is_passed
+                || self.features.has(Aggregates) && self.one_in(if prefix == "a" { 2 } else { 3 })
+            {
                 let variable = self.declare(prefix, shape, length);
                 self.scope.varying.push(variable);
             }
@@ -274,7 +314,8 @@ impl Generator {
 
     /// Writes what the variables hold at the end to the results.
     fn report(&mut self) -> Block {
-        let gid = self.read(self.scope.ids[0]);
+        let (gid, query) = (self.gid(), self.query(false));
+        let mut block = vec![self.keep(query)];
         let mut sums: Vec<Option<Expr>> = vec![None; Memory::RESULTS];
         for (row, variable) in [self.scope.varying.clone(), self.scope.uniform.clone()]
             .concat()
@@ -282,28 +323,25 @@ impl Generator {
             .enumerate()
         {
             let Variable { shape, length, .. } = self.variables[variable];
-            for _ in 0..(shape.parts() * length.unwrap_or(1)).min(4) {
-                let value = self.part_of(variable, 0);
-                let value = if value.ty.is_float() {
-                    Expr::new(Ty::UInt, Kind::FloatBits, [value.to(Ty::Float)])
-                } else {
-                    value
-                };
-                let value = if value.ty.bits() == 64 {
-                    value.clone().by(Shr, 32).with(Xor, value)
-                } else {
-                    value
-                }
-                .to(Ty::UInt);
+            for _ in 0..(shape.parts() * length.unwrap_or(1)).min(3) {
+                let value = digest(self.part_of(variable, 0));
                 let sum = &mut sums[row % Memory::RESULTS];
                 *sum =
                     Some(sum.take().map_or(value.clone(), |sum| sum.by(Mul, 31).with(Add, value)));
             }
         }
-        let place = |row| gid.clone().by(ExactAdd, row * self.range.items()).at(Memory::Results);
-        sums.into_iter()
-            .enumerate()
-            .filter_map(|(row, sum)| Some(Stmt::Assign(place(row), sum?)))
-            .collect()
+        let place = |row| gid.clone().by(ExactAdd, row * self.room.items).at(Memory::Results);
+        let store = |(row, sum): (usize, Option<Expr>)| Some(Stmt::Assign(place(row), sum?));
+        block.extend(sums.into_iter().enumerate().filter_map(store));
+        block
+    }
+}
+
+/// A `uint` that depends on all of a value, but for the last bits of a `double`.
+fn digest(value: Expr) -> Expr {
+    match value.ty {
+        Ty::Float | Ty::Double => Expr::new(Ty::UInt, Kind::FloatBits, [value.to(Ty::Float)]),
+        Ty::Long | Ty::ULong => value.clone().by(Shr, 32).with(Xor, value).to(Ty::UInt),
+        _ => value.to(Ty::UInt),
     }
 }

@@ -1,12 +1,31 @@
 //! Writes a case as OpenCL C.
 
+mod builtins;
+mod support;
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+
+use self::support::pointer_to;
 use super::ast::*;
 
 const PRELUDE: &str = "#pragma OPENCL FP_CONTRACT OFF
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+struct table { uint v[8]; };
 struct record { char c; long l; ushort h[2]; float f; uint2 v; };
 uint float_bits(float x) { return x != x ? 0 : as_uint(x); }
 ";
+
+/// A kernel with idle work-items ends in this many buffer arguments that it does not use.
+pub const BALLASTS: usize = 4;
+
+pub struct Source {
+    pub text: String,
+    /// The kernel's first arguments. A sampler follows if there is a picture, and then the scalar and the structs.
+    pub arguments: Vec<Memory>,
+}
 
 fn lowercase(name: impl std::fmt::Debug) -> String {
     format!("{name:?}").to_lowercase()
@@ -60,95 +79,127 @@ fn literal(ty: Ty, value: i128) -> String {
     }
 }
 
-pub fn source(case: &Case) -> String {
-    let list = |memories: &[Memory], show: &dyn Fn(Memory) -> String| {
-        memories.iter().map(|&memory| show(memory)).collect::<Vec<_>>().join(", ")
-    };
-    let parameter = |memory: Memory| {
-        let space = if memory.is_local() {
-            "local"
-        } else if memory.is_input() {
-            "global const"
-        } else {
-            "global"
-        };
-        format!("{space} {} *{}", lowercase(memory.ty()), lowercase(memory))
-    };
-    let (passed, declared) = Memory::ALL.split_at(Memory::Tile as usize);
-    let mut text = format!(
-        "{PRELUDE}#define KERNEL_PARAMS {}, uint argument\n#define PARAMS KERNEL_PARAMS, {}\n#define ARGS {}, argument, {}\n",
-        list(passed, &parameter),
-        list(declared, &parameter),
-        list(passed, &lowercase),
-        list(declared, &lowercase),
-    );
-    for (index, function) in case.functions.iter().enumerate() {
-        let is_helper = index + 1 < case.functions.len();
-        let own = &case.variables[function.variables.clone()];
-        let mut printer = Printer {
-            case,
-            result: is_helper.then(|| &*own[3].name),
-            text: String::new(),
-            depth: 1,
-        };
-        printer.block(&function.body);
-        if is_helper {
-            if function.body.is_empty()
-                && !case.functions.iter().any(|caller| calls(&caller.body, index))
-            {
-                continue;
-            }
-            printer.statement(&Stmt::Return);
-            let attribute = if function.is_noinline { "__attribute__((noinline)) " } else { "" };
-            text += &format!(
-                "{attribute}uint helper{index}(PARAMS, uint {}, struct record {}, uint *{}) {{\n",
-                own[0].name, own[1].name, own[2].name
-            );
-        } else {
-            text += "kernel void test(KERNEL_PARAMS) {\n";
-            text.extend(declared.iter().map(|&memory| {
-                format!("  local uint {}[{}];\n", lowercase(memory), memory.length(&case.range))
-            }));
+fn parameter(memory: Memory) -> String {
+    let (name, ty) = (lowercase(memory), lowercase(memory.ty()));
+    match memory {
+        Memory::Picture => format!("read_only image2d_t {name}"),
+        Memory::Canvas => format!("write_only image2d_t {name}"),
+        Memory::Linked => format!("global const ulong *{name}"),
+        _ if memory.is_input() || memory == Memory::Echo => {
+            format!("const {}{name}", pointer_to(memory.space(), &ty))
         }
-        let is_used = |name: &str| {
-            printer.text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-        };
-        for variable in
-            own[if is_helper { 3 } else { 0 }..].iter().filter(|variable| is_used(&variable.name))
-        {
-            let length = variable.length.map_or(String::new(), |length| format!("[{length}]"));
-            let zero = if variable.length.is_some() || variable.shape == Shape::Record {
-                "{0}"
-            } else {
-                "0"
-            };
-            text +=
-                &format!("  {} {}{length} = {zero};\n", shape_name(variable.shape), variable.name);
-        }
-        text += &(printer.text + "}\n");
+        _ => pointer_to(memory.space(), &ty) + &name,
     }
-    text
 }
 
-fn calls(block: &Block, callee: usize) -> bool {
-    block.iter().any(|statement| match statement {
-        Stmt::Call { helper, .. } => *helper == callee,
-        Stmt::If(_, then, otherwise) => calls(then, callee) || calls(otherwise, callee),
-        Stmt::Loop { body, .. } => calls(body, callee),
-        Stmt::Switch(_, cases) => cases.iter().any(|case| calls(case, callee)),
-        _ => false,
-    })
+fn words(text: &str) -> HashSet<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').collect()
+}
+
+/// It names only the memory that the kernel uses, and [`Memory::Planes`], which others may point into.
+pub fn source(case: &Case) -> Source {
+    let support = RefCell::default();
+    let mut functions = String::new();
+    let (kernel, helpers) = case.functions.split_last().unwrap();
+    let body = Printer::body(case, kernel, None, &support);
+    for (index, helper) in helpers.iter().enumerate().rev() {
+        let name = format!("helper{index}");
+        if body.contains(&name) || functions.contains(&name) {
+            let own = |index: usize| &*case.variables[helper.variables.start + index].name;
+            let attribute = if helper.is_noinline { "__attribute__((noinline)) " } else { "" };
+            functions = format!(
+                "{attribute}uint {name}(PARAMS, uint {}, struct record {}, uint *{}) {{\n{}}}\n{functions}",
+                own(0),
+                own(1),
+                own(2),
+                Printer::body(case, helper, Some(own(3)), &support)
+            );
+        }
+    }
+    let names = &words(&body) | &words(&functions);
+    let is_used =
+        |memory: &Memory| *memory == Memory::Planes || names.contains(&*lowercase(memory));
+    let (arguments, mut declared): (Vec<_>, Vec<_>) =
+        Memory::ALL.iter().copied().filter(is_used).partition(|memory| memory.is_argument());
+
+    let mut text = String::from(PRELUDE);
+    text.extend(support.take().into_iter().map(|definition: String| definition + "\n"));
+    if declared.extract_if(.., |memory| *memory == Memory::Lookup).count() > 0 {
+        let bytes = case.initial_bytes(Memory::Lookup);
+        let entries = bytes.chunks(4).map(|entry| literal(Ty::UInt, Ty::UInt.decode(entry)));
+        let entries: Vec<_> = entries.take(Memory::LOOKUP_LENGTH).collect();
+        text += &format!("constant uint lookup[] = {{{}}};\n", entries.join(", "));
+    }
+    let mut shared: Vec<String> = arguments.iter().copied().map(parameter).collect();
+    shared.extend(arguments.contains(&Memory::Picture).then(|| "sampler_t sampler".into()));
+    shared.push("uint argument".into());
+    if !functions.is_empty() {
+        let all: Vec<_> =
+            shared.iter().cloned().chain(declared.iter().copied().map(parameter)).collect();
+        let names: Vec<_> = all.iter().filter_map(|it| it.rsplit([' ', '*']).next()).collect();
+        text += &format!(
+            "#define PARAMS {}\n#define ARGS {}\n{functions}",
+            all.join(", "),
+            names.join(", ")
+        );
+    }
+    text += &kernel_opening(case, shared, &declared);
+    Source { text: text + &body + "}\n", arguments }
+}
+
+fn kernel_opening(case: &Case, mut parameters: Vec<String>, locals: &[Memory]) -> String {
+    let Range { dimensions, global, idle, .. } = case.launches[0].range;
+    if case.variables.iter().any(|variable| variable.is_argument) {
+        parameters.push("struct record first, struct record second, struct table table".into());
+    }
+    parameters
+        .extend((0..BALLASTS).filter(|_| idle > 0).map(|n| format!("global uint *ballast{n}")));
+    let mut text = format!("kernel void test({}) {{\n", parameters.join(", "));
+    for &memory in locals {
+        text += &format!("  local uint {}[{}];\n", lowercase(memory), memory.length(&case.room));
+    }
+    if idle > 0 {
+        let (last, end) = (dimensions - 1, global[dimensions - 1]);
+        text +=
+            &format!("  if (get_global_id({last}) - get_global_offset({last}) >= {end}) return;\n");
+    }
+    text
 }
 
 struct Printer<'a> {
     case: &'a Case,
     /// The variable that a helper returns.
     result: Option<&'a str>,
+    /// The definitions of the small functions that the text calls.
+    support: &'a RefCell<BTreeSet<String>>,
     text: String,
     depth: usize,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    /// A function's declarations and statements. A helper has a `result`.
+    fn body(
+        case: &'a Case,
+        function: &Function,
+        result: Option<&'a str>,
+        support: &'a RefCell<BTreeSet<String>>,
+    ) -> String {
+        let mut printer = Self { case, result, support, text: String::new(), depth: 1 };
+        printer.block(&function.body);
+        printer.statement(&Stmt::Return);
+        let statements = std::mem::take(&mut printer.text);
+        let (names, own) = (words(&statements), &case.variables[function.variables.clone()]);
+        for variable in &own[if result.is_some() { 3 } else { 0 }..] {
+            let Variable { name, shape, length, is_argument } = variable;
+            let zero = if length.is_some() || *shape == Shape::Record { "{0}" } else { "0" };
+            let length = length.map_or(String::new(), |length| format!("[{length}]"));
+            if !is_argument && names.contains(&**name) {
+                printer.line(format!("{} {name}{length} = {zero};", shape_name(*shape)));
+            }
+        }
+        printer.text + &statements
+    }
+
     fn line(&mut self, line: impl AsRef<str>) {
         self.text += &format!("{}{}\n", "  ".repeat(self.depth), line.as_ref());
     }
@@ -175,16 +226,22 @@ impl Printer<'_> {
                 let splat = format!("({})({})", shape_name(*shape), self.expr(scalar));
                 format!("{name} = {};", apply(ops[1], &apply(ops[0], &swizzled, &splat), name))
             }
-            Stmt::VectorAccess { vector, first, is_store } => {
+            Stmt::VectorAccess { vector, first, is_store, is_cast } => {
                 let Variable { name, shape, .. } = &self.case.variables[*vector];
-                match is_store {
-                    true => format!("vstore{}({name}, 0, &{});", shape.parts(), self.expr(first)),
-                    false => format!("{name} = vload{}(0, &{});", shape.parts(), self.expr(first)),
+                let (lanes, first) = (shape.parts(), self.expr(first));
+                let whole = format!("*(global {} *)&{first}", shape_name(*shape));
+                match (is_store, is_cast) {
+                    (true, true) => format!("{whole} = {name};"),
+                    (false, true) => format!("{name} = {whole};"),
+                    (true, false) => format!("vstore{lanes}({name}, 0, &{first});"),
+                    (false, false) => format!("{name} = vload{lanes}(0, &{first});"),
                 }
             }
-            Stmt::Atomic(op, place, value) => {
-                format!("atomic_{}(&{}, {});", lowercase(op), self.expr(place), self.expr(value))
-            }
+            Stmt::Poke(passed, place, bits) => self.access(*passed, place, Some(bits)) + ";",
+            Stmt::Paint(index, value) => self.paint(index, value),
+            Stmt::Atomic(atomic) => self.atomic(atomic),
+            Stmt::Fence => "mem_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into(),
+            Stmt::Collective(call) => self.collective(call),
             Stmt::If(condition, then, otherwise) => {
                 self.nested(format!("if ({}) {{", self.expr(condition)), then);
                 if !otherwise.is_empty() {
@@ -193,7 +250,8 @@ impl Printer<'_> {
                 "}".into()
             }
             Stmt::Loop { counter, start, end, step, tests_last, body } => {
-                let [counter, start, end] = [counter, start, end].map(|expr| self.expr(expr));
+                let [counter, start, end, step] =
+                    [counter, start, end, step].map(|expr| self.expr(expr));
                 if *tests_last {
                     self.nested(format!("{counter} = {start}; do {{"), body);
                     format!("}} while ({counter} += {step}, {counter} < {end});")
@@ -263,25 +321,24 @@ impl Printer<'_> {
         match expr.kind {
             Kind::Const(value) => literal(expr.ty, value),
             Kind::Argument => "argument".into(),
-            Kind::Query(query, axis) => {
-                let names = [
-                    "global_id",
-                    "local_id",
-                    "group_id",
-                    "global_size",
-                    "local_size",
-                    "num_groups",
-                    "global_offset",
-                ];
-                format!("get_{}({axis})", names[query as usize])
+            Kind::Query(query) => self.query(query, operand(0)),
+            Kind::Pixel { channel, is_sampled } => {
+                let sampler = if is_sampled { "sampler, " } else { "" };
+                format!(
+                    "read_imageui(picture, {sampler}(int2)({})).s{channel}",
+                    operands.join(", ")
+                )
             }
             Kind::Private(variable, part) => match self.case.variables[variable].shape {
                 Shape::Scalar(_) => self.object(expr),
                 Shape::Vector(..) => format!("{}.s{part}", self.object(expr)),
                 Shape::Record => self.object(expr) + RECORD[part].0,
             },
+            Kind::Memory(Memory::Linked) => format!("((global uint *)*linked)[{}]", operand(0)),
             Kind::Memory(memory) => format!("{}[{}]", lowercase(memory), operand(0)),
-            Kind::Pointed => format!("(*({} ? &{} : &{}))", operand(0), operand(1), operand(2)),
+            Kind::Pointed => self.pointed(operand(0), &expr.operands[1..]),
+            Kind::Via(route) => self.via(route, &expr.operands[0]),
+            Kind::Peek(passed) => self.access(passed, &expr.operands[0], None),
             Kind::Convert if expr.operands[0].ty.is_float() && !expr.ty.is_float() => {
                 format!("convert_{ty}_sat({})", operand(0))
             }

@@ -5,8 +5,12 @@ use super::ast::*;
 /// Makes the edit of that number, and says whether there is one. Larger cuts come first.
 pub fn edit(case: &mut Case, number: usize) -> bool {
     let mut editor = Editor { remaining: number };
-    let Case { range, functions, .. } = case;
-    (0..3).any(|axis| range.offset[axis] != 0 && editor.offer(|| range.offset[axis] = 0))
+    let Case { launches, functions, .. } = case;
+    (0..launches.len())
+        .any(|index| launches.len() > 1 && editor.offer(|| drop(launches.remove(index))))
+        || launches[0].range.idle > 0
+            && editor.offer(|| launches.iter_mut().for_each(|it| it.range.idle = 0))
+        || launches.iter_mut().any(|launch| editor.simplify_launch(launch))
         || functions.iter_mut().rev().any(|function| editor.cut(&mut function.body))
         || functions.iter_mut().any(|function| editor.simplify_block(&mut function.body))
 }
@@ -35,6 +39,15 @@ impl Editor {
         is_chosen
     }
 
+    /// The address of [`Memory::Linked`] has to be that of an argument.
+    fn simplify_launch(&mut self, Launch { range, bindings, .. }: &mut Launch) -> bool {
+        range.offset != [0; 3] && self.offer(|| range.offset = [0; 3])
+            || (0..bindings.len()).any(|index| {
+                bindings[index].argument != Memory::Linked
+                    && self.offer(|| _ = bindings.remove(index))
+            })
+    }
+
     /// Empties a block, drops a statement, or puts one of a statement's blocks in its place.
     fn cut(&mut self, block: &mut Block) -> bool {
         if block.len() > 1 && self.offer(|| block.clear()) {
@@ -55,11 +68,15 @@ impl Editor {
     fn simplify_block(&mut self, block: &mut Block) -> bool {
         block.iter_mut().any(|statement| {
             let is_edited = match statement {
-                Stmt::Assign(place, value) | Stmt::Atomic(_, place, value) => {
+                Stmt::Assign(place, value)
+                | Stmt::Poke(_, place, value)
+                | Stmt::Atomic(Atomic { place, value, .. }) => {
                     self.simplify(value) || self.simplify_operands(place)
                 }
                 Stmt::If(value, ..)
                 | Stmt::Switch(value, _)
+                | Stmt::Paint(_, value)
+                | Stmt::Collective(Collective { value, .. })
                 | Stmt::Lanewise { scalar: value, .. }
                 | Stmt::Call { value, .. } => self.simplify(value),
                 Stmt::Loop { start, end, .. } => self.simplify(start) || self.simplify(end),
@@ -81,7 +98,14 @@ impl Editor {
     }
 
     fn simplify_operands(&mut self, expr: &mut Expr) -> bool {
-        let values = if expr.kind == Kind::Pointed { 1 } else { expr.operands.len() };
+        if let Kind::Via(_) | Kind::Peek(_) = expr.kind {
+            return self.offer(|| *expr = expr.operands.remove(0));
+        }
+        let values = match expr.kind {
+            Kind::Pointed => 1,
+            Kind::Query(Query::GlobalIdFromGroups) => 0,
+            _ => expr.operands.len(),
+        };
         expr.operands[..values].iter_mut().any(|operand| self.simplify(operand))
     }
 }

@@ -7,7 +7,7 @@ use super::{Context, Generator};
 impl Generator {
     /// Work-items write memory, wait, read what others wrote, and wait again.
     pub(super) fn exchange(&mut self, context: Context, block: &mut Block) {
-        let (size, lid) = (self.range.group_items(), self.read(self.scope.ids[1]));
+        let (size, lid) = (self.group_size(), self.read(self.scope.ids[1]));
         let memory =
             self.pick(&[Memory::Tile, Memory::Tile, Memory::Pool, Memory::Mailbox, Memory::Tally]);
         if memory == Memory::Tally {
@@ -17,15 +17,15 @@ impl Generator {
                     Expr::constant(Ty::UInt, 77),
                 )
             });
-            let (leader, op) = (
-                Expr::constant(Ty::Int, self.rng.i128(..).rem_euclid(size as i128)),
-                self.pick(&ATOMICS),
-            );
-            let update = Stmt::Atomic(
+            let leader = Expr::constant(Ty::Int, self.rng.i128(0..99));
+            let (leader, op) = (self.within_group(leader), AtomicOp::Fetch(self.pick(&ATOMICS)));
+            let update = Stmt::Atomic(Atomic {
+                order: self.order(&op, "work_group"),
                 op,
-                self.expr(Ty::UInt, 1, false).below(4).at(memory),
-                self.expr(Ty::UInt, 1, false),
-            );
+                place: self.expr(Ty::UInt, 1, false).below(4).at(memory),
+                value: self.expr(Ty::UInt, 1, false),
+                result: None,
+            });
             block.extend([
                 Stmt::If(lid.clone().test(Test::Eq, leader), clear.collect(), vec![]),
                 Stmt::Barrier,
@@ -33,8 +33,8 @@ impl Generator {
             block.push(Stmt::If(self.condition(1, false), vec![update], vec![]));
         } else {
             let index = match self.rng.u32(..4) {
-                0 => Expr::constant(Ty::Int, size as i128 - 1).with(ExactSub, lid.clone()),
-                1 => lid.clone().by(ExactAdd, self.rng.usize(1..9)).by(Rem, size),
+                0 => size.by(ExactSub, 1).with(ExactSub, lid.clone()),
+                1 => lid.clone().by(ExactAdd, self.rng.usize(1..9)).with(Rem, size),
                 _ => lid.clone(),
             };
             block.push(Stmt::Assign(
@@ -62,12 +62,12 @@ impl Generator {
     }
 
     fn tree_reduction(&mut self, memory: Memory) -> Stmt {
-        let (size, lid) = (self.range.group_items(), self.read(self.scope.ids[1]));
+        let (size, lid) = (self.room.group_items, self.read(self.scope.ids[1]));
         let counter = self.scalar("i", Ty::Int);
         let half = Expr::constant(Ty::Int, size.next_power_of_two() as i128 / 2)
             .with(Shr, self.read(counter));
         let partner = lid.clone().with(ExactAdd, half.clone());
-        let has_partner = partner.clone().test(Test::Lt, Expr::constant(Ty::Int, size as i128));
+        let has_partner = partner.clone().test(Test::Lt, self.group_size());
         let own = self.group_place(memory, lid.clone());
         let combine = Stmt::Assign(own.clone(), own.with(Add, self.group_place(memory, partner)));
         let body = vec![
@@ -75,13 +75,6 @@ impl Generator {
             Stmt::Barrier,
         ];
         let levels = Expr::constant(Ty::Int, size.next_power_of_two().ilog2().into());
-        Stmt::Loop {
-            counter: self.read(counter),
-            start: Expr::constant(Ty::Int, 0),
-            end: levels,
-            step: 1,
-            tests_last: false,
-            body,
-        }
+        self.count_to(counter, levels, body)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::super::ast::Binary::*;
 use super::super::ast::*;
+use super::features::Feature::*;
 use super::{Context, Generator};
 
 impl Generator {
@@ -23,7 +24,7 @@ impl Generator {
                 break;
             }
             self.budget -= 1;
-            if self.has_gotos && self.one_in(3) {
+            if self.features.has(Gotos) && self.one_in(3) {
                 let label = self.labels.pending.pop().unwrap_or_else(|| self.new_label());
                 self.labels.placed.push(label);
                 block.push(Stmt::Label(label));
@@ -41,6 +42,11 @@ impl Generator {
     fn statement(&mut self, context: Context, block: &mut Block) {
         let inner = Context { depth: context.depth + 1, ..context };
         let may_nest = context.depth < 4 && self.budget > 0;
+        // A short kernel tries harder to find a feature that is a statement.
+        let tries = if self.is_short { 6 } else { self.rng.u32(..2) };
+        if (0..tries).any(|_| self.featured_statement(context, block)) {
+            return;
+        }
         match self.rng.u32(..24) {
             0..4 if may_nest => {
                 let condition = self.condition_in(context);
@@ -63,19 +69,70 @@ impl Generator {
             }
             8..11 => block.extend(self.jump(context)),
             11 => block.extend(self.call(context)),
-            12..16 if context.is_convergent => self.exchange(inner, block),
+            12..16 if context.is_convergent && self.features.has(Barriers) => {
+                self.exchange(inner, block)
+            }
             16 if context.is_convergent => {
                 let variable = self.pick(&self.scope.uniform.clone());
                 let value = self.expr(Ty::UInt, 2, true);
                 block.push(self.set(variable, value));
             }
             17..19 if context.is_convergent => block.extend(self.divergent(inner)),
-            19..21 if may_nest && self.scope.counters.is_empty() => block.push(self.walk()),
-            21..23 if may_nest && !context.is_convergent && self.scope.counters.len() < 2 => {
+            19 if may_nest && self.scope.counters.is_empty() => block.push(self.walk()),
+            20 if may_nest && !context.is_convergent && self.scope.counters.len() < 2 => {
                 block.push(self.search(inner))
             }
             _ => block.push(self.simple()),
         }
+    }
+
+    /// Says whether the feature that it drew has one that may stand here.
+    fn featured_statement(&mut self, context: Context, block: &mut Block) -> bool {
+        let (inner, loops) =
+            (Context { depth: context.depth + 1, ..context }, self.scope.counters.len());
+        match self.features.any(&mut self.rng) {
+            Barriers if context.is_convergent => self.exchange(inner, block),
+            SubGroups if context.is_convergent => self.collective(false, block),
+            GroupFunctions if context.is_convergent => self.collective(true, block),
+            Helpers => return self.call(context).map(|call| block.push(call)).is_some(),
+            Gotos if loops == 0 && self.one_in(2) => self.jump_into_loop(inner, block),
+            Gotos => block.extend(self.jump(context)),
+            Aggregates if self.one_in(2) => block.extend(self.array_statement()),
+            Pointers => self.pointer_statement(block),
+            Atomics => self.atomic_statement(block),
+            Histogram => block.push(self.count_in_bin()),
+            LoneStores => block.push(self.lone_store()),
+            Fields => self.fields(block),
+            Stencil => self.stencil(block),
+            Transposes => block.push(self.transpose()),
+            Walks if loops == 0 => block.push(self.walk()),
+            Searches if loops == 0 && !context.is_convergent => block.push(self.search(inner)),
+            GridStride if loops == 0 => block.push(self.grid_stride()),
+            Accumulators
+                if loops == 0 && !self.variables.iter().any(|it| it.name.starts_with("sum")) =>
+            {
+                self.accumulators(block)
+            }
+            Images if self.one_in(2) => {
+                block.push(Stmt::Paint(self.gid(), self.expr(Ty::UInt, 2, false)))
+            }
+            Overlap | OwnLocal => {
+                let place = self.own_place();
+                let value = self.expr(place.ty, 2, false);
+                block.push(Stmt::Assign(place, value));
+            }
+            _ => {
+                let Some(value) = self.featured_value(1, false) else { return false };
+                block.push(self.keep(value));
+            }
+        }
+        true
+    }
+
+    pub(super) fn count_to(&self, counter: usize, end: Expr, body: Block) -> Stmt {
+        let counter = self.read(counter);
+        let [start, step] = [0, 1].map(|value| Expr::constant(counter.ty, value));
+        Stmt::Loop { end: end.to(counter.ty), counter, start, step, tests_last: false, body }
     }
 
     /// Code inside convergent code, which every work-item leaves at its end.
@@ -95,7 +152,7 @@ impl Generator {
         let (start, end, step) = match self.rng.u32(..6) {
             0 => (Expr::constant(ty, 0), Expr::constant(ty, self.rng.i128(1..6)), 1),
             1 if !is_uniform && ty != Ty::UChar => {
-                let step = self.range.group_items();
+                let step = self.room.group_items;
                 (
                     self.read(self.scope.ids[1]),
                     Expr::constant(ty, self.rng.i128(1..=3 * step as i128)),
@@ -118,10 +175,20 @@ impl Generator {
             counter: self.read(counter),
             start: start.to(ty),
             end: end.to(ty),
-            step,
+            step: Expr::constant(ty, step as i128),
             tests_last: self.one_in(4),
             body,
         }
+    }
+
+    /// A cycle with two ways in.
+    fn jump_into_loop(&mut self, context: Context, block: &mut Block) {
+        let (label, condition) = (self.new_label(), self.condition_in(context));
+        let mut entered = self.counted_loop(context);
+        if let Stmt::Loop { body, .. } = &mut entered {
+            body.extend([Stmt::Label(label), self.simple()]);
+        }
+        block.extend([Stmt::If(condition, vec![Stmt::Goto(label)], vec![]), entered]);
     }
 
     /// A loop that most work-items soon leave, and a few stay in for long.
@@ -140,12 +207,12 @@ impl Generator {
         let mut body = self.block(Context { may_break: true, may_continue: true, ..context });
         body.push(Stmt::If(is_found, vec![self.simple(), Stmt::Break], vec![]));
         self.scope.counters.pop();
-        let [start, end] = [0, 28].map(|bound| Expr::constant(Ty::Int, bound));
+        let [start, end, step] = [0, 28, 1].map(|bound| Expr::constant(Ty::Int, bound));
         Stmt::Loop {
             counter: self.read(counter),
             start,
             end,
-            step: 1,
+            step,
             tests_last: self.one_in(4),
             body,
         }
@@ -161,8 +228,11 @@ impl Generator {
         let end = self.expr(Ty::UInt, 0, is_uniform).below(if is_running { 4 } else { 16 }).to(ty);
         self.scope.counters.push((counter, false));
         let [a, b] = [(); 2].map(|()| {
-            let memory = self.pick(&[Memory::Words, Memory::Words, Memory::Bytes, Memory::Reals]);
-            self.affine_index().at(memory).to(place.ty)
+            match self.features.has(Overlap) && self.one_in(2) {
+                true => self.view(false),
+                false => self.affine_index().at(self.input()),
+            }
+            .to(place.ty)
         });
         self.scope.counters.pop();
         let (place, before) = match is_running {
@@ -179,7 +249,7 @@ impl Generator {
             counter: self.read(counter),
             start,
             end,
-            step: 1,
+            step: Expr::constant(ty, 1),
             tests_last: self.one_in(4),
             body,
         }
@@ -188,7 +258,7 @@ impl Generator {
     fn jump(&mut self, context: Context) -> Option<Stmt> {
         let mut condition = self.condition_in(context);
         let mut body = if self.one_in(2) { vec![self.simple()] } else { vec![] };
-        let choice = self.rng.u32(..if self.has_gotos { 12 } else { 6 });
+        let choice = self.rng.u32(..if self.features.has(Gotos) { 12 } else { 6 });
         let jump = match choice {
             0..3 if context.may_break => Stmt::Break,
             0..5 if context.may_continue => Stmt::Continue,
@@ -231,23 +301,14 @@ impl Generator {
     }
 
     /// A statement with no control flow.
-    fn simple(&mut self) -> Stmt {
+    pub(super) fn simple(&mut self) -> Stmt {
         let special = match self.rng.u32(..16) {
             0 => self
                 .place_in(Shape::Record)
                 .zip(self.place_in(Shape::Record))
                 .map(|(to, from)| Stmt::CopyRecord(to, from)),
             1..4 => self.vector_statement(),
-            4 => {
-                let (kind, is_uniform) = (self.rng.usize(..ATOMICS.len()), self.one_in(2));
-                let place = self
-                    .expr(Ty::UInt, 1, is_uniform)
-                    .below(4)
-                    .by(Add, 4 * kind)
-                    .at(Memory::Counters);
-                let is_uniform = self.one_in(3);
-                Some(Stmt::Atomic(ATOMICS[kind], place, self.expr(Ty::UInt, 1, is_uniform)))
-            }
+            4 => Some(self.shared_atomic()),
             _ => None,
         };
         special.unwrap_or_else(|| {
@@ -256,6 +317,13 @@ impl Generator {
             let value = self.expr(place.ty, depth, is_uniform);
             Stmt::Assign(place.clone(), if self.one_in(2) { place.with(Add, value) } else { value })
         })
+    }
+
+    /// A change to an element of an array, at an index that is known only at run time.
+    fn array_statement(&mut self) -> Option<Stmt> {
+        let &array = self.scope.varying.iter().find(|&&id| self.variables[id].length.is_some())?;
+        let place = self.part_of(array, 1);
+        Some(Stmt::Assign(place.clone(), place.with(Add, self.id())))
     }
 
     fn vector_statement(&mut self) -> Option<Stmt> {
@@ -272,10 +340,11 @@ impl Generator {
                 vector,
                 first: self.affine_index().at(memory),
                 is_store: false,
+                is_cast: false,
             },
             (1, Some(Memory::Bytes)) if lanes <= 4 => {
                 let first = self.read(self.scope.ids[0]).by(ExactMul, 4).at(Memory::Quads);
-                Stmt::VectorAccess { vector, first, is_store: true }
+                Stmt::VectorAccess { vector, first, is_store: true, is_cast: false }
             }
             _ => {
                 let ops: &[Binary] = if ty.is_float() {

@@ -3,12 +3,13 @@
 use super::super::ast::Binary::*;
 use super::super::ast::*;
 use super::Generator;
+use super::features::Feature::*;
 
 impl Generator {
     pub(super) fn stream(&mut self) -> Function {
         let mut body = self.identify();
-        let work = if self.one_in(2) { self.on_bytes() } else { self.on_vectors() };
-        let limit = Expr::new(Ty::UInt, Kind::Argument, []).below(self.range.items()).to(Ty::Int);
+        let work = if self.features.has(ByteStream) { self.on_bytes() } else { self.on_vectors() };
+        let limit = Expr::new(Ty::UInt, Kind::Argument, []).below(self.room.items).to(Ty::Int);
         match self.one_in(2) {
             true => body.push(Stmt::If(self.gid().test(Test::Ge, limit), work, vec![])),
             false => body.extend(work),
@@ -16,20 +17,16 @@ impl Generator {
         Function { variables: 0..self.variables.len(), body, is_noinline: false }
     }
 
-    fn gid(&self) -> Expr {
-        self.read(self.scope.ids[0])
-    }
-
     /// The work-item's index, or one that stops at an edge.
     fn near(&mut self) -> Expr {
         let index = self.gid().by(ExactAdd, self.rng.usize(..40));
-        if self.one_in(6) { index.by(Min, self.range.items()) } else { index }
+        if self.one_in(6) { index.by(Min, self.room.items) } else { index }
     }
 
     fn on_bytes(&mut self) -> Block {
         let store = |row| {
             let memory = self.pick(&[Memory::Quads, Memory::Quads, Memory::Triples]);
-            let place = self.gid().by(ExactAdd, row * self.range.items()).at(memory);
+            let place = self.gid().by(ExactAdd, row * self.room.items).at(memory);
             Stmt::Assign(place, self.small_number(3).to(memory.ty()))
         };
         (0..3).map(store).collect()
@@ -61,13 +58,20 @@ impl Generator {
     }
 
     fn on_vectors(&mut self) -> Block {
-        let (input, output) =
-            self.pick(&[(Memory::Bytes, Memory::Quads), (Memory::Words, Memory::Planes)]);
-        let lanes = self.pick(&[2, 4, 4]);
+        let (input, output, lanes) = self.pick(&[
+            (Memory::Bytes, Memory::Quads, 2),
+            (Memory::Bytes, Memory::Quads, 4),
+            (Memory::Words, Memory::Planes, 2),
+            (Memory::Words, Memory::Planes, 4),
+            (Memory::Words, Memory::Results, 8),
+            (Memory::Words, Memory::Results, 8),
+        ]);
         let vector = self.declare("w", Shape::Vector(input.ty(), lanes), None);
         let first = self.near().by(ExactMul, lanes).at(input);
-        let mut block = vec![Stmt::VectorAccess { vector, first, is_store: false }];
-        for _ in 0..self.rng.u32(1..3) {
+        let is_cast =
+            !self.features.has(Misaligned) && !self.features.has(PageEnds) && self.one_in(2);
+        let mut block = vec![Stmt::VectorAccess { vector, first, is_store: false, is_cast }];
+        for _ in 0..self.rng.usize(1..3) * lanes.div_ceil(3) {
             let scalar = match self.rng.u32(..4) {
                 0 => self.near().at(input),
                 1 => self.part_of(vector, 0),
@@ -78,7 +82,16 @@ impl Generator {
             block.push(Stmt::Lanewise { vector, swizzle, ops, scalar });
         }
         let first = self.gid().by(ExactMul, lanes).at(output);
-        block.push(Stmt::VectorAccess { vector, first, is_store: true });
+        block.push(Stmt::VectorAccess { vector, first, is_store: true, is_cast });
+        if lanes == 8 || lanes == 4 && self.one_in(4) {
+            // A search for one value in any lane.
+            let wanted = Expr::constant(input.ty(), self.rng.i128(0..9));
+            let holds = |lane| {
+                Expr::new(wanted.ty, Kind::Private(vector, lane), []).test(Test::Eq, wanted.clone())
+            };
+            let any = (1..lanes).fold(holds(0), |any, lane| any.test(Test::Either, holds(lane)));
+            block.push(Stmt::Assign(self.gid().at(Memory::Octets), any.to(Ty::UChar)));
+        }
         block
     }
 }
