@@ -6,11 +6,12 @@
 #include <CL/cl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { ITEMS = 64, WARM_UP = 100, SAMPLES = 2001, ENQUEUES = 10000 };
+enum { ITEMS = 64, WARM_UP = 100, SAMPLES = 2001, ENQUEUES = 10000, CHAIN = 100 };
 
 static cl_context context;
 static cl_device_id device;
@@ -89,6 +90,49 @@ static void round_trip(void) {
 
 static void read_word(void) { expect_counters(1, 1 + ENQUEUES); }
 
+static cl_kernel bump;
+
+static void enqueue_chain(void) {
+    for (int i = 0; i < CHAIN; i++) launch(bump, ITEMS);
+    CHECK(clFinish(queue));
+}
+
+// Headers differ on cl_khr_command_buffer. These are its functions since revision 0.9.5.
+static void *(*create_buffer)(cl_uint, const cl_command_queue *, const void *, cl_int *);
+static cl_int (*record_launch)(void *, void *, const void *, cl_kernel, cl_uint, const size_t *, const size_t *,
+                               const size_t *, cl_uint, const void *, void *, void *);
+static cl_int (*finalize_buffer)(void *), (*release_buffer)(void *);
+static cl_int (*enqueue_buffer)(cl_uint, void *, void *, cl_uint, const cl_event *, cl_event *);
+static void *chain;
+
+static void replay_chain(void) {
+    CHECK(enqueue_buffer(0, NULL, chain, 0, NULL, NULL));
+    CHECK(clFinish(queue));
+}
+
+static void compare_chains(cl_platform_id platform) {
+    static char extensions[1 << 14];
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof extensions, extensions, NULL));
+    if (!strstr(extensions, "cl_khr_command_buffer")) return;
+    create_buffer = clGetExtensionFunctionAddressForPlatform(platform, "clCreateCommandBufferKHR");
+    record_launch = clGetExtensionFunctionAddressForPlatform(platform, "clCommandNDRangeKernelKHR");
+    finalize_buffer = clGetExtensionFunctionAddressForPlatform(platform, "clFinalizeCommandBufferKHR");
+    enqueue_buffer = clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+    release_buffer = clGetExtensionFunctionAddressForPlatform(platform, "clReleaseCommandBufferKHR");
+    cl_int status;
+    chain = create_buffer(1, &queue, NULL, &status);
+    check(status, "clCreateCommandBufferKHR");
+    size_t items = ITEMS;
+    for (int i = 0; i < CHAIN; i++)
+        CHECK(record_launch(chain, NULL, NULL, bump, 1, NULL, &items, NULL, 0, NULL, NULL, NULL));
+    CHECK(finalize_buffer(chain));
+    double enqueued_us = median_us(enqueue_chain), replayed_us = median_us(replay_chain);
+    expect_counters(ITEMS, 1 + ENQUEUES + 2 * CHAIN * (WARM_UP + SAMPLES));
+    printf("chain_us         %.2f\n", enqueued_us);
+    printf("replay_us        %.2f\n", replayed_us);
+    CHECK(release_buffer(chain));
+}
+
 int main(void) {
     setenv("POCL_KERNEL_CACHE", "0", 1);
     setenv("CUDA_CACHE_DISABLE", "1", 1);
@@ -105,7 +149,7 @@ int main(void) {
     check(status, "clCreateCommandQueue");
     counters = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros, &status);
     check(status, "clCreateBuffer");
-    cl_kernel bump = build("__kernel void bump(__global int *n) { n[get_global_id(0)] += 1; }", "bump");
+    bump = build("__kernel void bump(__global int *n) { n[get_global_id(0)] += 1; }", "bump");
     CHECK(clSetKernelArg(bump, 0, sizeof counters, &counters));
     launch(bump, ITEMS);
     expect_counters(ITEMS, 1);
@@ -132,6 +176,7 @@ int main(void) {
     printf("round_trip_us    %.2f\n", round_trip_us);
     printf("enqueue_us       %.2f\n", enqueue_us);
     printf("read_us          %.2f\n", read_us);
+    compare_chains(platform);
 
     CHECK(clReleaseKernel(empty));
     CHECK(clReleaseKernel(bump));

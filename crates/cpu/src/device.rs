@@ -8,7 +8,8 @@ use oxcl_abi::SCRATCH_ALIGN;
 use oxcl_compiler::Program;
 use oxcl_runtime::cl::*;
 use oxcl_runtime::device::{
-    Allocation, Device, DeviceProgram, Operation, Owner, Placement, Properties, Stream,
+    Allocation, Device, DeviceProgram, Launch, Operation, Owner, Placement, Properties, Sequence,
+    Stream,
 };
 use oxcl_runtime::{Result, error};
 use oxcl_target::{CpuLevel, Target};
@@ -19,6 +20,7 @@ use crate::memory::Memory;
 use crate::pool::Pool;
 use crate::program::{CpuKernel, CpuProgram};
 use crate::sanitize::{Log, Tracked};
+use crate::sequence::Planned;
 use crate::{launch, transfer};
 
 #[derive(Clone, Debug, Default)]
@@ -171,8 +173,18 @@ impl Stream for CpuStream {
                         kernel.ok_or_else(|| error!(CL_INVALID_KERNEL, "not a CPU kernel"))?;
                     launch::from_host(&self.pool, kernel, &launch)?;
                 }
+                Operation::Sequence(sequence) => {
+                    let planned = (sequence as &dyn Any).downcast_ref::<Planned>();
+                    planned
+                        .ok_or_else(|| error!(CL_INVALID_DEVICE, "not a CPU's commands"))?
+                        .run(&self.pool)?;
+                }
             }
         }
         Ok(())
+    }
+
+    fn prepare(&self, launches: &[Launch<'_>]) -> Option<Box<dyn Sequence>> {
+        Some(Box::new(Planned::new(&self.pool, launches)?))
     }
 }

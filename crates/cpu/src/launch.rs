@@ -9,10 +9,11 @@ use std::time::Duration;
 use oxcl_abi::{ArgumentLayout, Entry, Group, SCRATCH_ALIGN};
 use oxcl_compiler::{Flags, Uses};
 use oxcl_runtime::device::{Argument, Launch, NdRange};
-use oxcl_runtime::{Result, error};
+use oxcl_runtime::{Error, Result, error};
 use smallvec::{SmallVec, smallvec};
 
 use crate::crash::{Suspect, Watch};
+use crate::kernel::{Code, Kernel};
 use crate::plan::{self, Assumptions, Batching, Tiling};
 use crate::pool::{Batches, Job, Pool};
 use crate::program::{CpuKernel, Loaded};
@@ -49,7 +50,12 @@ pub unsafe fn from_host(pool: &Pool, kernel: &CpuKernel, launch: &Launch<'_>) ->
     }
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For a kernel that does not print.
+    pub fn silent(pool: &'a Pool, loaded: &'a Loaded) -> Self {
+        Self { pool, loaded, output: None }
+    }
+
     /// Runs every group of one kernel or block.
     ///
     /// # Safety
@@ -62,6 +68,37 @@ impl Context<'_> {
         arguments: &[Argument<'_>],
         device_queue: u64,
     ) -> Result<()> {
+        let kernel = self.loaded.kernel(index);
+        let (groups, codes) = self.plan(index, range, arguments, device_queue)?;
+        let suspect = Suspect::new(codes, arguments, range.local);
+        let mut groups = Groups { output: self.output, suspect: suspect.as_ref(), ..groups };
+        let (Some(log), Some(checks)) = (&self.loaded.log, &codes[0].checks) else {
+            // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
+            return unsafe { groups.run(self.pool, kernel) };
+        };
+        let name = &kernel.summary().name;
+        let mut checker = Checker::new(
+            checks,
+            arguments,
+            self.loaded.globals(),
+            self.loaded.sub_group_size(index),
+        );
+        // SAFETY: as above.
+        let outcome =
+            unsafe { groups.run_checked(&mut checker, kernel.layout.offsets[arguments.len()]) };
+        log.append(&checker, &self.loaded.program, name, range);
+        outcome.map_err(|cause| groups.lacks_scratch(kernel, &cause))
+    }
+
+    /// Chooses a launch's groups, which point to the arguments' image descriptors, and the code for
+    /// whole groups and for short ones.
+    pub fn plan(
+        &self,
+        index: usize,
+        range: &NdRange,
+        arguments: &[Argument<'_>],
+        device_queue: u64,
+    ) -> Result<(Groups<'static>, [&'a Code; 2])> {
         let kernel = self.loaded.kernel(index);
         let tiling = match self.loaded.log {
             Some(_) => Tiling::of(range, range.local, true),
@@ -101,9 +138,8 @@ impl Context<'_> {
             scratch_bytes: scratch_size as u64,
             ..NdRange { local: tiling.size, ..*range }.first_group()
         };
-        let suspect = Suspect::new([whole.code, short.code], arguments, range.local);
-        let mut groups = Groups {
-            suspect: suspect.as_ref(),
+        let groups = Groups {
+            suspect: None,
             first,
             count: plan::items(tiling.counts),
             block,
@@ -111,39 +147,13 @@ impl Context<'_> {
             short: short.code.entry,
             scratch_size,
             copies: copies.unwrap_or_default(),
-            output: self.output,
+            output: None,
+            items,
+            is_general: whole.is_general,
+            is_stepped: self.loaded.program.options().flags.contains(Flags::STEPPING),
             flush_denormals: self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO),
         };
-
-        let name = &kernel.summary().name;
-        let outcome = if let (Some(log), Some(checks)) = (&self.loaded.log, &whole.code.checks) {
-            let mut checker = Checker::new(
-                checks,
-                arguments,
-                self.loaded.globals(),
-                self.loaded.sub_group_size(index),
-            );
-            // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
-            let outcome =
-                unsafe { groups.run_checked(&mut checker, kernel.layout.offsets[arguments.len()]) };
-            log.append(&checker, &self.loaded.program, name, range);
-            outcome
-        } else {
-            let mut batching = Batching::new(groups.count, kernel.expected_time(items));
-            // A debugger would jump between threads at every step.
-            if self.loaded.program.options().flags.contains(Flags::STEPPING) {
-                batching.grain = groups.count;
-            }
-            // SAFETY: as above.
-            let outcome = unsafe { groups.run_on(self.pool, batching) };
-            if let Ok(Some(time)) = outcome {
-                kernel.record_time(items, time, whole.is_general);
-            }
-            outcome.map(drop)
-        };
-        outcome.map_err(|cause| {
-            error!(CL_OUT_OF_RESOURCES, "`{name}` needs {scratch_size} bytes a thread: {cause}")
-        })
+        Ok((groups, [whole.code, short.code]))
     }
 }
 
@@ -193,10 +203,13 @@ fn argument_block(
 
 /// The groups of a launch, numbered with x fastest. Running them is safe if the code is right for the
 /// launch, and the addresses in the block are valid.
-struct Groups<'a> {
+pub struct Groups<'a> {
     suspect: Option<&'a Suspect<'a>>,
     first: Group,
     count: usize,
+    items: usize,
+    is_general: bool,
+    is_stepped: bool,
     block: Block,
     whole: Entry,
     /// The code for groups that the end of the range cuts short.
@@ -209,6 +222,31 @@ struct Groups<'a> {
 }
 
 impl Groups<'_> {
+    /// Makes the argument at `offset` in the block point to `target`.
+    pub fn set_pointer<T>(&mut self, offset: u64, target: *const T) {
+        let address = target.expose_provenance().to_le_bytes();
+        bytes_of(&mut self.block)[offset as usize..][..address.len()].copy_from_slice(&address);
+    }
+
+    pub unsafe fn run(&self, pool: &Pool, kernel: &Kernel) -> Result<()> {
+        let mut batching = Batching::new(self.count, kernel.expected_time(self.items));
+        // A debugger would jump between threads at every step.
+        if self.is_stepped {
+            batching.grain = self.count;
+        }
+        // SAFETY: the caller vouches for the launch.
+        let outcome = unsafe { self.run_on(pool, batching) };
+        if let Some(time) = outcome.map_err(|cause| self.lacks_scratch(kernel, &cause))? {
+            kernel.record_time(self.items, time, self.is_general);
+        }
+        Ok(())
+    }
+
+    fn lacks_scratch(&self, kernel: &Kernel, cause: &io::Error) -> Error {
+        let (name, size) = (&kernel.summary().name, self.scratch_size);
+        error!(CL_OUT_OF_RESOURCES, "`{name}` needs {size} bytes a thread: {cause}")
+    }
+
     /// Gives the time that it would have taken one thread, if that is known.
     unsafe fn run_on(
         &self,
@@ -263,8 +301,7 @@ impl Groups<'_> {
     /// Runs the groups in order on this thread, with the checker as the argument at `offset`.
     unsafe fn run_checked(&mut self, checker: &mut Checker<'_>, offset: u64) -> io::Result<()> {
         let (checker, watch) = (&raw mut *checker, Watch::start(self.suspect));
-        let address = checker.expose_provenance().to_le_bytes();
-        bytes_of(&mut self.block)[offset as usize..][..address.len()].copy_from_slice(&address);
+        self.set_pointer(offset, checker);
         // SAFETY: the caller vouches for the launch, and nothing here unwinds. Only one of this loop
         // and the kernel uses the checker at a time.
         unsafe {

@@ -15,6 +15,7 @@ mod pool;
 mod printf;
 mod program;
 mod sanitize;
+mod sequence;
 mod tallies;
 mod transfer;
 mod workspace;

@@ -20,7 +20,7 @@ pub unsafe fn memory_options(
     MemoryOptions { flags, host_pointer: host as u64, properties: property_list(properties) }
 }
 
-unsafe fn rect(origin: *const usize, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
+pub unsafe fn rect(origin: *const usize, row_pitch: usize, slice_pitch: usize) -> Result<Rect> {
     Ok(Rect { origin: triple(origin)?, row_pitch, slice_pitch })
 }
 

@@ -88,7 +88,7 @@ impl Answer {
 pub struct Events(pub cl_uint, pub *const cl_event, pub *mut cl_event);
 
 impl Events {
-    unsafe fn submission(self, blocking: cl_bool) -> Result<Submission> {
+    pub unsafe fn submission(self, blocking: cl_bool) -> Result<Submission> {
         let wait_list = handle::all(self.1, self.0).map_err(|cause| {
             error!(CL_INVALID_EVENT_WAIT_LIST, "in the wait list, {}", cause.message())
         })?;
@@ -96,10 +96,11 @@ impl Events {
             wait_list,
             wants_event: !self.2.is_null(),
             is_blocking: blocking != CL_FALSE,
+            recorder: None,
         })
     }
 
-    unsafe fn deliver(self, event: Option<Arc<Event>>) {
+    pub unsafe fn deliver(self, event: Option<Arc<Event>>) {
         if let Some(event) = event {
             store(self.2, handle::give(event));
         }

@@ -7,10 +7,13 @@ use std::ffi::c_void;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::cl_int;
-use oxcl_runtime::{Context, Error, Event, Kernel, Memory, Program, Queue, Sampler, error};
+use oxcl_runtime::{
+    CommandBuffer, Context, Error, Event, Kernel, Memory, Program, Queue, Sampler, error,
+};
 
 use crate::buffer::*;
 use crate::call::{pointer, status};
+use crate::command_buffer::*;
 use crate::context::*;
 use crate::device::*;
 use crate::event::*;
@@ -120,9 +123,17 @@ pub fn extension_function(name: &str) -> Option<*mut c_void> {
         clHostMemAllocINTEL, clDeviceMemAllocINTEL, clSharedMemAllocINTEL, clMemFreeINTEL,
         clMemBlockingFreeINTEL, clGetMemAllocInfoINTEL, clSetKernelArgMemPointerINTEL,
         clEnqueueMemFillINTEL, clEnqueueMemsetINTEL, clEnqueueMemcpyINTEL, clEnqueueMigrateMemINTEL,
-        clEnqueueMemAdviseINTEL,]
+        clEnqueueMemAdviseINTEL,
+        clCreateCommandBufferKHR, clFinalizeCommandBufferKHR, clEnqueueCommandBufferKHR,
+        clCommandBarrierWithWaitListKHR, clCommandCopyBufferKHR, clCommandCopyBufferRectKHR,
+        clCommandCopyBufferToImageKHR, clCommandCopyImageKHR, clCommandCopyImageToBufferKHR,
+        clCommandFillBufferKHR, clCommandFillImageKHR, clCommandNDRangeKernelKHR,
+        clCommandSVMMemcpyKHR, clCommandSVMMemFillKHR, clGetCommandBufferInfoKHR,
+        clUpdateMutableCommandsKHR, clGetMutableCommandInfoKHR,]
         aliases:
         clIcdGetPlatformIDsKHR = clGetPlatformIDs,
+        clRetainCommandBufferKHR = retain::<CommandBuffer>,
+        clReleaseCommandBufferKHR = release::<CommandBuffer>,
         clRetainDeviceEXT = clRetainDevice,
         clReleaseDeviceEXT = clReleaseDevice,
         clCreateCommandQueueWithPropertiesKHR = clCreateCommandQueueWithProperties,

@@ -44,7 +44,7 @@ pub unsafe fn all<T: Object>(handles: *const *mut c_void, count: cl_uint) -> Res
     list(handles, count as usize)?.iter().map(|handle| owned(*handle)).collect()
 }
 
-/// The handle of an object that lives as long as the process.
+/// The handle of an object that the application cannot retain.
 pub fn lend<T: Object>(object: &Arc<T>) -> *mut c_void {
     object.header().dispatch.store(std::ptr::from_ref(&dispatch::TABLE) as usize, Relaxed);
     let handle = Arc::as_ptr(object).cast_mut();

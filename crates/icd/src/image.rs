@@ -62,7 +62,10 @@ unsafe fn padded<T: Copy + Default>(start: *const T, count: usize) -> Result<[T;
     Ok(std::array::from_fn(|index| given.get(index).copied().unwrap_or_default()))
 }
 
-unsafe fn at(image: &Arc<Memory>, origin: *const usize) -> Result<(&Arc<Memory>, ImagePosition)> {
+pub unsafe fn at(
+    image: &Arc<Memory>,
+    origin: *const usize,
+) -> Result<(&Arc<Memory>, ImagePosition)> {
     Ok((image, padded(origin, image.origin_length())?))
 }
 
@@ -235,6 +238,10 @@ pub unsafe extern "C" fn clEnqueueWriteImage(
     })
 }
 
+pub unsafe fn fill_color(image: &Memory, color: *const c_void) -> Result<[u32; 4]> {
+    Ok(padded(color.cast(), image.color_length())?.map(u32::from_ne_bytes))
+}
+
 pub unsafe extern "C" fn clEnqueueFillImage(
     queue: cl_command_queue,
     image: cl_mem,
@@ -247,8 +254,12 @@ pub unsafe extern "C" fn clEnqueueFillImage(
 ) -> cl_int {
     Events(wait_count, waits, event).enqueue(queue, CL_FALSE, |queue, submission| {
         let image = borrow::<Memory>(image)?;
-        let color = padded(color.cast(), image.color_length())?.map(u32::from_ne_bytes);
-        queue.fill_image(at(&image, origin)?, triple(region)?, color, submission)
+        queue.fill_image(
+            at(&image, origin)?,
+            triple(region)?,
+            fill_color(&image, color)?,
+            submission,
+        )
     })
 }
 

@@ -52,51 +52,58 @@ pub unsafe extern "C" fn clSetKernelArg(
     size: usize,
     value: *const c_void,
 ) -> cl_int {
-    status(|| {
-        let (kernel, index) = (borrow::<Kernel>(kernel)?, index as usize);
-        let set = |argument| kernel.set_argument(index, argument);
-        let handle = || {
+    status(|| set_argument(&**borrow(kernel)?, index as usize, size, value))
+}
+
+pub unsafe fn set_argument(
+    kernel: &Kernel,
+    index: usize,
+    size: usize,
+    value: *const c_void,
+) -> Result<()> {
+    let set = |argument| kernel.set_argument(index, argument);
+    let handle = || {
+        ensure!(
+            size == size_of::<cl_mem>() || (size == 0 && value.is_null()),
+            CL_INVALID_ARG_SIZE,
+            "{} takes a handle, not {size} bytes",
+            kernel.describe(index)
+        );
+        Ok(required(value.cast(), "the value").unwrap_or_default())
+    };
+    match kernel.parameter(index)?.kind {
+        ParameterKind::Value(_) => {
             ensure!(
-                size == size_of::<cl_mem>() || (size == 0 && value.is_null()),
-                CL_INVALID_ARG_SIZE,
-                "{} takes a handle, not {size} bytes",
+                !value.is_null(),
+                CL_INVALID_ARG_VALUE,
+                "the value of {} is null",
                 kernel.describe(index)
             );
-            Ok(required(value.cast(), "the value").unwrap_or_default())
-        };
-        match kernel.parameter(index)?.kind {
-            ParameterKind::Value(_) => {
-                ensure!(
-                    !value.is_null(),
-                    CL_INVALID_ARG_VALUE,
-                    "the value of {} is null",
-                    kernel.describe(index)
-                );
-                set(KernelArgument::Bytes(list(value.cast(), size).unwrap_or_default()))
-            }
-            ParameterKind::Pointer(AddressSpace::Local) => {
-                ensure!(
-                    value.is_null(),
-                    CL_INVALID_ARG_VALUE,
-                    "{} is local memory, which takes a size and no value",
-                    kernel.describe(index)
-                );
-                set(KernelArgument::Local(size))
-            }
-            ParameterKind::Pointer(_) | ParameterKind::Image(..) | ParameterKind::Pipe(_) => {
-                let handle: cl_mem = handle()?;
-                let memory = (!handle.is_null()).then(|| borrow(handle)).transpose()?;
-                kernel.set_argument(index, KernelArgument::Memory(memory.as_deref()))
-            }
-            ParameterKind::Sampler => kernel
-                .set_argument(index, KernelArgument::Sampler(&**borrow::<Sampler>(handle()?)?)),
-            ParameterKind::Queue => {
-                let queue = borrow::<Queue>(handle()?)
-                    .map_err(|cause| error!(CL_INVALID_DEVICE_QUEUE, "{}", cause.message()))?;
-                kernel.set_argument(index, KernelArgument::Queue(&queue))
-            }
+            set(KernelArgument::Bytes(list(value.cast(), size).unwrap_or_default()))
         }
-    })
+        ParameterKind::Pointer(AddressSpace::Local) => {
+            ensure!(
+                value.is_null(),
+                CL_INVALID_ARG_VALUE,
+                "{} is local memory, which takes a size and no value",
+                kernel.describe(index)
+            );
+            set(KernelArgument::Local(size))
+        }
+        ParameterKind::Pointer(_) | ParameterKind::Image(..) | ParameterKind::Pipe(_) => {
+            let handle: cl_mem = handle()?;
+            let memory = (!handle.is_null()).then(|| borrow(handle)).transpose()?;
+            kernel.set_argument(index, KernelArgument::Memory(memory.as_deref()))
+        }
+        ParameterKind::Sampler => {
+            kernel.set_argument(index, KernelArgument::Sampler(&**borrow::<Sampler>(handle()?)?))
+        }
+        ParameterKind::Queue => {
+            let queue = borrow::<Queue>(handle()?)
+                .map_err(|cause| error!(CL_INVALID_DEVICE_QUEUE, "{}", cause.message()))?;
+            kernel.set_argument(index, KernelArgument::Queue(&queue))
+        }
+    }
 }
 
 pub unsafe extern "C" fn clSetKernelArgSVMPointer(
@@ -232,7 +239,7 @@ pub unsafe extern "C" fn clGetKernelSubGroupInfo(
     })
 }
 
-unsafe fn work_size(
+pub unsafe fn work_size(
     dimensions: cl_uint,
     offset: *const usize,
     global: *const usize,

@@ -17,6 +17,7 @@
 
 mod buffer;
 mod call;
+mod command_buffer;
 mod context;
 mod device;
 mod dispatch;

@@ -1,5 +1,6 @@
 //! Kernels: which version of the code a launch gets, and its parameters.
 
+use std::any::Any;
 use std::ptr::{from_ref, null_mut};
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ use oxcl_runtime::{Result, bail, error, fork, timeline};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::cuda::{Handle, cu};
+use crate::cuda::{Handle, KernelNode, cu};
 use crate::memory::DeviceMemory;
 use crate::program::{Code, Loaded};
 use crate::{grid, image};
@@ -31,6 +32,11 @@ pub struct GpuKernel {
 impl GpuKernel {
     pub fn new(loaded: Arc<Loaded>, index: usize) -> Self {
         Self { loaded, index, versions: Mutex::default() }
+    }
+
+    pub fn of<'a>(launch: &Launch<'a>) -> Result<&'a Self> {
+        let kernel = (launch.kernel as &dyn Any).downcast_ref();
+        kernel.ok_or_else(|| error!(CL_INVALID_KERNEL, "the kernel was not built for this GPU"))
     }
 
     fn summary(&self) -> &KernelSummary {
@@ -170,6 +176,45 @@ impl GpuKernel {
     /// The arguments, and the `printf` buffer if the kernel prints, are valid until it has finished.
     pub unsafe fn launch(&self, stream: Handle, launch: &Launch, printf_buffer: u64) -> Result<()> {
         let current = self.loaded.gpu.context.enter()?;
+        self.each_grid(launch, printf_buffer, |node| {
+            let KernelNode {
+                function,
+                grid: [gx, gy, gz],
+                block: [bx, by, bz],
+                shared_bytes,
+                parameters,
+                extra,
+            } = *node;
+            // SAFETY: the caller's promise, and that of `each_grid`.
+            unsafe {
+                cu!(
+                    current,
+                    cuLaunchKernel(
+                        function,
+                        gx,
+                        gy,
+                        gz,
+                        bx,
+                        by,
+                        bz,
+                        shared_bytes,
+                        stream,
+                        parameters,
+                        extra
+                    )
+                )
+            }
+        })
+    }
+
+    /// Visits the grids that make up a launch. During its visit, a node has a pointer to a value of
+    /// the right size for each of its function's parameters.
+    pub fn each_grid(
+        &self,
+        launch: &Launch,
+        printf_buffer: u64,
+        mut visit: impl FnMut(&KernelNode) -> Result<()>,
+    ) -> Result<()> {
         let (range, overhangs) = self.shape(launch.range);
         let code = self.code(self.specialization(&range, overhangs, launch.arguments))?;
         let (parameters, local_bytes) = self.parameters(&code, launch.arguments)?;
@@ -183,27 +228,15 @@ impl GpuKernel {
                 parameters.iter().map(Parameter::as_ptr).chain([from_ref(&group).cast()]).collect();
             let blocks =
                 [grid.groups[0].div_ceil(code.groups_per_block), grid.groups[1], grid.groups[2]];
-            let [[gx, gy, gz], [bx, by, bz]] =
-                [blocks, grid.block].map(|sizes| sizes.map(|size| size as u32));
-            // SAFETY: there is a pointer to a value of the right size for each of the code's parameters.
-            unsafe {
-                cu!(
-                    current,
-                    cuLaunchKernel(
-                        code.function,
-                        gx,
-                        gy,
-                        gz,
-                        bx,
-                        by,
-                        bz,
-                        local_bytes,
-                        stream,
-                        pointers.as_mut_ptr(),
-                        null_mut()
-                    )
-                )
-            }
+            let [grid, block] = [blocks, grid.block].map(|sizes| sizes.map(|size| size as u32));
+            visit(&KernelNode {
+                function: code.function,
+                grid,
+                block,
+                shared_bytes: local_bytes,
+                parameters: pointers.as_mut_ptr(),
+                extra: null_mut(),
+            })
         })
     }
 

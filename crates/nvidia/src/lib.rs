@@ -2,6 +2,7 @@
 
 mod cuda;
 mod event;
+mod graph;
 mod grid;
 mod heap;
 mod image;

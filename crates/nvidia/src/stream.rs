@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicU64;
 
 use oxcl_abi::printf;
 use oxcl_runtime::device::{
-    Allocation, Fence, Fill, Launch, Operation, Rows, Side, Stream, Transfer,
+    Allocation, Fence, Fill, Launch, Operation, Rows, Sequence, Side, Stream, Transfer,
 };
 use oxcl_runtime::limits::printf_buffer_sizes;
 use oxcl_runtime::{Result, error};
 
 use crate::cuda::{self, Copy3d, CopySide, Current, Handle, cu};
 use crate::event::GpuFence;
+use crate::graph::Graph;
 use crate::kernel::GpuKernel;
 use crate::memory::{DeviceMemory, is_pinned};
 use crate::{Gpu, staging};
@@ -134,9 +135,7 @@ impl GpuStream {
     ///
     /// The arguments are valid until the kernel has finished.
     unsafe fn launch(&self, launch: &Launch) -> Result<()> {
-        let kernel = (launch.kernel as &dyn Any).downcast_ref::<GpuKernel>();
-        let kernel = kernel
-            .ok_or_else(|| error!(CL_INVALID_KERNEL, "the kernel was not built for this GPU"))?;
+        let kernel = GpuKernel::of(launch)?;
         if !kernel.prints() {
             // SAFETY: the caller's promise.
             return unsafe { kernel.launch(self.handle, launch, 0) };
@@ -233,8 +232,19 @@ impl Stream for GpuStream {
                 Operation::Transfer(transfer) => self.transfer(transfer),
                 Operation::Fill(fill) => self.fill(fill),
                 Operation::Launch(launch) => self.launch(launch),
+                Operation::Sequence(sequence) => Graph::of(*sequence)?.launch(self.handle),
             }
         }
+    }
+
+    /// A launch that prints has to be waited for, and a single one is quicker without a graph.
+    fn prepare(&self, launches: &[Launch<'_>]) -> Option<Box<dyn Sequence>> {
+        let is_silent = |launch| GpuKernel::of(launch).is_ok_and(|kernel| !kernel.prints());
+        if launches.len() < 2 || !launches.iter().all(is_silent) {
+            return None;
+        }
+        let graph = Graph::new(self.gpu.context, launches);
+        Some(Box::new(graph.inspect_err(|error| tracing::warn!("no CUDA graph: {error}")).ok()?))
     }
 
     fn prefetch(&self, addresses: Range<u64>, to: Side) {

@@ -63,8 +63,8 @@ pub(crate) fn inherited(cause: &Error) -> Error {
 pub(crate) struct Losses(Mutex<Vec<(Range<usize>, Failure)>>);
 
 impl Losses {
-    /// Whether a command may use the bytes, if it was enqueued when `reported` failures were known.
-    pub fn check(&self, bytes: &Range<usize>, intent: Intent, reported: u64) -> Result<()> {
+    /// Lets a command use the bytes, or not. It was enqueued when `reported` failures were known.
+    pub fn acquire(&self, bytes: &Range<usize>, intent: Intent, reported: u64) -> Result<()> {
         let stands_in_the_way = |(lost, failure): &&(Range<usize>, Failure)| {
             let matters = match intent {
                 Intent::Read => true,
@@ -73,7 +73,13 @@ impl Losses {
             };
             matters && lost.start < bytes.end && bytes.start < lost.end
         };
-        self.0.lock().iter().find(stands_in_the_way).map_or(Ok(()), |(_, it)| Err(it.cause.clone()))
+        if let Some((_, failure)) = self.0.lock().iter().find(stands_in_the_way) {
+            return Err(failure.cause.clone());
+        }
+        if intent != Intent::Read {
+            self.set(bytes, None);
+        }
+        Ok(())
     }
 
     /// Notes that the bytes were written, or else lost to a failure.

@@ -46,5 +46,8 @@ pub use self::partition::{Partition, Spelling};
 pub use self::platform::{DeviceSource, Found, Platform};
 pub use self::program::{Build, Program};
 pub use self::properties::PropertyList;
-pub use self::queue::{Direction, Enqueued, HostFunction, Mapped, Queue, Submission};
+pub use self::queue::{
+    CommandBuffer, Direction, Dispatch, Enqueued, HostFunction, Mapped, MutableCommand, Queue,
+    Submission, Update,
+};
 pub use self::sampler::{Sampler, SamplerMode};

@@ -77,6 +77,8 @@ objects! {
     Sampler, b"oxSA", CL_INVALID_SAMPLER, "a sampler";
     Program, b"oxPR", CL_INVALID_PROGRAM, "a program";
     Kernel, b"oxKE", CL_INVALID_KERNEL, "a kernel";
+    CommandBuffer, b"oxCB", CL_INVALID_COMMAND_BUFFER_KHR, "a command buffer";
+    MutableCommand, b"oxMC", CL_INVALID_MUTABLE_COMMAND_KHR, "a mutable command";
 }
 
 pub type Destructor = Box<dyn FnOnce() + Send>;

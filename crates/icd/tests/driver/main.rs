@@ -8,6 +8,7 @@ mod builtins_float;
 mod builtins_groups;
 mod builtins_integer;
 mod builtins_memory;
+mod command_buffers;
 mod cpu_images;
 mod cpu_launch;
 mod events;

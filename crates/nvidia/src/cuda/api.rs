@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use libloading::Library;
 use oxcl_runtime::fork;
 
-/// A context, stream, event, module or function.
+/// A context, stream, event, module, function, graph or node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Handle(usize);
@@ -112,6 +112,17 @@ pub struct Sampling {
     pub rest: [c_uint; 21],
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v1`: what `cuLaunchKernel` takes too.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub grid: [c_uint; 3],
+    pub block: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub parameters: *mut *const u8,
+    pub extra: *mut c_void,
+}
+
 const _: () = assert!(
     size_of::<Copy3d>() == 200 && size_of::<Resource>() == 144 && size_of::<Sampling>() == 104
 );
@@ -179,6 +190,12 @@ api! {
     cuFuncGetAttribute(*mut c_int, c_int, Handle);
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuLaunchKernel(Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *mut *const u8, *mut c_void);
+    cuGraphCreate(*mut Handle, c_uint);
+    cuGraphDestroy(Handle);
+    cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    cuGraphInstantiate(*mut Handle, Handle, *mut Handle, *mut c_char, usize);
+    cuGraphLaunch(Handle, Handle);
+    cuGraphExecDestroy(Handle);
     cuTexObjectCreate(*mut u64, *const Resource, *const Sampling, *const c_void);
     cuTexObjectDestroy(u64);
 }

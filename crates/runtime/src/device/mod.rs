@@ -121,7 +121,12 @@ pub enum Operation<'a> {
     Transfer(Transfer),
     Fill(Fill<'a>),
     Launch(Launch<'a>),
+    /// What a stream of this device prepared; downcast it through `&dyn Any`.
+    Sequence(&'a dyn Sequence),
 }
+
+/// Launches that run in order, with all the work done that need not be repeated.
+pub trait Sequence: Any + Send + Sync {}
 
 /// Operations that run in order. The defaults suit a synchronous device.
 ///
@@ -133,6 +138,12 @@ pub trait Stream: Send + Sync {
     ///
     /// Every address in it is valid, and stays so until the operation has finished.
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()>;
+
+    /// Plans launches for any stream of the device to run many times. `None` if that fails or gains
+    /// nothing, and then the runtime submits them one by one. Their kernels outlive the sequence.
+    fn prepare(&self, _launches: &[Launch<'_>]) -> Option<Box<dyn Sequence>> {
+        None
+    }
 
     /// Starts to move [`Placement::Shared`] memory to where it will be used. It is only a hint.
     fn prefetch(&self, _addresses: Range<u64>, _to: Side) {}

@@ -11,7 +11,7 @@ use super::Gate::{Extension, Since};
 use super::platform::{NAME, PROFILE, version_text};
 use super::{API_VERSION, NameVersion, Version, extensions, queries};
 use crate::device::{NvidiaAttributes, PciAddress};
-use crate::queue::HOST_FLAGS;
+use crate::queue::{HOST_FLAGS, UPDATABLE_FIELDS};
 use crate::{DeviceId, Object, Platform, Result, Spelling, bail, fork, limits};
 
 const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400a;
@@ -170,6 +170,12 @@ queries! {
     SingleDeviceSharedMemCapabilities = CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: u64 => usm_capabilities(device),
     CrossDeviceSharedMemCapabilities = CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL: u64 => usm_capabilities(device),
     SharedSystemMemCapabilities = CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL: u64 => only_if(device.properties().shares_host_memory, usm_capabilities(device)),
+    [Extension(extensions::COMMAND_BUFFER)]
+    CommandBufferCapabilities = CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR: u64 => CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR | with(device, CDeviceEnqueue, CL_COMMAND_BUFFER_CAPABILITY_DEVICE_SIDE_ENQUEUE_KHR),
+    CommandBufferSupportedQueueProperties = CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR: u64 => HOST_FLAGS,
+    CommandBufferRequiredQueueProperties = CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR: u64 => 0,
+    [Extension(extensions::MUTABLE_DISPATCH)]
+    MutableDispatchCapabilities = CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR: u64 => UPDATABLE_FIELDS,
     [Extension(extensions::FISSION)]
     ParentDeviceExt = CL_DEVICE_PARENT_DEVICE_EXT: Option<Arc<DeviceId>> => device.parent().cloned(),
     PartitionTypesExt = CL_DEVICE_PARTITION_TYPES_EXT: Vec<u64> => Spelling::FISSION.kinds(device),

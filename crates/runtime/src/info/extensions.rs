@@ -17,12 +17,16 @@ const PLATFORM: &[(&str, Version)] = &[
     ("cl_khr_expect_assume", FIRST),
     (USM, Version::new(1, 2)),
     (DEVICE_ADDRESS, FIRST.with_patch(2)),
+    (COMMAND_BUFFER, Version::new(0, 9).with_patch(8)),
+    (MUTABLE_DISPATCH, Version::new(0, 9).with_patch(5)),
 ];
 
 const FIRST: Version = Version::new(1, 0);
 
 pub(super) const USM: &str = "cl_intel_unified_shared_memory";
 pub(super) const DEVICE_ADDRESS: &str = "cl_ext_buffer_device_address";
+pub(super) const COMMAND_BUFFER: &str = "cl_khr_command_buffer";
+pub(super) const MUTABLE_DISPATCH: &str = "cl_khr_command_buffer_mutable_dispatch";
 pub(super) const FISSION: &str = "cl_ext_device_fission";
 pub(super) const PCI_BUS_INFO: &str = "cl_khr_pci_bus_info";
 pub(super) const NVIDIA_ATTRIBUTES: &str = "cl_nv_device_attribute_query";

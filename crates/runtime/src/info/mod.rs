@@ -4,6 +4,7 @@
 //! and how to answer it. Each row is a type that implements [`Query`], for Rust callers, and a
 //! [`Row`] of its object's [`Subject`], for those who ask by number or list them all.
 
+mod command_buffer;
 pub mod device;
 mod extensions;
 mod objects;
@@ -11,6 +12,7 @@ mod platform;
 mod program;
 mod value;
 
+pub use self::command_buffer::*;
 pub use self::device::*;
 pub use self::objects::*;
 pub use self::platform::*;

@@ -21,14 +21,29 @@ pub(crate) struct Invocation {
     default_queue: Option<usize>,
 }
 
+/// Enough for most kernels.
+type Arguments<'a> = SmallVec<[Argument<'a>; 12]>;
+
 impl Kernel {
+    fn code_for(&self, queue: &Queue) -> Result<&Code> {
+        queue.context.check_owns(&self.program.context, "the kernel")?;
+        self.code(&queue.device).ok_or_else(|| {
+            error!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel was not built for the queue's device")
+        })
+    }
+
+    pub(crate) fn has_all_arguments(&self) -> bool {
+        self.settings.lock().arguments.iter().all(Option::is_some)
+    }
+
+    /// Checks a launch apart from its arguments.
+    pub(crate) fn check_range(&self, queue: &Queue, size: WorkSize) -> Result<()> {
+        size.resolve(self.code_for(queue)?, &queue.device).map(drop)
+    }
+
     /// `None` if the range is empty.
     pub(crate) fn invocation(&self, queue: &Queue, size: WorkSize) -> Result<Option<Invocation>> {
-        let device = &queue.device;
-        queue.context.check_owns(&self.program.context, "the kernel")?;
-        let code = self.code(device).ok_or_else(|| {
-            error!(CL_INVALID_PROGRAM_EXECUTABLE, "the kernel was not built for the queue's device")
-        })?;
+        let (code, device) = (self.code_for(queue)?, &queue.device);
         let settings = self.settings.lock();
         let mut arguments = Vec::with_capacity(settings.arguments.len());
         for (index, setting) in settings.arguments.iter().enumerate() {
@@ -126,15 +141,33 @@ impl Invocation {
         allocations.values().map(Arc::as_ref).filter(|it| it.usm.is_some()).try_for_each(visit)
     }
 
-    pub fn submit(&self, stream: &dyn Stream, place: Place) -> Result<()> {
-        let mut arguments = SmallVec::<[_; 12]>::new();
+    /// Brings all that it may reach up to date in a place.
+    pub fn acquire(&self, place: Place) -> Result<()> {
         for (setting, parameter) in self.arguments.iter().zip(&self.code.summary().parameters) {
+            if let Setting::Memory { memory, .. } = setting {
+                memory.acquire(place, intent(memory, parameter.kind))?;
+            }
+        }
+        for memory in &self.indirect {
+            memory.acquire(place, Intent::Modify)?;
+        }
+        if self.unlisted.as_ref().is_some_and(|context| context.places.has_strays()) {
+            self.visit_unlisted(|memory| match memory.storage.home() == Some(place) {
+                true => memory.acquire(place, Intent::Modify).map(drop),
+                false => Ok(()),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// They stay the same for as long as the invocation lives.
+    pub fn arguments(&self, place: Place) -> Result<Arguments<'_>> {
+        let mut arguments = Arguments::new();
+        for setting in &self.arguments {
             arguments.push(match setting {
                 Setting::Bytes(bytes) => Argument::Value(bytes),
                 Setting::Local(size) => Argument::Local(*size),
-                Setting::Memory { memory, offset } => {
-                    memory_argument(memory, *offset, parameter.kind, place)?
-                }
+                Setting::Memory { memory, offset } => memory_argument(memory, *offset, place)?,
                 Setting::Address(address) | Setting::AnyPointer(address) => {
                     Argument::Pointer(PointerArgument {
                         address: *address,
@@ -146,22 +179,18 @@ impl Invocation {
                 Setting::Queue(size) => Argument::Queue(*size as usize),
             });
         }
-        for memory in &self.indirect {
-            memory.acquire(place, Intent::Modify)?;
-        }
-        if self.unlisted.as_ref().is_some_and(|context| context.places.has_strays()) {
-            self.visit_unlisted(|memory| match memory.storage.home() == Some(place) {
-                true => memory.acquire(place, Intent::Modify).map(drop),
-                false => Ok(()),
-            })?;
-        }
+        Ok(arguments)
+    }
+
+    pub fn launch<'a>(&'a self, arguments: &'a [Argument<'a>]) -> Result<Launch<'a>> {
         let kernel = &*self.code.loaded()?.code;
-        let launch = Launch {
-            kernel,
-            range: &self.range,
-            arguments: &arguments,
-            default_queue: self.default_queue,
-        };
+        Ok(Launch { kernel, range: &self.range, arguments, default_queue: self.default_queue })
+    }
+
+    pub fn submit(&self, stream: &dyn Stream, place: Place) -> Result<()> {
+        self.acquire(place)?;
+        let arguments = self.arguments(place)?;
+        let launch = self.launch(&arguments)?;
         // SAFETY: the invocation holds the memory objects, and is kept until the launch is over.
         unsafe { stream.submit(Operation::Launch(launch)) }
     }
@@ -176,14 +205,9 @@ fn intent(memory: &Memory, kind: ParameterKind) -> Intent {
     }
 }
 
-fn memory_argument(
-    memory: &Memory,
-    offset: usize,
-    kind: ParameterKind,
-    place: Place,
-) -> Result<Argument<'_>> {
+fn memory_argument(memory: &Memory, offset: usize, place: Place) -> Result<Argument<'_>> {
     let read_only = memory.flags & CL_MEM_READ_ONLY != 0;
-    let start = memory.acquire(place, intent(memory, kind))?;
+    let start = memory.address(place)?;
     Ok(match &memory.shape {
         Shape::Buffer => Argument::Pointer(PointerArgument {
             address: start + offset as u64,

@@ -15,6 +15,12 @@ pub struct WorkSize {
 }
 
 impl WorkSize {
+    /// Whether all its work-groups have one size.
+    pub(crate) fn is_uniform(&self) -> bool {
+        self.local
+            .is_none_or(|local| (0..3).all(|axis| self.global[axis].is_multiple_of(local[axis])))
+    }
+
     /// `None` if there is no work-item.
     pub(super) fn resolve(self, code: &Code, device: &DeviceId) -> Result<Option<NdRange>> {
         let Self { dimensions, offset, global, local } = self;

@@ -83,9 +83,7 @@ impl Memory {
             "the buffer was not created with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
         );
         let Context { devices, places, .. } = &*self.context;
-        let address =
-            |device| Ok(self.storage.address(places.of(device))? + self.bytes.start as u64);
-        devices.iter().map(address).collect()
+        devices.iter().map(|device| self.address(places.of(device))).collect()
     }
 
     /// Lets [`Context::pointee`] find the buffer while it lives.

@@ -273,11 +273,12 @@ impl Memory {
 
     /// The address of the application's memory that this object uses, or 0.
     pub(crate) fn host_pointer(&self) -> Result<u64> {
-        if self.flags & CL_MEM_USE_HOST_PTR == 0 { Ok(0) } else { self.host_address() }
+        if self.flags & CL_MEM_USE_HOST_PTR == 0 { Ok(0) } else { self.address(Place::HOST) }
     }
 
-    pub(crate) fn host_address(&self) -> Result<u64> {
-        Ok(self.storage.address(Place::HOST)? + self.bytes.start as u64)
+    /// Whether or not the copy in that place is up to date.
+    pub(crate) fn address(&self, place: Place) -> Result<u64> {
+        Ok(self.storage.address(place)? + self.bytes.start as u64)
     }
 
     /// Brings the whole object up to date in a place, and returns its address there.

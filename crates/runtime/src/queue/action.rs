@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::replay::Step;
 use crate::device::{Fill, Operation, Stream, Transfer};
 use crate::kernel::Invocation;
 use crate::memory::{Intent, Place, Storage, Window};
@@ -26,6 +27,8 @@ pub(super) enum Action {
         pattern: SmallVec<[u8; 16]>,
     },
     Launch(Invocation),
+    /// A command buffer, as it was when it was enqueued.
+    Replay(Arc<[Step]>),
     Migrate(Vec<Move>),
     Call {
         buffers: Vec<Arc<Memory>>,
@@ -63,6 +66,16 @@ impl<'a> Use<'a> {
     fn of_memory(memory: &'a Memory, intent: Intent) -> Self {
         Self { storage: Some(&memory.storage), bytes: &memory.bytes, intent }
     }
+
+    pub fn visit_launch(
+        launch: &Invocation,
+        visit: &mut dyn FnMut(Use) -> Result<()>,
+    ) -> Result<()> {
+        launch
+            .named_memory()
+            .try_for_each(|(memory, intent)| visit(Use::of_memory(memory, intent)))?;
+        launch.visit_unlisted(|memory| visit(Use::of_memory(memory, Intent::Modify)))
+    }
 }
 
 impl Action {
@@ -79,11 +92,8 @@ impl Action {
                 visit(Use::of_window(to, to.overwrite()))
             }
             Self::Fill { to, .. } => visit(Use::of_window(to, to.overwrite())),
-            Self::Launch(invocation) => {
-                let mut named = invocation.named_memory();
-                named.try_for_each(|(memory, intent)| visit(Use::of_memory(memory, intent)))?;
-                invocation.visit_unlisted(|memory| visit(Use::of_memory(memory, Intent::Modify)))
-            }
+            Self::Launch(invocation) => Use::visit_launch(invocation, visit),
+            Self::Replay(steps) => steps.iter().try_for_each(|step| step.visit_uses(visit)),
             Self::Migrate(moves) => {
                 moves.iter().try_for_each(|Move { memory, bytes, intent, .. }| {
                     // A mapping shows the old bytes, even if it is for writing.
@@ -114,6 +124,7 @@ impl Action {
     pub fn is_prompt(&self, stream: &dyn Stream, place: Place) -> bool {
         match self {
             Self::Nothing | Self::Launch(_) => true,
+            Self::Replay(steps) => steps.iter().all(|step| step.is_prompt(stream, place)),
             Self::Copy { from, to } if from.memory.is_some() == to.memory.is_some() => {
                 to.memory.is_some()
             }
@@ -155,6 +166,7 @@ impl Action {
                 submit(Operation::Fill(fill))
             }
             Self::Launch(invocation) => invocation.submit(stream, place),
+            Self::Replay(steps) => steps.iter().try_for_each(|step| step.perform(stream, place)),
             Self::Migrate(moves) => {
                 stream.finish()?;
                 moves.iter().try_for_each(|it| {
@@ -188,7 +200,7 @@ impl Action {
                 .filter(|it| it.intent != Intent::Replace)
                 .map(|it| it.bytes.len())
                 .sum(),
-            Self::Nothing | Self::Launch(_) | Self::Call { .. } | Self::Interrupted => 0,
+            _ => 0,
         }
     }
 }

@@ -96,10 +96,7 @@ impl Command {
             }
         }
         if queue.failures.any() {
-            self.action.visit_uses(&mut |Use { storage, bytes, intent }| {
-                storage.map_or(Ok(()), |it| it.losses.check(bytes, intent, self.known_failures))
-            })?;
-            self.set_losses(None);
+            self.check_losses()?;
         }
         if let Some(event) = self.event.as_ref().filter(|_| self.is_visible) {
             // When a stream gets to a command cannot be told without a fence before each.
@@ -125,11 +122,18 @@ impl Command {
         Ok(())
     }
 
-    /// Marks what the command writes as lost to a failure, or else as no longer lost.
-    pub fn set_losses(&self, failure: Option<&Failure>) {
+    /// Refuses to use lost bytes, and restores those that the command writes.
+    fn check_losses(&self) -> Result<()> {
+        self.action.visit_uses(&mut |Use { storage, bytes, intent }| {
+            storage.map_or(Ok(()), |it| it.losses.acquire(bytes, intent, self.known_failures))
+        })
+    }
+
+    /// Marks what the command should have written as lost.
+    pub fn lose_results(&self, failure: &Failure) {
         _ = self.action.visit_uses(&mut |Use { storage, bytes, intent }| {
             if let Some(storage) = storage.filter(|_| intent != Intent::Read) {
-                storage.losses.set(bytes, failure);
+                storage.losses.set(bytes, Some(failure));
             }
             Ok(())
         });
@@ -148,6 +152,7 @@ impl Command {
         let (activity, name) = match &self.action {
             Action::Nothing => return,
             Action::Launch(invocation) => (Activity::Kernel, invocation.name()),
+            Action::Replay(_) => (Activity::Kernel, "command buffer"),
             Action::Call { .. } if event.command_type == CL_COMMAND_NATIVE_KERNEL => {
                 (Activity::Kernel, "native kernel")
             }

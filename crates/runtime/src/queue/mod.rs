@@ -3,7 +3,9 @@
 mod action;
 mod backlog;
 mod command;
+mod command_buffer;
 mod mapping;
+mod replay;
 mod scheduler;
 mod transfers;
 
@@ -15,6 +17,8 @@ use oxcl_target::Capability;
 use self::action::Action;
 pub use self::action::HostFunction;
 use self::command::{Command, Timing};
+pub(crate) use self::command_buffer::UPDATABLE_FIELDS;
+pub use self::command_buffer::{CommandBuffer, Dispatch, MutableCommand, Update};
 pub use self::mapping::Mapped;
 pub(crate) use self::scheduler::Scheduler;
 pub use self::transfers::Direction;
@@ -44,6 +48,8 @@ pub struct Submission {
     pub wait_list: Vec<Arc<Event>>,
     pub wants_event: bool,
     pub is_blocking: bool,
+    /// Records a copy or a fill there, and enqueues nothing.
+    pub recorder: Option<Arc<CommandBuffer>>,
 }
 
 /// Holds the command's event, if the [`Submission`] asked for it.
@@ -190,7 +196,10 @@ impl Queue {
         submission: Submission,
     ) -> Enqueued {
         let scheduler = self.check_submission(&submission)?;
-        let Submission { wait_list, wants_event, is_blocking } = submission;
+        let Submission { wait_list, wants_event, is_blocking, recorder } = submission;
+        if let Some(buffer) = recorder {
+            return buffer.record_action(action).map(|()| None);
+        }
         let is_timed = (wants_event && self.is_profiled()) || timeline::listener().is_some();
         let event =
             (wants_event || is_blocking || is_timed).then(|| Event::of_command(self, command_type));

@@ -416,7 +416,7 @@ impl Scheduler {
         match outcome {
             Ok(()) => command.record_times(self),
             Err(_) if command.is_cancelled => {}
-            Err(error) => command.set_losses(Some(&self.failures.record(error))),
+            Err(error) => command.lose_results(&self.failures.record(error)),
         }
     }
 

@@ -105,7 +105,7 @@ impl Stream for Lazy {
                     Ok(())
                 })
             }
-            Operation::Launch(_) => unreachable!("no program was loaded"),
+            Operation::Launch(_) | Operation::Sequence(_) => unreachable!("no program was loaded"),
         });
         if self.is_asynchronous { Ok(()) } else { self.finish() }
     }

@@ -30,7 +30,12 @@ fn machine() -> (Vec<Arc<Queue>>, Arc<Memory>) {
 }
 
 fn after(event: &Option<Arc<Event>>, is_blocking: bool) -> Submission {
-    Submission { wait_list: event.iter().cloned().collect(), wants_event: true, is_blocking }
+    Submission {
+        wait_list: event.iter().cloned().collect(),
+        wants_event: true,
+        is_blocking,
+        recorder: None,
+    }
 }
 
 fn read(queue: &Arc<Queue>, buffer: &Arc<Memory>, last: &Option<Arc<Event>>) -> Result<[u8; SIZE]> {
