@@ -10,7 +10,9 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         let warnings = Warnings::default().with_all();
         let options = Options { version: Some(version), warnings, ..Options::default() };
         let source = Source { name: "fuzz.cl", text };
-        let outcome = oxcl_front::compile(source, &options, &Target::named(target).unwrap());
+        let target = Target::named(target).unwrap();
+        oxcl_front::inspect(source, text.len() / 2, &options, &target);
+        let outcome = oxcl_front::compile(source, &options, &target);
         match &outcome.output {
             Some(module) => oxcl_ir::verify::module(module).unwrap(),
             None => assert!(outcome.log().contains("error")),

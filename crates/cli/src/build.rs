@@ -6,12 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
-use oxcl_compiler::{Emit, Input, Options, Outcome, Program, Specialization};
+use oxcl_compiler::{Emit, Input, Options, Outcome, Program};
 use oxcl_target::{Family, Target};
 
 use crate::compiler_options::CompilerOptions;
-use crate::extent::{self, Extent};
-use crate::{files, output};
+use crate::{explain, files, output};
 
 /// Compile OpenCL C or SPIR-V for any target, without its hardware
 #[derive(clap::Args)]
@@ -35,8 +34,8 @@ pub struct Build {
     #[arg(long)]
     explain: bool,
     /// The work-group size to explain for [default: any]
-    #[arg(long, value_name = "X[,Y[,Z]]", requires = "explain", value_parser = extent::parse)]
-    local: Option<Extent>,
+    #[arg(long, value_name = "X[,Y[,Z]]", requires = "explain", value_parser = explain::local_size)]
+    local: Option<[u32; 3]>,
     /// Report each kernel's registers, local memory, spills and occupancy on a GPU
     #[arg(long)]
     stats: bool,
@@ -136,23 +135,10 @@ impl Build {
 
     fn explain(&self, program: &Program) -> Result<()> {
         ensure!(self.target.family() == Family::Cpu, "--explain is about CPUs; a GPU has --stats");
-        let local_size = self.local.as_ref().map(|size| size.padded().map(u32::try_from));
-        let local_size = local_size.map(|[x, y, z]| anyhow::Ok([x?, y?, z?])).transpose()?;
         for (index, kernel) in program.kernels().iter().enumerate() {
-            let usual = Specialization {
-                local_size: local_size.or(kernel.required_size),
-                narrow: true,
-                ..Default::default()
-            };
-            let code = program.cpu_code(index, &usual)?;
-            output::heading(&match &code.scalar_because {
-                Some(cause) => format!("{}: one work-item at a time, because {cause}", kernel.name),
-                None => format!(
-                    "{}: {} work-items at once on {}",
-                    kernel.name, code.width, self.target.name
-                ),
-            });
-            for note in &code.notes {
+            let explanation = explain::kernel(program, index, self.local)?;
+            output::heading(&format!("{}: {}", kernel.name, explanation.summary));
+            for note in &explanation.notes {
                 match note.line {
                     0 => println!("  {}", note.text),
                     line => println!("  {}:{line}:{}: {}", note.file, note.column, note.text),

@@ -8,9 +8,11 @@ mod crash;
 mod devices;
 mod doctor;
 mod exec;
+mod explain;
 mod extent;
 mod files;
 mod loader;
+mod lsp;
 mod output;
 mod profile;
 mod run;
@@ -27,6 +29,7 @@ enum Command {
     Exec(exec::Exec),
     Run(run::Run),
     Check(check::Check),
+    Lsp(lsp::Lsp),
     Build(build::Build),
     Devices(devices::Devices),
     Targets(targets::Targets),
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Command::Devices(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Lsp(command) => command.run(),
         Command::Build(command) => command.run(),
         Command::Targets(command) => command.run(),
         Command::Builtins(command) => command.run(),

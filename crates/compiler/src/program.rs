@@ -125,6 +125,13 @@ impl Program {
         self.sources().iter().find(|source| source.name == name).map(|source| &*source.text)
     }
 
+    /// The file and line at which one of [`Self::kernels`] is defined.
+    pub fn kernel_line(&self, kernel: usize) -> Option<(&str, u32)> {
+        let Executable { module, functions, .. } = self.executable();
+        let location = module.functions[functions[kernel]].location;
+        Some((module.files.get(usize::from(location.file))?, location.line))
+    }
+
     pub fn sources(&self) -> &[Header] {
         &self.0.sources
     }

@@ -41,9 +41,16 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    pub(crate) const INCLUSION: &str = "included from here";
+
     /// One about a program as a whole.
     pub fn new(severity: Severity, message: String) -> Self {
         Self { severity, message, warning: None, location: None, notes: Vec::new() }
+    }
+
+    /// Whether this is the note at an `#include` that led to a diagnostic.
+    pub fn is_inclusion(&self) -> bool {
+        self.message == Self::INCLUSION
     }
 }
 

@@ -11,6 +11,7 @@ mod check;
 mod constant;
 mod diagnostic;
 mod dialect;
+mod inspect;
 mod limits;
 mod lint;
 mod literal;
@@ -26,6 +27,7 @@ mod warning;
 
 use bumpalo::Bump;
 pub use diagnostic::{Diagnostic, Location, Severity};
+pub use inspect::{Entity, EntityKind, Inspection, Place, inspect};
 pub use options::{Header, MacroOption, Options, Source};
 use oxcl_target::Target;
 pub use warning::{Warning, Warnings};

@@ -29,6 +29,8 @@ pub struct Session<'a> {
     choices: BTreeMap<u32, Warnings>,
     /// Set by an error that nothing sensible can follow.
     pub is_stopped: bool,
+    /// Set for an editor's questions, which must get past any number of errors and missing headers.
+    pub is_lenient: bool,
     /// Whether the last diagnostic was recorded, and so takes notes.
     takes_notes: bool,
 }
@@ -45,14 +47,19 @@ impl<'a> Session<'a> {
             warnings: 0,
             choices: BTreeMap::new(),
             is_stopped: false,
+            is_lenient: false,
             takes_notes: false,
         }
+    }
+
+    pub fn lenient(arena: &'a Bump, dialect: Dialect<'a>) -> Self {
+        Self { is_lenient: true, ..Self::new(arena, dialect) }
     }
 
     #[cold]
     pub fn error(&mut self, loc: Loc, message: impl Into<String>) -> Reported {
         self.takes_notes = false;
-        if self.is_stopped {
+        if self.is_stopped || self.is_lenient {
             return Reported;
         }
         self.errors += 1;
@@ -151,15 +158,24 @@ impl<'a> Session<'a> {
             Some(self.sources.position(at)?.included_at.offset).filter(|&offset| offset != 0)
         };
         for at in std::iter::successors(includer(&root), includer).take(MOST_NOTES) {
-            diagnostic.notes.push(self.diagnostic(Severity::Note, at, "included from here".into()));
+            diagnostic.notes.push(self.diagnostic(
+                Severity::Note,
+                at,
+                Diagnostic::INCLUSION.into(),
+            ));
         }
         self.diagnostics.push(diagnostic);
         self.takes_notes = true;
     }
 
     fn diagnostic(&self, severity: Severity, offset: u32, message: String) -> Diagnostic {
+        let location = self.location(offset);
+        Diagnostic { location, ..Diagnostic::new(severity, printable(message.as_bytes())) }
+    }
+
+    pub fn location(&self, offset: u32) -> Option<Location> {
         const CONTEXT: usize = 160;
-        let location = self.sources.position(offset).map(|position| {
+        self.sources.position(offset).map(|position| {
             let (before, after) = position.rest.split_at(position.column as usize - 1);
             let after = &after[..after.len().min(CONTEXT)];
             let after = &after[..memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len())];
@@ -171,8 +187,7 @@ impl<'a> Session<'a> {
                 caret: before.chars().count(),
                 source_line: before + &printable(after),
             }
-        });
-        Diagnostic { location, ..Diagnostic::new(severity, printable(message.as_bytes())) }
+        })
     }
 }
 

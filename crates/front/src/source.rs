@@ -1,6 +1,7 @@
 //! Source files and macro expansions, and the way from a token back to its line and column.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
 use bumpalo::Bump;
 
@@ -169,6 +170,20 @@ impl<'a> SourceMap<'a> {
     /// The offset of the token, or of the outermost macro call that made it.
     pub fn root(&self, loc: Loc) -> u32 {
         self.expansion(loc).map_or(loc.offset, |expansion| expansion.root)
+    }
+
+    /// Those of the first file that has this name.
+    pub fn offsets_of(&self, name: &str) -> Range<u32> {
+        let file = self.files.iter().find(|file| file.name == name);
+        file.map_or(0..0, |file| file.base..file.base + file.text.clean.len() as u32 + 1)
+    }
+
+    /// The name of the file that the line of `loc` includes. `within` are the offsets of that line's file.
+    pub fn included_on_line(&self, loc: Loc, within: Range<u32>) -> Option<&'a str> {
+        let line = |loc: Loc| self.position(loc.offset).map(|position| position.line);
+        let mut included =
+            self.files.iter().filter(|file| within.contains(&file.included_at.offset));
+        included.find(|file| line(file.included_at) == line(loc)).map(|file| file.name)
     }
 
     fn file_index(&self, offset: u32) -> Option<usize> {

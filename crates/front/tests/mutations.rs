@@ -63,7 +63,14 @@ fn no_mutation_panics_or_gives_invalid_ir() {
         };
         let source = Source { name: "mutant.cl", text: text.as_bytes() };
         let target = random.choice(&targets).unwrap();
-        let outcome = std::panic::catch_unwind(|| oxcl_front::compile(source, &options, target));
+        let cursor = random.usize(PROLOGUE.len()..=8 * text.len());
+        let outcome = std::panic::catch_unwind(|| {
+            // An editor asks about one mutant in every few.
+            if cursor <= text.len() {
+                oxcl_front::inspect(source, cursor, &options, target);
+            }
+            oxcl_front::compile(source, &options, target)
+        });
         let outcome = outcome.unwrap_or_else(|_| panic!("{text}"));
         match &outcome.output {
             Some(module) => {

@@ -29,7 +29,7 @@ use self::flow::Flow;
 pub use self::operation::Operation;
 pub use self::record::{Member, Packing};
 use self::scope::Scope;
-pub use self::scope::{Binding, Tag};
+pub use self::scope::{Binding, Tag, Visible};
 use crate::arith::Arith;
 use crate::ast::{Expr, ExprKind, ExprRef, Unit};
 use crate::constant::Evaluator;

@@ -34,6 +34,9 @@ struct Entry<T> {
     loc: Loc,
 }
 
+/// Each name that has a meaning, and where it got that.
+pub type Visible<T> = Vec<(Symbol, Loc, T)>;
+
 /// The innermost meaning of each symbol, and a log of what inner scopes hide.
 pub struct Scope<T> {
     entries: Vec<Option<Entry<T>>>,
@@ -68,6 +71,13 @@ impl<T: Copy> Scope<T> {
         }
     }
 
+    fn visible(&self) -> Visible<T> {
+        let entries = self.entries.iter().zip(0..);
+        entries
+            .filter_map(|(entry, index)| entry.map(|it| (Symbol(index), it.loc, it.meaning)))
+            .collect()
+    }
+
     fn leave(&mut self) {
         let start = self.starts.pop().unwrap_or_default();
         for (name, old) in self.hidden.drain(start..).rev() {
@@ -95,6 +105,10 @@ impl<'a> Checker<'_, 'a> {
                 variable.scope_end.set(end);
             }
         }
+    }
+
+    pub fn visible(&self) -> (Visible<Binding<'a>>, Visible<Tag<'a>>) {
+        (self.names.visible(), self.tags.visible())
     }
 
     pub fn is_at_file_scope(&self) -> bool {

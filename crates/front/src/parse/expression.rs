@@ -181,6 +181,7 @@ impl<'a> Parser<'_, 'a> {
                     self.take();
                     let whole =
                         if kind == Tok::Dot { value } else { self.check.deref(value, loc)? };
+                    self.observe_members(whole.ty);
                     let name = self.identifier()?;
                     self.check.member(whole, name.symbol, name.loc)?
                 }

@@ -11,6 +11,7 @@ mod entries;
 mod expression;
 mod initializer;
 mod pragma;
+mod sight;
 mod specifier;
 mod statement;
 mod tagged;
@@ -19,6 +20,7 @@ use oxcl_ir::Unroll;
 
 pub use self::attribute::is_known_attribute;
 pub use self::compiler_builtin::is_compiler_builtin;
+pub use self::sight::{Sight, look};
 use crate::ast::{ExprRef, Stmt, Unit};
 use crate::check::Checker;
 use crate::limits;
@@ -45,34 +47,48 @@ struct Parser<'s, 'a> {
     /// The greatest alignment of members that `#pragma pack` allows.
     pack: Option<u32>,
     pushed_packs: Vec<Option<u32>>,
+    /// The token that an editor asks about, until `sight` has the answer.
+    watched: Option<usize>,
+    sight: Option<Sight<'a>>,
 }
 
 pub fn parse<'a>(session: &mut Session<'a>, input: &Preprocessed<'a>) -> Unit<'a> {
-    let mut parser = Parser {
-        check: Checker::new(session),
-        tokens: &input.tokens,
-        at: 0,
-        pragmas: &input.pragmas,
-        depth: 0,
-        gaps: 0,
-        last_in_parentheses: None,
-        statements: Vec::new(),
-        unroll: None,
-        pack: None,
-        pushed_packs: Vec::new(),
-    };
-    while !parser.is_at_end() {
-        parser.carry_out_pragmas();
-        let start = parser.at;
-        if parser.declaration().is_err() {
-            parser.skip_statement(start);
-            parser.at = parser.at.max(start + 1);
-        }
-    }
+    let mut parser = Parser::new(session, input);
+    parser.unit();
     parser.check.unit
 }
 
-impl<'a> Parser<'_, 'a> {
+impl<'s, 'a> Parser<'s, 'a> {
+    fn new(session: &'s mut Session<'a>, input: &'s Preprocessed<'a>) -> Self {
+        Self {
+            check: Checker::new(session),
+            tokens: &input.tokens,
+            at: 0,
+            pragmas: &input.pragmas,
+            depth: 0,
+            gaps: 0,
+            last_in_parentheses: None,
+            statements: Vec::new(),
+            unroll: None,
+            pack: None,
+            pushed_packs: Vec::new(),
+            watched: None,
+            sight: None,
+        }
+    }
+
+    fn unit(&mut self) {
+        while !self.is_at_end() {
+            self.carry_out_pragmas();
+            let start = self.at;
+            if self.declaration().is_err() {
+                self.skip_statement(start);
+                self.at = self.at.max(start + 1);
+            }
+            self.observe_scope(start);
+        }
+    }
+
     #[inline]
     fn peek(&self) -> Token {
         self.tokens[self.at]
@@ -171,8 +187,10 @@ impl<'a> Parser<'_, 'a> {
 
     fn scoped<T>(&mut self, rule: impl FnOnce(&mut Self) -> T) -> T {
         self.check.enter_scope();
+        let start = self.at;
         let result = rule(self);
         self.check.end_variables(self.loc());
+        self.observe_scope(start);
         self.check.leave_scope();
         result
     }

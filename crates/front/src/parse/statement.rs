@@ -24,6 +24,7 @@ impl<'a> Parser<'_, 'a> {
                 if this.item(true).is_err() {
                     this.skip_statement(start);
                 }
+                this.observe_scope(start);
             }
             Ok(())
         });

@@ -38,7 +38,7 @@ pub enum Computed {
 
 #[derive(Clone, Copy, Default)]
 pub struct MacroState<'a> {
-    definition: Option<&'a Macro<'a>>,
+    pub definition: Option<&'a Macro<'a>>,
     /// Predefined macros are looked up when their name is first met.
     is_known: bool,
     pub is_expanding: bool,

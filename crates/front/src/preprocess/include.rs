@@ -95,7 +95,9 @@ impl<'a> Preprocessor<'_, 'a> {
         }
         let searched = options.include_dirs.iter().map(|folder| folder.join(name));
         let mut candidates = beside.into_iter().chain(searched).chain([name.into()]);
-        candidates.find(|path| path.is_file()).map(Found::Disk)
+        candidates.find_map(|path| {
+            embedded(&path).map(Found::Embedded).or(path.is_file().then_some(Found::Disk(path)))
+        })
     }
 
     pub(super) fn include(&mut self, loc: Loc) -> Result<()> {
@@ -122,6 +124,7 @@ impl<'a> Preprocessor<'_, 'a> {
             Some(Found::Disk(path)) => {
                 (&*arena.alloc_str(&path.to_string_lossy()), self.read(path, loc)?)
             }
+            None if self.session.is_lenient => return Ok(()),
             None => return Err(self.session.fatal(loc, format!("file '{name}' not found"))),
         };
         let path = Path::new(name);

@@ -16,7 +16,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
-use self::define::Macro;
+pub use self::define::Macro;
 use self::directive::Conditional;
 use self::expand::MacroState;
 use self::include::Includes;
@@ -73,32 +73,52 @@ struct Preprocessor<'s, 'a> {
 }
 
 pub fn run<'a>(session: &mut Session<'a>, source: Source<'a>) -> Preprocessed<'a> {
-    let path = Path::new(source.name);
-    let mut preprocessor = Preprocessor {
-        session,
-        file: OpenFile { lexer: Lexer::new(b"", 0), path, conditionals: Vec::new() },
-        includers: Vec::new(),
-        includes: Includes::default(),
-        macros: Vec::new(),
-        pushed_macros: FxHashMap::default(),
-        pushed_warnings: Vec::new(),
-        pending: Vec::new(),
-        spare_buffers: Vec::new(),
-        pragmas: Vec::new(),
-        in_condition: false,
-        owes_space: false,
-        counter: 0,
-        depth: 0,
-        macro_tokens: 0,
-        macro_tokens_at_call: 0,
-        pasted_bytes: 0,
-    };
-    preprocessor.apply_macro_options();
-    preprocessor.file.lexer = preprocessor.open_text(source.name, source.text);
-    preprocessor.collect(source.text.len())
+    Preprocessor::new(session, source).collect(source.text.len())
 }
 
-impl<'a> Preprocessor<'_, 'a> {
+/// The macros that are defined at the end of the source, with those of `words` that are predefined.
+pub fn macros<'a>(
+    session: &mut Session<'a>,
+    source: Source<'a>,
+    words: &'a [String],
+) -> Vec<(Symbol, &'a Macro<'a>)> {
+    let mut preprocessor = Preprocessor::new(session, source);
+    while preprocessor.next_expanded().kind != Tok::End {}
+    for word in words {
+        let name = preprocessor.session.symbols.intern(word.as_bytes());
+        preprocessor.definition(name);
+    }
+    let states = preprocessor.macros.iter().zip(0..);
+    states.filter_map(|(state, index)| Some((Symbol(index), state.definition?))).collect()
+}
+
+impl<'s, 'a> Preprocessor<'s, 'a> {
+    fn new(session: &'s mut Session<'a>, source: Source<'a>) -> Self {
+        let path = Path::new(source.name);
+        let mut preprocessor = Self {
+            session,
+            file: OpenFile { lexer: Lexer::new(b"", 0), path, conditionals: Vec::new() },
+            includers: Vec::new(),
+            includes: Includes::default(),
+            macros: Vec::new(),
+            pushed_macros: FxHashMap::default(),
+            pushed_warnings: Vec::new(),
+            pending: Vec::new(),
+            spare_buffers: Vec::new(),
+            pragmas: Vec::new(),
+            in_condition: false,
+            owes_space: false,
+            counter: 0,
+            depth: 0,
+            macro_tokens: 0,
+            macro_tokens_at_call: 0,
+            pasted_bytes: 0,
+        };
+        preprocessor.apply_macro_options();
+        preprocessor.file.lexer = preprocessor.open_text(source.name, source.text);
+        preprocessor
+    }
+
     fn collect(mut self, source_bytes: usize) -> Preprocessed<'a> {
         let mut tokens = Vec::with_capacity(source_bytes.min(limits::TOKENS) / 3 + 16);
         let mut pragmas = Vec::new();

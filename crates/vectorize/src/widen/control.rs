@@ -174,6 +174,7 @@ impl Widener<'_, '_> {
                 self.finish_by_lane(id, path.clone(), &mut progress.arrivals);
                 self.out.block = together;
             }
+            (Some(_), _) => self.note_at(block, "the work-items run this loop together"),
             _ => {}
         }
         self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));

@@ -54,21 +54,43 @@ impl Widener<'_, '_> {
                 .is_some_and(|shape| shape.0 == self.job.layout.size_of(ty) as i64)
     }
 
+    /// The address of an access, with a note on how it moves if it is regular. The others get theirs later.
+    fn noted_address(&mut self, kind: &str, access: Access) -> Address {
+        let address = self.address(access.pointer, (access.count == 1).then_some(access.size));
+        let how = match address {
+            Address::Linear { stride: 0, .. } => "is shared by neighbouring work-items",
+            Address::Linear { stride, .. } => match self.record_length(stride, access) {
+                Some(1) => "is contiguous",
+                Some(_) => "moves whole vectors, which are shuffled",
+                None => return address,
+            },
+            Address::Contiguous { .. } => "is contiguous",
+            Address::Indexed { .. } => return address,
+        };
+        // The compiler's own accesses are to private memory, or read the launch's ids and sizes.
+        let is_like_query = access.flags.contains(Flags::INVARIANT)
+            && access.element == Type::I64
+            && self.shapes[access.pointer].is_uniform();
+        if !is_like_query && self.source.ty(access.pointer).space() != Some(AddressSpace::Private) {
+            self.note(&format!("this {kind} {how}"));
+        }
+        address
+    }
+
     pub(super) fn load(&mut self, inst: Value) -> Lanes {
         let node = &self.source[inst];
         let access = self.access(node, node.ty);
-        let mut fields: Vec<Lanes> =
-            match self.address(node.args[0], (access.count == 1).then_some(access.size)) {
-                Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
-                    self.load_scalars(&starts, node.ty.element(), access)
-                }
-                address => {
-                    let vectors = self.by_address(address, access, |this, address| {
-                        this.load_vectors(address, access)
-                    });
-                    vectors.into_iter().map(Lanes::Varying).collect()
-                }
-            };
+        let mut fields: Vec<Lanes> = match self.noted_address("load", access) {
+            Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
+                self.load_scalars(&starts, node.ty.element(), access)
+            }
+            address => {
+                let vectors = self.by_address(address, access, |this, address| {
+                    this.load_vectors(address, access)
+                });
+                vectors.into_iter().map(Lanes::Varying).collect()
+            }
+        };
         if node.ty.is_vector() { Lanes::Fields(fields) } else { fields.remove(0) }
     }
 
@@ -76,7 +98,7 @@ impl Widener<'_, '_> {
         let ty = self.source.ty(node.args[1]);
         let access = self.access(node, ty);
         let fields = self.fields(node.args[1]);
-        match self.address(node.args[0], (access.count == 1).then_some(access.size)) {
+        match self.noted_address("store", access) {
             Address::Linear { starts, stride: 0 }
                 if starts.len() == 1 || self.is_full(self.mask) =>
             {

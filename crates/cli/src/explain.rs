@@ -1,0 +1,37 @@
+//! How a kernel is vectorized for a CPU, for `oxcl build --explain` and an editor's hints.
+
+use anyhow::{Error, Result};
+use oxcl_compiler::{Note, Program, Specialization};
+
+use crate::extent;
+
+pub struct Explanation {
+    /// How many work-items run at once.
+    pub summary: String,
+    pub notes: Vec<Note>,
+}
+
+/// Reads `X[,Y[,Z]]`.
+pub fn local_size(text: &str) -> Result<[u32; 3]> {
+    let [x, y, z] = extent::parse(text).map_err(Error::msg)?.padded().map(u32::try_from);
+    Ok([x?, y?, z?])
+}
+
+/// For a usual launch, with groups of `local_size` if that is given.
+pub fn kernel(
+    program: &Program,
+    index: usize,
+    local_size: Option<[u32; 3]>,
+) -> Result<Explanation> {
+    let usual = Specialization {
+        local_size: local_size.or(program.kernels()[index].required_size),
+        narrow: true,
+        ..Default::default()
+    };
+    let code = program.cpu_code(index, &usual)?;
+    let summary = match &code.scalar_because {
+        Some(cause) => format!("one work-item at a time, because {cause}"),
+        None => format!("{} work-items at once on {}", code.width, program.target().name),
+    };
+    Ok(Explanation { summary, notes: code.notes })
+}
