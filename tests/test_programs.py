@@ -18,6 +18,13 @@ def test_oxcl_is_the_only_platform() -> None:
     assert oxcl("exec", sys.executable, "-c", names).stdout == "oxcl\n"
 
 
+def test_a_sycl_client_agrees_with_numpy(monkeypatch: pytest.MonkeyPatch) -> None:
+    environment = ROOT / "target/sycl"
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(environment / "lib"))
+    checked = oxcl("exec", environment / "bin/python", ROOT / "tests/sycl_arrays.py", "cpu").stdout
+    assert len(checked.splitlines()) == 10
+
+
 def test_exec_passes_on_the_status() -> None:
     oxcl("exec", "--", "sh", "-c", "exit 7", status=7)
     assert "no-such-program" in oxcl("exec", "no-such-program", status=127).stderr

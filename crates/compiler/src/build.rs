@@ -32,6 +32,14 @@ impl<T: Send> Outcome<T> {
     }
 }
 
+impl Outcome {
+    fn of_program(work: impl FnOnce(&mut String) -> Result<Program, Error> + Send) -> Self {
+        let Self { mut log, result } = Self::of(work);
+        log.extend(result.iter().flat_map(Program::refusals).map(|it| format!("warning: {it}\n")));
+        Self { log, result }
+    }
+}
+
 /// Makes an object, to be linked.
 pub fn compile(input: Input, options: &Options, target: &Target) -> Outcome {
     translate(input, BinaryKind::Object, options, target)
@@ -48,7 +56,7 @@ pub fn rebuild(program: &Program) -> Outcome {
         return Outcome { log: String::new(), result: Ok(program.clone()) };
     }
     let (module, options) = (program.module().clone(), program.options().clone());
-    Outcome::of(|_| {
+    Outcome::of_program(|_| {
         Program::new(
             module,
             BinaryKind::Executable,
@@ -61,7 +69,7 @@ pub fn rebuild(program: &Program) -> Outcome {
 
 /// Makes an executable, or a library under `-create-library`, of objects and libraries.
 pub fn link(inputs: &[&Program], options: &Options, target: &Target) -> Outcome {
-    Outcome::of(|_| {
+    Outcome::of_program(|_| {
         let modules = inputs.iter().map(|input| input.module().clone());
         let module = oxcl_ir::link::link(modules).map_err(Error::program)?;
         let is_library = options.flags.contains(Flags::CREATE_LIBRARY);
@@ -116,7 +124,7 @@ pub fn inspect_spirv(bytes: &[u8], target: &Target) -> Result<Vec<SpecConstant>,
 }
 
 fn translate(input: Input, kind: BinaryKind, options: &Options, target: &Target) -> Outcome {
-    Outcome::of(|log| {
+    Outcome::of_program(|log| {
         let mut trace = Trace::new("program");
         let mut sources = Vec::new();
         let module = match input {

@@ -1,13 +1,61 @@
 //! What must hold of an executable, so that generating its code later does not fail.
 
-use oxcl_ir::{FunctionId, Location, Module, Op, Symbol, link};
+use std::collections::BTreeMap;
+use std::fmt;
+
+use oxcl_ir::{Function, FunctionId, Location, Module, Op, Symbol, link};
 use oxcl_passes::{INLINING_LIMIT, Tuning};
+use oxcl_spirv::unsupported_by;
 use oxcl_target::{Family, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::summary::uses_of;
 use crate::trace::Trace;
 use crate::{Error, KernelSummary, Program, Specialization, Uses, amd, nvidia};
+
+/// A kernel that is left out of an executable, because it reaches SPIR-V that the reader lacks.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub kernel: String,
+    pub cause: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "kernel '{}' cannot run: {}", self.kernel, self.cause)
+    }
+}
+
+/// Makes plain functions of the kernels that reach unsupported SPIR-V. It fails if no other is left.
+pub fn refuse_unsupported(module: &mut Module) -> Result<Vec<Refusal>, Error> {
+    let markers = module.functions.iter().filter_map(|(id, it)| Some((id, unsupported_by(it)?)));
+    let mut pending: Vec<_> = markers.collect();
+    if pending.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut users = FxHashMap::<_, Vec<_>>::default();
+    for user in module.functions.keys() {
+        for symbol in link::references(module, Symbol::Function(user)) {
+            users.entry(symbol).or_default().push(user);
+        }
+    }
+    let mut causes = BTreeMap::new();
+    while let Some((id, cause)) = pending.pop() {
+        causes.entry(id).or_insert_with(|| cause.to_owned());
+        pending.extend(
+            users.remove(&Symbol::Function(id)).into_iter().flatten().map(|it| (it, cause)),
+        );
+    }
+    let refuse = |(id, cause)| {
+        let function: &mut Function = &mut module.functions[id];
+        function.kernel.take().map(|_| Refusal { kernel: function.name.clone(), cause })
+    };
+    let refusals: Vec<_> = causes.into_iter().filter_map(refuse).collect();
+    match refusals.first() {
+        Some(first) if module.kernels().next().is_none() => Err(Error::program(first)),
+        _ => Ok(refusals),
+    }
+}
 
 /// Everything that a kernel reaches is defined.
 pub fn symbols(module: &Module) -> Result<(), Error> {

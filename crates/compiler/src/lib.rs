@@ -24,6 +24,7 @@ pub use build::{
     Input, Outcome, build, compile, diagnose, inspect_spirv, link, preprocess, rebuild,
 };
 pub use cache::Cache;
+pub use check::Refusal;
 pub use cpu::{CpuCode, Groups, MOST_ROWS, Note, Strips, Tally};
 pub use emit::{Emit, KernelStats};
 use guard::guarded;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use oxcl_ir::{FunctionId, Module};
 use oxcl_target::{Family, Target};
 
-use crate::{Error, GlobalBlock, Header, KernelSummary, Options, check, summary};
+use crate::{Error, GlobalBlock, Header, KernelSummary, Options, Refusal, check, summary};
 
 /// The numbers are those of `cl_program_binary_type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,11 +43,13 @@ pub(crate) struct Executable {
     pub visible: usize,
     /// The function of each of `kernels`.
     pub functions: Vec<FunctionId>,
+    pub refusals: Vec<Refusal>,
 }
 
 impl Executable {
     fn new(module: &Module, target: &Target) -> Result<Self, Error> {
         let mut module = module.clone();
+        let refusals = check::refuse_unsupported(&mut module)?;
         check::symbols(&module)?;
         let visible = module.kernels().count();
         oxcl_builtins::outline_enqueued_blocks(&mut module);
@@ -58,7 +60,7 @@ impl Executable {
         let functions: Vec<_> = module.kernels().collect();
         let kernels = summary::summarize(&module, &functions, target);
         kernels.iter().try_for_each(|kernel| check::kernel(kernel, target))?;
-        Ok(Self { module, globals, kernels, visible, functions })
+        Ok(Self { module, globals, kernels, visible, functions, refusals })
     }
 }
 
@@ -113,6 +115,11 @@ impl Program {
     /// The kernels, and then the blocks that they enqueue, which are compiled as kernels but hidden from the host.
     pub fn kernels_and_blocks(&self) -> &[KernelSummary] {
         &self.0.executable.kernels
+    }
+
+    /// The kernels that an executable was built without.
+    pub fn refusals(&self) -> &[Refusal] {
+        &self.0.executable.refusals
     }
 
     /// The program-scope variables, if there are any. A device keeps one copy for each program.

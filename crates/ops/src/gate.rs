@@ -87,6 +87,7 @@ needs! {
     PIPES = Since20With("__opencl_c_pipes");
     DEVICE_ENQUEUE = Since20With("__opencl_c_device_enqueue");
     WORK_GROUP_COLLECTIVES = Only(200), Feature("__opencl_c_work_group_collective_functions");
+    WORK_GROUP_ARITHMETIC = Since20With("cl_khr_work_group_uniform_arithmetic");
     SUB_GROUPS = Has("cl_khr_subgroups"), Has("__opencl_c_subgroups");
     SUB_GROUP_TYPES = Has("cl_khr_subgroup_extended_types"), Since(310);
     SUB_GROUP_VOTE = Has("cl_khr_subgroup_non_uniform_vote");

@@ -50,7 +50,7 @@ impl FromStr for Version {
         let known = Self::ALL.iter().find(|version| version.to_string() == text);
         known
             .copied()
-            .ok_or_else(|| Error(format!("`{text}` is not a SPIR-V version from 1.0 to 1.6")))
+            .ok_or_else(|| Error::new(format!("`{text}` is not a SPIR-V version from 1.0 to 1.6")))
     }
 }
 
@@ -127,6 +127,14 @@ const GROUPS: &[Group] = &[
     extension(&[], LINK_ONCE_EXTENSION, None),
     extension(&[], c"SPV_KHR_non_semantic_info", None),
     extension(&[ExpectAssumeKHR], c"SPV_KHR_expect_assume", None),
+    extension(&[MemoryAccessAliasingINTEL], c"SPV_INTEL_memory_access_aliasing", None),
+    extension(&[FPFastMathModeINTEL], c"SPV_INTEL_fp_fast_math_mode", None),
+    extension(&[UnstructuredLoopControlsINTEL], c"SPV_INTEL_unstructured_loop_controls", None),
+    extension(
+        &[GroupUniformArithmeticKHR],
+        c"SPV_KHR_uniform_group_instructions",
+        Some(Has::WorkGroupUniformArithmetic),
+    ),
     extension(&[BitInstructions], c"SPV_KHR_bit_instructions", Some(Has::ExtendedBitOps)),
     extension(&[GroupNonUniformRotateKHR], c"SPV_KHR_subgroup_rotate", Some(Has::SubgroupRotate)),
     extension(

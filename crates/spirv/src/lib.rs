@@ -5,7 +5,14 @@
 
 /// Returns an [`Error`] with a formatted message.
 macro_rules! bail {
-    ($($message:tt)+) => { return Err($crate::Error(format!($($message)+))) };
+    ($($message:tt)+) => { return Err($crate::Error::new(format!($($message)+))) };
+}
+
+/// Like `bail`, for valid SPIR-V that the reader lacks.
+macro_rules! unsupported {
+    ($($message:tt)+) => {
+        return Err($crate::Error { message: format!($($message)+), kind: $crate::Kind::Unsupported })
+    };
 }
 
 macro_rules! ensure {
@@ -22,12 +29,30 @@ mod read;
 mod write;
 
 pub use environment::{INSTRUCTION_SETS, Version, capabilities, extensions};
-pub use read::{ReadOptions, SpecConstant, is_spirv, read, spec_constants};
+pub use read::{ReadOptions, SpecConstant, is_spirv, read, spec_constants, unsupported_by};
 pub use write::{WriteOptions, has_form, write};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+#[error("{message}")]
+pub struct Error {
+    message: String,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Invalid,
+    /// It fails only the kernels that reach it.
+    Unsupported,
+    /// As `Unsupported`, and the message names the instruction at its root.
+    Located,
+}
+
+impl Error {
+    fn new(message: String) -> Self {
+        Self { message, kind: Kind::Invalid }
+    }
+}
 
 type Result<T = ()> = std::result::Result<T, Error>;
 

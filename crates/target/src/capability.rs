@@ -72,6 +72,8 @@ pub enum Capability {
     SubgroupClusteredReduce,
     #[strum(serialize = "cl_khr_subgroup_rotate")]
     SubgroupRotate,
+    #[strum(serialize = "cl_khr_work_group_uniform_arithmetic")]
+    WorkGroupUniformArithmetic,
     #[strum(serialize = "cl_intel_required_subgroup_size")]
     IntelRequiredSubgroupSize,
     #[strum(serialize = "cl_intel_subgroups")]

@@ -78,7 +78,7 @@ fn integer_reductions_and_scans() {
     on_each_device(|session, size| {
         let [char, _, _, ushort, int, _, _, ulong] = INTEGERS;
         for (among, types, operations) in [
-            (("work_group", GROUP, 1), [int, ulong], &OPERATIONS[..3]),
+            (("work_group", GROUP, 1), [int, ulong], &OPERATIONS[..]),
             (("sub_group", size, 1), [char, ulong], &OPERATIONS[..3]),
             (("sub_group_non_uniform", size, 2), [ushort, int], &OPERATIONS),
             (("sub_group_clustered", 4, 2), [char, ulong], &OPERATIONS),

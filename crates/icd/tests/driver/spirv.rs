@@ -314,3 +314,80 @@ fn a_module_links_with_source() {
     ));
     assert_eq!(output(&session, &session.program(linked.unwrap()), 1, 2), [1, 100]);
 }
+
+/// `k` is sound. Each other kernel reaches something that the reader lacks, in a way of its own.
+#[test]
+fn what_is_unsupported_fails_only_the_kernels_that_reach_it() {
+    let lacking = [
+        ("calls", "OpAbsISubINTEL"),
+        ("widens", "integers of 24 bits"),
+        ("takes", "integers of 24 bits"),
+        ("rounds", "execution mode RoundingModeRTZ"),
+    ];
+    let entries: String = lacking
+        .iter()
+        .map(|(name, _)| format!("OpEntryPoint Kernel %{name} \"{name}\"\n"))
+        .collect();
+    let function = |name: &str, ty: &str, param: &str, body: &str| {
+        format!(
+            "%{name} = OpFunction %void None %{ty}\n%{name}0 = OpFunctionParameter %{param}\n%{name}1 = OpLabel\n{body}\nOpReturn\nOpFunctionEnd\n"
+        )
+    };
+    let declarations = [
+        "%odd = OpTypeInt 24 0\n%odd_signature = OpTypeFunction %void %odd\n".into(),
+        function("helper", "signature", "ints", "%r = OpAbsISubINTEL %int %c1 %c2"),
+        function("calls", "signature", "ints", "%v = OpFunctionCall %void %helper %calls0"),
+        function("widens", "signature", "ints", "%w = OpUConvert %odd %c1"),
+        function("takes", "odd_signature", "odd", ""),
+        function("rounds", "signature", "ints", ""),
+    ];
+    let decorations =
+        entries + "OpExecutionMode %rounds RoundingModeRTZ 32\nOpCapability IntegerFunctions2INTEL";
+    let session = Session::cpu();
+    let program =
+        from_il(&session, &kernel(&decorations, &declarations.concat(), "OpStore %out %c7"));
+    program.build("").unwrap_or_else(|_| panic!("{}", program.log()));
+    assert_eq!(output(&session, &program, 1, 1), [7]);
+    for (name, cause) in lacking {
+        let is_named = |line: &str| line.contains(&format!("'{name}'")) && line.contains(cause);
+        assert!(program.log().lines().any(is_named), "{}", program.log());
+        let name = std::ffi::CString::new(name).unwrap();
+        assert_eq!(
+            create!(clCreateKernel(program.handle, name.as_ptr())),
+            Err(CL_INVALID_KERNEL_NAME)
+        );
+    }
+
+    let alone = from_il(&session, &kernel("", "", "%r = OpAbsISubINTEL %int %c1 %c2"));
+    assert_eq!(alone.build(""), Err(CL_BUILD_PROGRAM_FAILURE));
+    assert!(alone.log().contains("OpAbsISubINTEL"), "{}", alone.log());
+}
+
+#[test]
+fn what_dpcpp_adds_to_its_modules_is_understood() {
+    let decorations = r#"OpDecorate %minus LinkageAttributes "llvm.usub.sat.i32" Import"#;
+    let declarations = "%domain = OpAliasDomainDeclINTEL
+        %scope = OpAliasScopeDeclINTEL %domain
+        %scopes = OpAliasScopeListDeclINTEL %scope
+        %binary = OpTypeFunction %int %int %int
+        %minus = OpFunction %int None %binary
+        %x = OpFunctionParameter %int
+        %y = OpFunctionParameter %int
+        OpFunctionEnd";
+    // Older assemblers know the operands of alias scopes only as numbers.
+    let body = "%second = OpPtrAccessChain %ints %out %c1
+        %one = OpLoad %int %second !0x10002 !4 %scopes
+        %a = OpFunctionCall %int %minus %one %c5
+        %b = OpFunctionCall %int %minus %c5 %one
+        %c = OpGroupIMulKHR %int %c2 Reduce %c2
+        %d = OpGroupBitwiseXorKHR %int %c3 Reduce %c5";
+    let module = kernel(
+        decorations,
+        declarations,
+        &format!(
+            "{body}\n%skip = OpPtrAccessChain %ints %out %c2\n{}",
+            storing("a b c d").replace("%out", "%skip")
+        ),
+    );
+    assert_eq!(run_module(&module, 3, 6)[2..], [0, 4, 8, 5]);
+}

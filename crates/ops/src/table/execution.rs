@@ -44,6 +44,16 @@ fn work_groups(rows: &mut Rows) {
     ] {
         rows.add(names, shapes).of(elements).needs(WORK_GROUP_COLLECTIVES).effects(Effects::ALL);
     }
+    for (names, elements) in [
+        ("work_group_{reduce,scan_inclusive,scan_exclusive}_mul", WIDE_NUMBERS),
+        (
+            "work_group_{reduce,scan_inclusive,scan_exclusive}_{and,or,xor}",
+            &[Int, UInt, Long, ULong],
+        ),
+        ("work_group_{reduce,scan_inclusive,scan_exclusive}_logical_{and,or,xor}", &[Int]),
+    ] {
+        rows.add(names, "(T) -> T").of(elements).needs(WORK_GROUP_ARITHMETIC).effects(Effects::ALL);
+    }
 }
 
 fn sub_groups(rows: &mut Rows) {

@@ -120,6 +120,10 @@ impl Kernel {
                 executable,
             })
         };
+        let mut refusals = executables.iter().flatten().flat_map(|it| it.binary.refusals());
+        if let Some(refusal) = refusals.find(|refusal| refusal.kernel == name) {
+            bail!(CL_INVALID_KERNEL_NAME, "{refusal}");
+        }
         let codes: Vec<_> = executables.iter().map(find).collect();
         let first = codes
             .iter()

@@ -54,6 +54,7 @@ pub fn forms() -> Vec<Form> {
         images,
         groups,
         non_uniform,
+        uniform_arithmetic,
         intel_sub_groups,
         pipes,
         enqueue,
@@ -347,8 +348,7 @@ fn non_uniform(table: &mut Table) {
         ("logical_or", Integer, Op::GroupNonUniformLogicalOr),
         ("logical_xor", Integer, Op::GroupNonUniformLogicalXor),
     ] {
-        let (value, gives) =
-            if name.starts_with("logical") { (Predicate(0), Bool) } else { (Arg(0), Same) };
+        let (value, gives) = combined(name);
         for (scan, operation) in SCANS {
             let form = table.core(
                 format!("sub_group_non_uniform_{scan}_{name}"),
@@ -364,7 +364,38 @@ fn non_uniform(table: &mut Table) {
     }
 }
 
-/// Both sides end with the size and the alignment of a packet.
+/// The operand and the result of a reduction or scan by this operation.
+fn combined(operation: &str) -> (Operand, Gives) {
+    if operation.starts_with("logical") {
+        (Predicate(0), Gives::Bool)
+    } else {
+        (Arg(0), Gives::Same)
+    }
+}
+
+/// OpenCL C has these for sub-groups only in their non-uniform form, whose own rows are written.
+fn uniform_arithmetic(table: &mut Table) {
+    for (name, class, op) in [
+        ("mul", Integer, Op::GroupIMulKHR),
+        ("mul", Float, Op::GroupFMulKHR),
+        ("and", Integer, Op::GroupBitwiseAndKHR),
+        ("or", Integer, Op::GroupBitwiseOrKHR),
+        ("xor", Integer, Op::GroupBitwiseXorKHR),
+        ("logical_and", Integer, Op::GroupLogicalAndKHR),
+        ("logical_or", Integer, Op::GroupLogicalOrKHR),
+        ("logical_xor", Integer, Op::GroupLogicalXorKHR),
+    ] {
+        let (value, gives) = combined(name);
+        for (group, scope) in [("work_group", WORK_GROUP), ("sub_group_non_uniform", SUB_GROUP)] {
+            for (scan, operation) in SCANS {
+                let form =
+                    table.core(format!("{group}_{scan}_{name}"), op, &[scope, operation, value]);
+                form.on(&[class]).gives(gives).needs(Capability::GroupUniformArithmeticKHR);
+            }
+        }
+    }
+}
+
 fn intel_sub_groups(table: &mut Table) {
     const TWO: &[Operand] = &[Arg(0), Count(1)];
     const THREE: &[Operand] = &[Arg(0), Arg(1), Count(2)];
@@ -400,6 +431,7 @@ fn intel_sub_groups(table: &mut Table) {
     }
 }
 
+/// Both sides end with the size and the alignment of a packet.
 fn pipes(table: &mut Table) {
     const PLAIN: &[Operand] = &[Arg(0), Arg(1), Arg(2), Arg(3)];
     for (name, op, operands) in [

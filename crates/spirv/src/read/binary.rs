@@ -2,7 +2,7 @@
 
 use spirv::{MAGIC_NUMBER, Op};
 
-use crate::{Error, Id, Result, Version};
+use crate::{Error, Id, Kind, Result, Version};
 
 const HEADER_WORDS: usize = 5;
 
@@ -66,8 +66,14 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Inst<'_>>> {
 impl<'a> Inst<'a> {
     /// Runs `read`, and says in its error which instruction that was.
     pub fn reading<T>(mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        read(&mut self)
-            .map_err(|error| Error(format!("Op{:?} at word {}: {error}", self.op, self.offset)))
+        read(&mut self).map_err(|error| {
+            let message = format!("Op{:?} at word {}: {error}", self.op, self.offset);
+            match error.kind {
+                Kind::Invalid => Error::new(message),
+                Kind::Unsupported => Error { message, kind: Kind::Located },
+                Kind::Located => error,
+            }
+        })
     }
 
     pub fn with_operands(self, rest: &[u32]) -> Inst<'_> {
@@ -103,7 +109,7 @@ impl<'a> Inst<'a> {
     pub fn named<T>(&mut self, from_u32: fn(u32) -> Option<T>) -> Result<T> {
         let word = self.word()?;
         let kind = || std::any::type_name::<T>().trim_start_matches("spirv::");
-        from_u32(word).ok_or_else(|| Error(format!("{word} is not a known {}", kind())))
+        from_u32(word).ok_or_else(|| Error::new(format!("{word} is not a known {}", kind())))
     }
 
     pub fn string(&mut self) -> Result<String> {

@@ -159,6 +159,7 @@ impl Body<'_, '_> {
             Op::Nop
             | Op::Phi
             | Op::SelectionMerge
+            | Op::LoopControlINTEL
             | Op::LifetimeStart
             | Op::LifetimeStop
             | Op::AssumeTrueKHR => {}
@@ -187,7 +188,7 @@ impl Body<'_, '_> {
                         return Ok(());
                     }
                 }
-                bail!("the instruction is not supported")
+                unsupported!("the instruction is not supported")
             }
         }
         Ok(())

@@ -107,7 +107,7 @@ impl Reader<'_> {
                 Constant::Composite(parts.iter().zip(0..).map(typed).collect::<Result<_>>()?)
             }
             Op::SpecConstantOp => self.fold(ty, inst)?,
-            _ => bail!("the instruction is not supported"),
+            _ => unsupported!("the instruction is not supported"),
         };
         self.ty(ty)?;
         self.define(id, Item::Constant(ty, constant))
@@ -122,7 +122,7 @@ impl Reader<'_> {
 
     /// A constant and its type.
     pub(super) fn constant(&self, id: Id) -> Result<(Id, &Constant)> {
-        match self.items.get(&id) {
+        match self.item(id)? {
             Some(Item::Constant(ty, constant)) => Ok((*ty, constant)),
             Some(_) => bail!("%{id} is not a value"),
             None => bail!("%{id} is not defined here"),

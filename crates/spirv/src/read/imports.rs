@@ -1,6 +1,7 @@
-//! LLVM's SPIR-V back end leaves the builtins that it does not know as imported functions.
+//! LLVM's SPIR-V back end leaves the builtins that it does not know as imported functions, and
+//! DPC++ does the same with some of LLVM's intrinsics.
 
-use oxcl_ir::{FunctionId, Value};
+use oxcl_ir::{FunctionId, Intrinsic, Value};
 
 use super::body::Body;
 use super::builtins::Argument;
@@ -27,6 +28,21 @@ fn first_class(mut params: &str) -> Option<Class> {
     }
 }
 
+/// `name` is like `llvm.usub.sat.i32`.
+fn llvm_intrinsic(name: &str) -> Option<Intrinsic> {
+    Some(match name.strip_prefix("llvm.")?.rsplit_once('.')?.0 {
+        "sadd.sat" => Intrinsic::SAddSat,
+        "uadd.sat" => Intrinsic::UAddSat,
+        "ssub.sat" => Intrinsic::SSubSat,
+        "usub.sat" => Intrinsic::USubSat,
+        "bswap" => Intrinsic::ByteSwap,
+        "bitreverse" => Intrinsic::BitReverse,
+        "ctpop" => Intrinsic::Popcount,
+        "fshl" => Intrinsic::FunnelLeft,
+        _ => return None,
+    })
+}
+
 impl Body<'_, '_> {
     /// Calls the builtin that `callee` stands for, if there is one.
     pub fn call_imported_builtin(
@@ -38,6 +54,12 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let function = &self.reader.module.functions[callee];
+        if let Some(intrinsic) =
+            llvm_intrinsic(&function.name).filter(|it| it.arity() == args.len())
+        {
+            let args: Vec<_> = args.iter().map(|&id| self.value(id)).collect::<Result<_>>()?;
+            return Ok(Some(self.b.intrinsic(intrinsic, &args)));
+        }
         let (name, class) = match function.name.strip_prefix("_Z").and_then(identifier) {
             Some((name, params)) => (name, first_class(params)),
             // Clang lowers the casts from generic pointers to calls of these.

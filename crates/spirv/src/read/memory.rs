@@ -107,7 +107,10 @@ impl Body<'_, '_> {
     /// Reads one set of memory operands, which apply to `pointer`.
     fn access(&self, inst: &mut Inst, pointer: Id, natural: u32) -> Result<Access> {
         let mask = MemoryAccess::from_bits_retain(inst.optional().unwrap_or(0));
-        let known = MemoryAccess::VOLATILE | MemoryAccess::ALIGNED | MemoryAccess::NONTEMPORAL;
+        const SCOPES: MemoryAccess =
+            MemoryAccess::ALIAS_SCOPE_INTEL_MASK.union(MemoryAccess::NO_ALIAS_INTEL_MASK);
+        let known =
+            MemoryAccess::VOLATILE | MemoryAccess::ALIGNED | MemoryAccess::NONTEMPORAL | SCOPES;
         ensure!(
             known.contains(mask),
             "memory operands {:#x} are not part of OpenCL",
@@ -118,6 +121,9 @@ impl Body<'_, '_> {
         } else {
             natural
         });
+        for _ in (mask & SCOPES).iter() {
+            inst.word()?;
+        }
         let is_declared = self
             .reader
             .decorations(pointer)

@@ -17,6 +17,7 @@ mod memory;
 mod symbols;
 mod synchronize;
 mod types;
+mod unsupported;
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -30,6 +31,7 @@ use oxcl_target::Target;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{AddressingModel, Capability, MemoryModel, Op};
 use types::Type;
+pub use unsupported::unsupported_by;
 
 use crate::environment::{self, INSTRUCTION_SETS, OPENCL_STD};
 use crate::mapping::Input;
@@ -77,6 +79,7 @@ enum Item {
     OpenClStd,
     /// An instruction set that has no bearing on what the program does.
     IgnoredSet,
+    Unsupported(Error),
 }
 
 struct Reader<'a> {
@@ -91,6 +94,7 @@ struct Reader<'a> {
     pooled: FxHashMap<Id, GlobalId>,
     /// The functions that have no body here.
     imports: FxHashSet<FunctionId>,
+    markers: FxHashMap<String, FunctionId>,
     files: FxHashMap<Id, u16>,
     overloads: builtins::Overloads,
     budget: Cell<u64>,
@@ -116,13 +120,14 @@ fn translate<'a>(
         spec_constants: Vec::new(),
         pooled: FxHashMap::default(),
         imports: FxHashSet::default(),
+        markers: FxHashMap::default(),
         files: FxHashMap::default(),
         overloads: builtins::Overloads::default(),
         budget: Cell::new(BUDGET + BUDGET_PER_BYTE * bytes.len() as u64),
     };
     reader.read(&insts)?;
     verify::module(&reader.module)
-        .map_err(|error| Error(format!("the module is inconsistent {error}")))?;
+        .map_err(|error| Error::new(format!("the module is inconsistent {error}")))?;
     Ok(reader)
 }
 
@@ -141,16 +146,17 @@ impl Reader<'_> {
                         bail!("the module is truncated inside a function")
                     };
                     let (body, rest) = (&insts[..end], &insts[end + 1..]);
-                    bodies.push((inst.reading(|inst| self.declare_function(inst, body))?, body));
+                    let declared =
+                        self.declaring(inst, |this, inst| this.declare_function(inst, body))?;
+                    bodies.extend(declared.map(|id| (id, body)));
                     insts = rest;
                 }
                 // These name what comes later.
                 Op::EntryPoint | Op::ExecutionMode | Op::ExecutionModeId => postponed.push(inst),
                 Op::Variable => {
-                    inst.reading(|inst| self.declare_variable(inst))?;
-                    postponed.push(inst);
+                    postponed.extend(self.declaring(inst, Self::declare_variable)?.map(|()| inst))
                 }
-                _ => inst.reading(|inst| self.declaration(inst))?,
+                _ => _ = self.declaring(inst, Self::declaration)?,
             }
         }
         ensure!(self.has_memory_model, "the module is truncated: it has no OpMemoryModel");
@@ -158,7 +164,7 @@ impl Reader<'_> {
             inst.reading(|inst| self.initialize_variable(inst))?;
         }
         for (id, body) in bodies {
-            body::translate(self, id, body)?;
+            body::translate(self, id, body).or_else(|error| self.give_up(id, error))?;
         }
         self.make_kernels(&postponed)
     }
@@ -166,14 +172,11 @@ impl Reader<'_> {
     fn declaration(&mut self, inst: &mut Inst) -> Result {
         match inst.op {
             Op::Capability => self.capability(inst.named(Capability::from_u32)?),
-            Op::Extension => {
-                let name = inst.string()?;
-                ensure!(
-                    is_among(&environment::extensions(self.target), &name),
-                    "extension {name} is not supported"
-                );
-                Ok(())
-            }
+            // What they bring is refused where it is used, and promises about aliasing are not needed.
+            Op::Extension
+            | Op::AliasDomainDeclINTEL
+            | Op::AliasScopeDeclINTEL
+            | Op::AliasScopeListDeclINTEL => Ok(()),
             Op::ExtInstImport => {
                 let (id, name) = (inst.word()?, inst.string()?);
                 // The Khronos translator's own name for the debug set is `SPIRV.debug`.
@@ -207,7 +210,17 @@ impl Reader<'_> {
             "capability {capability:?} marks a shader module, and OpenCL runs only kernels"
         );
         let Some(group) = environment::group_of(capability) else {
-            bail!("capability {capability:?} is not supported")
+            // These change the meaning of instructions that the reader knows. Others bring their own.
+            use Capability::*;
+            let changes_meaning = matches!(
+                capability,
+                FunctionFloatControlINTEL
+                    | VectorComputeINTEL
+                    | FPMaxErrorINTEL
+                    | LongCompositesINTEL
+            );
+            ensure!(!changes_meaning, "capability {capability:?} is not supported");
+            return Ok(());
         };
         match group.missing(self.target) {
             Some(gate) => {

@@ -11,6 +11,7 @@ use spirv::{ExecutionMode, ExecutionModel, FunctionControl, LinkageType, Op, Sto
 
 use super::constants::Constant;
 use super::types::Type;
+use super::unsupported::survivable;
 use super::{Inst, Item, Reader};
 use crate::mapping::{ARGUMENT_QUALIFIERS, ARGUMENT_TYPES, HINT_ELEMENTS, INPUTS};
 use crate::{Id, Result};
@@ -37,7 +38,7 @@ impl Reader<'_> {
         // Early producers put built-in variables in constant memory.
         if let Some(built_in) = self.decorations(id).built_in {
             let Some(&(input, _)) = INPUTS.iter().find(|pair| pair.1 == built_in) else {
-                bail!("built-in {built_in:?} is not part of OpenCL")
+                unsupported!("built-in {built_in:?} is not supported")
             };
             return self.define(id, Item::Input(input));
         }
@@ -144,7 +145,7 @@ impl Reader<'_> {
 
     /// A function and its type.
     pub(super) fn function(&self, id: Id) -> Result<(Id, FunctionId)> {
-        match self.items.get(&id) {
+        match self.item(id)? {
             Some(&Item::Function(ty, function)) => Ok((ty, function)),
             _ => bail!("%{id} is not a function"),
         }
@@ -155,7 +156,13 @@ impl Reader<'_> {
         for inst in
             insts.iter().filter(|inst| matches!(inst.op, Op::ExecutionMode | Op::ExecutionModeId))
         {
-            inst.reading(|inst| self.execution_mode(modes.entry(inst.word()?).or_default(), inst))?;
+            let id = inst.reading(Inst::word)?;
+            let read = |inst: &mut Inst| {
+                inst.word().and_then(|_| self.execution_mode(modes.entry(id).or_default(), inst))
+            };
+            if let Err(error) = inst.reading(read) {
+                self.items.insert(id, Item::Unsupported(survivable(error)?));
+            }
         }
         let mut kernels = HashMap::new();
         for inst in insts.iter().filter(|inst| inst.op == Op::EntryPoint) {
@@ -170,7 +177,9 @@ impl Reader<'_> {
                     uniform_groups: self.options.uniform_groups,
                     ..modes.get(&id).cloned().unwrap_or_default()
                 };
-                if let Some(function) = self.make_kernel(self.function(id)?.1, &name, kernel)? {
+                let function =
+                    self.function(id).map(|it| it.1).or_else(|error| self.stand_in(error))?;
+                if let Some(function) = self.make_kernel(function, &name, kernel)? {
                     ensure!(kernels.insert(name, function).is_none(), "two kernels have its name");
                 }
                 Ok(())
@@ -263,7 +272,7 @@ impl Reader<'_> {
             }
             // The reader contracts nothing in any case.
             ExecutionMode::ContractionOff => {}
-            _ => bail!("execution mode {mode:?} is not supported"),
+            _ => unsupported!("execution mode {mode:?} is not supported"),
         }
         Ok(())
     }

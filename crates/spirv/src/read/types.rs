@@ -54,16 +54,14 @@ pub fn stored(ty: ir::Type) -> ir::Type {
 }
 
 fn space(class: StorageClass) -> Result<AddressSpace> {
-    SPACES
-        .ours(class)
-        .ok_or_else(|| Error(format!("storage class {class:?} is not part of OpenCL")))
+    SPACES.ours(class).map_or_else(|| unsupported!("storage class {class:?} is not supported"), Ok)
 }
 
 fn access(inst: &mut Inst) -> Result<ir::Access> {
     let qualifier = inst.named(AccessQualifier::from_u32)?;
     ACCESSES
         .ours(qualifier)
-        .ok_or_else(|| Error(format!("access {qualifier:?} is not part of OpenCL")))
+        .ok_or_else(|| Error::new(format!("access {qualifier:?} is not part of OpenCL")))
 }
 
 fn image(inst: &mut Inst) -> Result<Opaque> {
@@ -84,13 +82,13 @@ impl Reader<'_> {
             Op::TypeBool => Type::Plain(ir::Type::BOOL),
             Op::TypeInt => match inst.word()? {
                 bits @ (8 | 16 | 32 | 64) => Type::Plain(ir::Type::int(bits)),
-                bits => bail!("integers of {bits} bits are not supported"),
+                bits => unsupported!("integers of {bits} bits are not supported"),
             },
             Op::TypeFloat => match inst.remaining() {
                 [16] => Type::Plain(ir::Type::F16),
                 [32] => Type::Plain(ir::Type::F32),
                 [64] => Type::Plain(ir::Type::F64),
-                _ => bail!("only IEEE floats of 16, 32 and 64 bits are supported"),
+                _ => unsupported!("only IEEE floats of 16, 32 and 64 bits are supported"),
             },
             Op::TypeVector => {
                 let [element, lanes] = inst.words()?;
@@ -134,7 +132,7 @@ impl Reader<'_> {
             }
             op => match HANDLES.ours(op) {
                 Some(opaque) => handle(opaque),
-                None => bail!("the instruction is not supported outside functions"),
+                None => unsupported!("the instruction is not supported outside functions"),
             },
         };
         if let Type::Array { extent, .. } | Type::Struct { extent, .. } = ty {
@@ -161,7 +159,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn ty(&self, id: Id) -> Result<&Type> {
-        match self.items.get(&id) {
+        match self.item(id)? {
             Some(Item::Type(ty)) => Ok(ty),
             _ => bail!("%{id} is not a type"),
         }

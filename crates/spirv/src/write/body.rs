@@ -176,7 +176,7 @@ impl Body<'_, '_> {
                 self.code.emit(Op::Line, &[file, at.line, at.column.into()]);
             }
             self.ids[inst] = self.instruction(node).map_err(|error| match file {
-                Some(file) => Error(format!(
+                Some(file) => Error::new(format!(
                     "{file}:{}:{}: {error}",
                     node.location.line, node.location.column
                 )),

@@ -48,7 +48,7 @@ pub fn write(module: &Module, options: &WriteOptions) -> Result<Vec<u8>> {
     for &id in &functions {
         let function = &module.functions[id];
         body::write(&mut writer, id)
-            .map_err(|error| Error(format!("in `{}`: {error}", function.name)))?;
+            .map_err(|error| Error::new(format!("in `{}`: {error}", function.name)))?;
     }
     if module.kernels().next().is_none() {
         writer.out.require(Capability::Linkage)?;

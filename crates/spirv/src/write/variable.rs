@@ -50,7 +50,7 @@ impl Writer<'_> {
             if !self.symbols.contains_key(&Symbol::Global(id)) {
                 let variable = self
                     .variable(global)
-                    .map_err(|error| Error(format!("in `{}`: {error}", global.name)))?;
+                    .map_err(|error| Error::new(format!("in `{}`: {error}", global.name)))?;
                 self.symbols.insert(Symbol::Global(id), variable);
             }
         }

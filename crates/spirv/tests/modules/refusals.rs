@@ -66,11 +66,7 @@ fn foreign_modules_are_refused() {
     assert_refused(&[&sample()[..5], &[7], &sample()[6..]].concat(), "version 1.7");
     for (text, cause) in [
         ("OpCapability Shader", "marks a shader module"),
-        ("OpCapability NamedBarrier", "capability NamedBarrier is not supported"),
-        (
-            "OpExtension \"SPV_INTEL_function_pointers\"",
-            "extension SPV_INTEL_function_pointers is not supported",
-        ),
+        ("OpCapability VectorComputeINTEL", "capability VectorComputeINTEL is not supported"),
         ("%set = OpExtInstImport \"GLSL.std.450\"", "instruction set GLSL.std.450"),
         ("OpMemoryModel Physical32 OpenCL", "needs Physical64"),
         ("OpCapability Kernel", "no OpMemoryModel"),
@@ -92,8 +88,6 @@ fn inconsistent_modules_are_refused() {
             "has no value for block",
         ),
         ("", "%r = OpExtInst %int %std sqrt %c1", "`sqrt` does not take these operands"),
-        ("", "%r = OpDPdx %int %c1", "OpDPdx at word"),
-        ("%odd = OpTypeInt 24 0", "", "integers of 24 bits"),
         ("%odd = OpTypeVector %int 5", "", "cannot have 5 components"),
         ("%own = OpTypeStruct %own", "", "is not a type"),
         (
