@@ -8,10 +8,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use oxcl_compiler::Cache;
 
-use crate::loader::{self, Loader};
+use crate::loader::{self, Loader, VENDORS};
 use crate::{devices, exec, output};
-
-const VENDORS: &str = "/etc/OpenCL/vendors";
 
 /// Explain why a program does not see oxcl or the GPU
 #[derive(clap::Args)]
@@ -98,12 +96,10 @@ fn platforms() -> Result<Vec<String>> {
         if names.is_empty() { "no platform".into() } else { names.join(", ") }
     );
     if !names.contains(&"oxcl") {
-        let path = exec::find_driver().unwrap_or("liboxcl_icd.so".into());
         bail!(
             "{shown}, so a program that uses it does not see oxcl\n\
-             Run the program with `oxcl exec --`, or write {} into {VENDORS}/oxcl.icd.\n\
-             PyOpenCL's wheel has its own loader, which finds an oxcl that pip installed beside it.",
-            path.display()
+             Run the program with `oxcl exec --`, or register the driver with `oxcl install`.\n\
+             PyOpenCL's wheel has its own loader, which finds an oxcl that pip installed beside it."
         );
     }
     Ok(vec![shown])

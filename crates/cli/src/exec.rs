@@ -6,14 +6,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
-use crate::{crash, files, output, profile};
+use crate::{crash, files, install, output, profile};
 
 const DRIVER: &str = "liboxcl_icd.so";
 /// These name the files that the driver appends to.
@@ -44,7 +44,8 @@ impl Exec {
     pub fn run(self) -> Result<ExitCode> {
         let mut command = Command::new(&self.command[0]);
         command.args(&self.command[1..]).env_remove("OCL_ICD_FILENAMES");
-        command.env("OCL_ICD_VENDORS", vendors_with_only(find_driver()?)?);
+        command
+            .env("OCL_ICD_VENDORS", vendors_with_only(find_driver()?, self.command[0].as_ref())?);
         command.env(crash::REPORTER_VARIABLE, std::env::current_exe()?);
 
         // The driver appends to these files as it goes, so a crash loses nothing and child processes count too.
@@ -112,9 +113,11 @@ impl Exec {
 }
 
 /// What makes an ICD loader see this driver, once, and no other.
-fn vendors_with_only(driver: PathBuf) -> Result<PathBuf> {
-    // To a folder, PyOpenCL's loader would add the wheel's own registration. It also takes a library.
-    if driver.with_file_name("../pyopencl/.libs/oxcl.icd").exists() {
+fn vendors_with_only(driver: PathBuf, program: &Path) -> Result<PathBuf> {
+    // To a folder, PyOpenCL's loader would add any registration of its own. It also takes a library.
+    if driver.with_file_name("../pyopencl/.libs/oxcl.icd").exists()
+        || install::is_registered_with_pyopencl(program)
+    {
         return Ok(driver);
     }
     // A folder is the one form that both ocl-icd and the Khronos loader take. It has to outlive this process.

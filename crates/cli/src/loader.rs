@@ -8,6 +8,7 @@ use libloading::Library;
 use oxcl_runtime::cl::CL_DEVICE_TYPE_ALL;
 
 pub const LIBRARY: &str = "libOpenCL.so.1";
+pub const VENDORS: &str = "/etc/OpenCL/vendors";
 
 type Info = unsafe extern "C" fn(Handle, u32, usize, *mut u8, *mut usize) -> i32;
 

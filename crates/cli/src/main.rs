@@ -2,6 +2,7 @@
 
 mod build;
 mod builtins;
+mod cache;
 mod check;
 mod compiler_options;
 mod crash;
@@ -11,6 +12,7 @@ mod exec;
 mod explain;
 mod extent;
 mod files;
+mod install;
 mod loader;
 mod lsp;
 mod output;
@@ -35,6 +37,11 @@ enum Command {
     Targets(targets::Targets),
     Builtins(builtins::Builtins),
     Doctor(doctor::Doctor),
+    /// Register the driver with the ICD loader, beside any other drivers
+    Install(install::Scope),
+    /// Remove what `install` registered
+    Uninstall(install::Scope),
+    Cache(cache::Cache),
     #[command(hide = true)]
     ExplainCrash(crash::ExplainCrash),
     /// Print a shell's completion script
@@ -51,6 +58,9 @@ fn main() -> ExitCode {
         Command::Run(command) => command.run(),
         Command::Devices(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Install(scope) => scope.install(),
+        Command::Uninstall(scope) => scope.uninstall(),
+        Command::Cache(command) => command.run(),
         Command::Check(command) => command.run(),
         Command::Lsp(command) => command.run(),
         Command::Build(command) => command.run(),

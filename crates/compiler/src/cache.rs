@@ -46,6 +46,11 @@ impl Cache {
         &self.folder
     }
 
+    /// In bytes.
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
     /// The entry for `key`, which `make` produces if it is missing or damaged.
     pub(crate) fn get_or_make<E>(
         &self,
