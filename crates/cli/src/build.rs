@@ -168,7 +168,7 @@ pub fn program(paths: &[PathBuf], options: &Options, target: &Target) -> Result<
 }
 
 /// Prints the log, which holds the cause of any failure.
-fn logged<T>(outcome: Outcome<T>) -> Result<T> {
+pub fn logged<T>(outcome: Outcome<T>) -> Result<T> {
     output::log(&outcome.log);
     outcome.result.map_err(|_| anyhow!("the build failed"))
 }

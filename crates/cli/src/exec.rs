@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
+use crate::capture::Capture;
 use crate::{crash, files, install, output, profile};
 
 const DRIVER: &str = "liboxcl_icd.so";
@@ -35,6 +36,8 @@ pub struct Exec {
     /// Write a timeline that Perfetto opens
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    #[command(flatten)]
+    capture: Capture,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -48,12 +51,13 @@ impl Exec {
             .env("OCL_ICD_VENDORS", vendors_with_only(find_driver()?, self.command[0].as_ref())?);
         command.env(crash::REPORTER_VARIABLE, std::env::current_exe()?);
 
+        let is_timed = self.capture.request(&mut command)? || self.profile || self.trace.is_some();
+
         // The driver appends to these files as it goes, so a crash loses nothing and child processes count too.
         let mut record =
             |variable| NamedTempFile::new().inspect(|file| _ = command.env(variable, file.path()));
         let findings = self.sanitize.then(|| record(FINDINGS_VARIABLE)).transpose()?;
-        let spans =
-            (self.profile || self.trace.is_some()).then(|| record(SPANS_VARIABLE)).transpose()?;
+        let spans = is_timed.then(|| record(SPANS_VARIABLE)).transpose()?;
         let outcome = if findings.is_none() && spans.is_none() {
             Err(command.exec())
         } else {
@@ -86,9 +90,10 @@ impl Exec {
         if self.profile {
             eprint!("{}", profile::table(&spans));
         }
-        self.trace.iter().try_for_each(|path| {
+        let traced = self.trace.iter().try_for_each(|path| {
             files::write_all(&[(path, profile::trace(&spans).to_string().into())])
-        })
+        });
+        self.capture.report(&spans).and(traced)
     }
 
     /// Returns whether there were any.

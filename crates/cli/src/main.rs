@@ -3,6 +3,7 @@
 mod build;
 mod builtins;
 mod cache;
+mod capture;
 mod check;
 mod compiler_options;
 mod crash;

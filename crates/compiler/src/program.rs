@@ -95,6 +95,11 @@ impl Program {
         Ok(program)
     }
 
+    /// Whether the two are clones of one program.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub fn target(&self) -> &Target {
         &self.0.target
     }

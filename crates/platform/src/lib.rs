@@ -1,5 +1,6 @@
 //! Reads the environment once, and assembles the platform from it.
 
+pub mod capture;
 mod log;
 pub mod profile;
 
@@ -23,6 +24,10 @@ fn assemble() -> Arc<Platform> {
     }
     if let Some(file) = path("OXCL_PROFILE") {
         profile::start(&file);
+    }
+    if let Some(folder) = path("OXCL_CAPTURE") {
+        let launch = parsed("OXCL_CAPTURE_LAUNCH").unwrap_or(1);
+        capture::start(folder, variable("OXCL_CAPTURE_KERNEL"), launch);
     }
     if let Some(Err(cause)) = path("OXCL_CRASH_REPORTER").map(|it| oxcl_cpu::crash::install(&it)) {
         tracing::warn!("crashes will not be reported: {cause}");

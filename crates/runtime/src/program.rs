@@ -11,7 +11,7 @@ use crate::context::index_of_device;
 use crate::device::{DeviceKernel, DeviceProgram, KernelLimits};
 use crate::sync::{self, Mutex};
 use crate::timeline::{self, Activity, Span};
-use crate::{Context, DeviceId, Error, Header, Result, bail, clock, ensure, error, fork};
+use crate::{Context, DeviceId, Error, Header, Result, bail, capture, clock, ensure, error, fork};
 
 #[repr(C)]
 pub struct Program {
@@ -225,7 +225,11 @@ impl Program {
             &self.indices(devices)?,
             options,
             |options, target, previous| match (input, previous) {
-                (Some(input), _) => compiler::build(input, options, target),
+                (Some(input), _) => capture::note_translation(
+                    compiler::build(input, options, target),
+                    input,
+                    options,
+                ),
                 (None, Some(binary)) => compiler::rebuild(binary),
                 (None, None) => unreachable!("a program made from binaries keeps them"),
             },
@@ -249,7 +253,7 @@ impl Program {
         let constants = self.constants.lock().clone();
         let input = self.input(&texts, &constants)?;
         self.translate(Step::Compile, &self.indices(devices)?, options, |options, target, _| {
-            compiler::compile(input, options, target)
+            capture::note_translation(compiler::compile(input, options, target), input, options)
         })
     }
 
@@ -289,7 +293,7 @@ impl Program {
         let link = |(index, parts): &(usize, Vec<Arc<compiler::Program>>)| {
             let parts: Vec<_> = parts.iter().map(Arc::as_ref).collect();
             program.translate(Step::Link, &[*index], options, |options, target, _| {
-                compiler::link(&parts, options, target)
+                capture::note_link(compiler::link(&parts, options, target), &parts, options)
             })
         };
         let outcome = jobs.iter().map(link).fold(Ok(()), Result::and);

@@ -8,19 +8,18 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use npyz::{DType, TypeChar};
 use oxcl_compiler::{AddressSpace, ImageKind, KernelSummary, Parameter, ParameterKind};
 use oxcl_ops::{Element, Type};
-use oxcl_runtime::SamplerMode;
+use oxcl_runtime::capture::manifest::{
+    self, Argument::Local, Argument::Sampler, Argument::Value, Image,
+};
 use oxcl_runtime::cl::*;
 
 use super::array::{self, Array, Lanes};
 use super::format::{self, Format};
+use super::job::{Block, Form};
 use crate::extent::Extent;
 
 pub enum Argument {
-    /// The bytes of a scalar, vector or struct.
-    Value(Vec<u8>),
-    /// So many bytes.
-    Local(usize),
-    Sampler(SamplerMode),
+    Plain(manifest::Argument),
     Memory(Memory),
 }
 
@@ -78,7 +77,7 @@ impl Argument {
             ParameterKind::Value(_) if Format::of(Path::new(text)).is_ok() => {
                 let array = format::read(Path::new(text), 1)?;
                 trailing_lanes(&array.dtype, declared)?;
-                Ok(Self::Value(array.bytes))
+                Ok(Self::Plain(Value { bytes: array.bytes }))
             }
             ParameterKind::Value(_) => {
                 let (named, numbers) = split_type(text);
@@ -95,14 +94,14 @@ impl Argument {
                 }
                 let scalar = resolve(named, declared)?.0;
                 let lanes = lanes.into_iter().map(|text| number(text, scalar));
-                Ok(Self::Value(lanes.collect::<Result<Vec<_>>>()?.concat()))
+                Ok(Self::Plain(Value { bytes: lanes.collect::<Result<Vec<_>>>()?.concat() }))
             }
             ParameterKind::Pointer(AddressSpace::Local) => {
                 let form = || format!("it takes local:COUNT, not '{text}'");
                 let (named, count) = split_type(text.strip_prefix("local:").with_context(form)?);
                 let (scalar, lanes) = resolve(named, declared)?;
                 let count = count.parse().ok().with_context(form)?;
-                Ok(Self::Local((array::size(scalar) * lanes).saturating_mul(count)))
+                Ok(Self::Plain(Local { size: (array::size(scalar) * lanes).saturating_mul(count) }))
             }
             ParameterKind::Pointer(_) | ParameterKind::Image(ImageKind::D2, _) => {
                 let is_image = matches!(parameter.kind, ParameterKind::Image(..));
@@ -112,8 +111,8 @@ impl Argument {
                 }
                 .map(Self::Memory)
             }
-            ParameterKind::Sampler => Ok(Self::Sampler(SamplerMode {
-                normalized_coordinates: CL_FALSE,
+            ParameterKind::Sampler => Ok(Self::Plain(Sampler {
+                normalized_coordinates: false,
                 addressing: CL_ADDRESS_CLAMP_TO_EDGE,
                 filter: match text {
                     "nearest" => CL_FILTER_NEAREST,
@@ -212,8 +211,7 @@ impl Memory {
         dtype
     }
 
-    /// What it holds before the launch.
-    pub fn into_array(self, range: &Extent) -> Result<Array> {
+    pub fn into_block(self, range: &Extent, parameter: &Parameter) -> Result<Block> {
         let array = match self.contents {
             Contents::Given(array) => array,
             Contents::Zeros(dtype, shape) => {
@@ -223,8 +221,37 @@ impl Memory {
             }
         };
         self.output.iter().try_for_each(|path| format::check(path, &array.dtype, &array.shape))?;
-        Ok(array)
+        Ok(Block {
+            name: self
+                .output
+                .as_ref()
+                .map_or_else(|| about(parameter), |it| it.display().to_string()),
+            form: if self.is_image { Form::Image(image_of(&array)?) } else { Form::Buffer },
+            array,
+            is_result: self.output.is_some(),
+            file: self.output,
+        })
     }
+}
+
+fn image_of(array: &Array) -> Result<Image> {
+    let (height, width, channel_order) = match array.shape[..] {
+        [height, width] => (height, width, CL_R),
+        [height, width, 4] => (height, width, CL_RGBA),
+        _ => bail!("an image is rows of 1 or 4 channels, not the shape {:?}", array.shape),
+    };
+    let channel_type = match array::lanes(&array.dtype) {
+        Some((Element::UChar, 1)) => CL_UNORM_INT8,
+        Some((Element::UShort, 1)) => CL_UNORM_INT16,
+        Some((Element::Char, 1)) => CL_SNORM_INT8,
+        Some((Element::Short, 1)) => CL_SNORM_INT16,
+        Some((Element::UInt, 1)) => CL_UNSIGNED_INT32,
+        Some((Element::Int, 1)) => CL_SIGNED_INT32,
+        Some((Element::Half, 1)) => CL_HALF_FLOAT,
+        Some((Element::Float, 1)) => CL_FLOAT,
+        _ => bail!("an image cannot hold {}", array::name(&array.dtype)),
+    };
+    Ok(Image { kind: CL_MEM_OBJECT_IMAGE2D, channel_order, channel_type, size: [width, height, 1] })
 }
 
 /// How many items of an array make up one value of the declared type.

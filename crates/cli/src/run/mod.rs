@@ -4,24 +4,29 @@ mod argument;
 mod array;
 mod compare;
 mod format;
+mod job;
 mod launcher;
+mod probe;
+mod replay;
 mod sweep;
 mod trial;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use oxcl_compiler::{Input, KernelSummary, Options, Parameter, ParameterKind};
+use oxcl_compiler::{KernelSummary, Options, Parameter};
 use oxcl_ops::Element;
-use oxcl_runtime::{Kernel, WorkSize};
+use oxcl_runtime::WorkSize;
 use oxcl_target::Target;
 
 use self::argument::{Argument, about};
-use self::launcher::{Launcher, Value};
-use self::sweep::Outcome;
+use self::job::Job;
+use self::launcher::Launcher;
+use self::probe::Probe;
+use self::replay::Replay;
+use self::sweep::{Outcome, Table};
 use crate::compiler_options::CompilerOptions;
 use crate::extent::{self, Extent};
 use crate::{build, files, output};
@@ -35,10 +40,10 @@ const FORMS: &str = "One for each parameter:
   nearest  linear       a sampler
 Where a typedef hides the type, name it: float:1.5  out:a.npy:float:64  local:float:256";
 
-/// Run one kernel on numbers, .npy arrays and pictures
+/// Run one kernel on numbers, .npy arrays and pictures, or replay a captured launch
 #[derive(clap::Args)]
 pub struct Run {
-    /// OpenCL C or SPIR-V
+    /// OpenCL C, SPIR-V, or the folder of a capture
     file: PathBuf,
     #[arg(value_name = "ARGUMENT", allow_negative_numbers = true, help = FORMS, value_hint = clap::ValueHint::FilePath)]
     arguments: Vec<String>,
@@ -49,7 +54,7 @@ pub struct Run {
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent::parse)]
     global: Option<Extent>,
     /// The work-group size, or `auto` for the device's choice. Give several to compare them
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_local, default_value = "auto")]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_local)]
     local: Vec<Local>,
     /// Compare builds with each of these values of a macro
     #[arg(long, value_name = "NAME=A,B,...", value_parser = sweep::parse_macro)]
@@ -78,111 +83,146 @@ fn parse_local(text: &str) -> Result<Local, &'static str> {
     (text != "auto").then(|| extent::parse(text)).transpose().map(Local)
 }
 
-/// One build of the kernel, with its arguments.
-struct Job {
-    kernel: Arc<Kernel>,
-    global: Extent,
-    values: Vec<Value>,
-    /// The index and file of each output.
-    outputs: Vec<(usize, PathBuf)>,
-}
+/// Makes the job for some options.
+type Builder<'a> = &'a mut dyn FnMut(&Options) -> Result<Job>;
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
         oxcl_cpu::crash::install(&std::env::current_exe()?)?;
-        let launcher = Launcher::open(if self.trial { 0 } else { self.device })?;
+        let launcher = &Launcher::open(if self.trial { 0 } else { self.device })?;
+        let target = &Target::named(&launcher.device.target().name)?;
+        if self.file.is_dir() {
+            return self.replay(launcher, target);
+        }
         let mut needs_trial = true;
-        let mut outcome = if let ([], [Local(local)]) = (&self.sweep[..], &self.local[..]) {
-            let job = self.job(&launcher, &[], &mut needs_trial)?;
-            self.launch(&launcher, &job, local.as_ref(), 1)?
+        let build = &mut |options: &Options| self.job(launcher, options, target, &mut needs_trial);
+        let mut outcome = if self.sweep.is_empty() && self.local.len() < 2 {
+            let local = self.local.first().and_then(|Local(local)| local.as_ref());
+            self.launch(launcher, &build(&self.options.0)?, local, 1)?
         } else {
-            let mut table = sweep::Table::default();
-            for definitions in sweep::definitions(&self.sweep) {
-                let job = match self.job(&launcher, &definitions, &mut needs_trial) {
-                    Err(error) if error.is::<trial::TooShort>() => return Err(error),
-                    job => job,
-                };
-                for Local(local) in &self.local {
-                    let job = job.as_ref().map_err(|error| anyhow!("{error:#}"));
-                    let outcome =
-                        job.and_then(|job| self.launch(&launcher, job, local.as_ref(), 5));
-                    let local = local.as_ref().map_or("auto".into(), Extent::to_string);
-                    let variant = [&definitions[..], &[format!("local {local}")]].concat();
-                    table.add(variant.join(" "), outcome, self.tolerance);
-                }
-            }
-            table.finish()?
+            self.compare(launcher, build, Local(None), Table::default(), 5)?
         };
         if self.trial {
             return Ok(ExitCode::SUCCESS);
         }
 
         let mut outputs = Vec::new();
-        for (path, array) in &mut outcome.outputs {
+        for ((name, array), path) in outcome.results.iter_mut().zip(&outcome.files) {
             if array.dtype == array::dtype(Element::Bool) && array.bytes.iter().any(|&it| it > 1) {
-                let name = path.display();
                 output::log(&format!("note: {name} holds more than 0 and 1, so it is now uint8"));
                 array.dtype = array::dtype(Element::UChar);
             }
             outputs.push((path.as_path(), format::encode(path, array)?));
         }
         files::write_all(&outputs)?;
-        let Outcome { kernel, global, time, .. } = &outcome;
-        let (name, milliseconds) = (&launcher.device.properties().name, time.as_secs_f64() * 1e3);
-        println!("{kernel}: {global} work-items in {milliseconds:.3} ms on {name}");
+        outcome.print(launcher);
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn replay(&self, launcher: &Launcher, target: &Target) -> Result<ExitCode> {
+        ensure!(
+            self.arguments.is_empty() && self.kernel.is_none() && self.global.is_none(),
+            "a capture has its own kernel, arguments and global size"
+        );
+        let replay = Replay::open(&self.file)?;
+        let mut first = Some(replay.job(launcher, &self.options.0, target)?);
+        let table = match first.as_ref().map(|job| replay.results(job)).transpose()?.flatten() {
+            Some(results) => {
+                Table::expecting(format!("captured on {}", replay.manifest.target), results)
+            }
+            None => {
+                output::log("note: the captured launch never ended, so it has no results");
+                Table::default()
+            }
+        };
+        let build = &mut |options: &Options| match first.take().filter(|_| self.sweep.is_empty()) {
+            Some(job) => Ok(job),
+            None => replay.job(launcher, options, target),
+        };
+        let local = Local(Some(Extent(replay.manifest.local.clone())));
+        let repeat = if self.sweep.is_empty() && self.local.len() < 2 { 1 } else { 5 };
+        self.compare(launcher, build, local, table, repeat)?.print(launcher);
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Runs every variant, and gives the first if all agree.
+    fn compare(
+        &self,
+        launcher: &Launcher,
+        build: Builder,
+        default_local: Local,
+        mut table: Table,
+        default_repeat: u32,
+    ) -> Result<Outcome> {
+        let locals = if self.local.is_empty() { &[default_local][..] } else { &self.local };
+        for definitions in sweep::definitions(&self.sweep) {
+            let text = [&*self.options.0.text, &Options::from_words(&definitions)?.text].join(" ");
+            let job = match build(&Options::parse(&text)?) {
+                Err(error) if error.is::<trial::TooShort>() => return Err(error),
+                job => job,
+            };
+            for Local(local) in locals {
+                let job = job.as_ref().map_err(|error| anyhow!("{error:#}"));
+                let outcome =
+                    job.and_then(|job| self.launch(launcher, job, local.as_ref(), default_repeat));
+                let local = local.as_ref().map_or("auto".into(), Extent::to_string);
+                let variant = [&definitions[..], &[format!("local {local}")]].concat();
+                table.add(variant.join(" "), outcome, self.tolerance);
+            }
+        }
+        table.finish()
     }
 
     fn job(
         &self,
         launcher: &Launcher,
-        definitions: &[String],
+        options: &Options,
+        target: &Target,
         needs_trial: &mut bool,
     ) -> Result<Job> {
-        let mut options = self.options.0.clone();
-        options.front.macros.extend(Options::from_words(definitions)?.front.macros);
-        let target = &Target::named(&launcher.device.target().name)?;
-        let program = build::program(std::slice::from_ref(&self.file), &options, target)?;
+        let program = build::program(std::slice::from_ref(&self.file), options, target)?;
         let kernel = self.choose(program.kernels())?;
-
-        let arguments = argument::parse_all(&self.arguments, kernel)?;
+        let given = argument::parse_all(&self.arguments, kernel)?;
         let global = match &self.global {
             Some(global) => global.clone(),
-            None => arguments
+            None => given
                 .iter()
                 .find_map(Argument::range)
                 .context("no argument gives the range: use --global")?,
         };
         let is_short = |(argument, _): &(&Argument, _)| argument.is_shorter_than(&global);
         let short: Vec<_> =
-            arguments.iter().zip(&kernel.parameters).filter(is_short).map(|it| it.1).collect();
+            given.iter().zip(&kernel.parameters).filter(is_short).map(|it| it.1).collect();
         // One trial launches every variant.
         if !short.is_empty() && std::mem::take(needs_trial) {
             trial::stays_inside(&short)?;
         }
-        let (mut values, mut outputs) = (Vec::new(), Vec::new());
-        for (index, (argument, parameter)) in
-            arguments.into_iter().zip(&kernel.parameters).enumerate()
-        {
-            values.push(match argument {
-                Argument::Value(bytes) => Value::Bytes(bytes),
-                Argument::Local(size) => Value::Local(size),
-                Argument::Sampler(mode) => Value::Sampler(mode),
+        let (mut arguments, mut blocks) = (Vec::new(), Vec::new());
+        for (argument, parameter) in given.into_iter().zip(&kernel.parameters) {
+            arguments.push(match argument {
+                Argument::Plain(argument) => argument,
                 Argument::Memory(memory) => {
-                    outputs.extend(memory.output.clone().map(|path| (index, path)));
-                    let value = if memory.is_image { Value::Image } else { Value::Buffer };
-                    self.check_record_size(memory.dtype(), parameter, &options, target)
-                        .and_then(|()| memory.into_array(&global))
-                        .map(value)
-                        .with_context(|| about(parameter))?
+                    let block = self
+                        .check_record_size(memory.dtype(), parameter, options, target)
+                        .and_then(|()| memory.into_block(&global, parameter))
+                        .with_context(|| about(parameter))?;
+                    let argument = block.as_argument(blocks.len());
+                    blocks.push(block);
+                    argument
                 }
             });
         }
-        Ok(Job { kernel: launcher.kernel(&program, &kernel.name)?, global, values, outputs })
+        let global = self.flattened(&global, kernel);
+        Ok(Job {
+            kernel: launcher.kernel(&program, &kernel.name)?,
+            offset: [0; 3],
+            global,
+            arguments,
+            blocks,
+        })
     }
 
-    /// NumPy packs records unless it is told to pad them as C does. A kernel that takes the struct by value tells
-    /// its size.
+    /// NumPy packs records unless it is told to pad them as C does.
     fn check_record_size(
         &self,
         dtype: &npyz::DType,
@@ -194,22 +234,16 @@ impl Run {
         else {
             return Ok(());
         };
-        let probe = format!("\n\nkernel void oxcl_size_probe({name} value) {{}}\n");
-        let text = [files::read(&self.file)?, probe.into()].concat();
-        let input = Input::Source { name: &self.file.to_string_lossy(), text: &text, headers: &[] };
-        let Ok(program) = oxcl_compiler::build(input, options, target).result else {
-            return Ok(());
-        };
-        let probe = program.kernels().iter().find(|kernel| kernel.name == "oxcl_size_probe");
-        if let Some(ParameterKind::Value(extent)) = probe.map(|probe| probe.parameters[0].kind) {
-            let size = array::byte_count(dtype, &[])?;
-            ensure!(
-                extent.size == size as u64,
-                "a record has {size} bytes, but {name} has {}: make the dtype with align=True",
-                extent.size
-            );
+        let (file, text) = (self.file.to_string_lossy(), files::read(&self.file)?);
+        let size = array::byte_count(dtype, &[])? as u64;
+        match (Probe { name: &file, text: &text, options, target }).size_of(name) {
+            Some(wanted) if wanted != size => {
+                bail!(
+                    "a record has {size} bytes, but {name} has {wanted}: make the dtype with align=True"
+                )
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn choose<'a>(&self, kernels: &'a [KernelSummary]) -> Result<&'a KernelSummary> {
@@ -233,30 +267,33 @@ impl Run {
         local: Option<&Extent>,
         default_repeat: u32,
     ) -> Result<Outcome> {
-        let kernel = job.kernel.summary();
-        let global = self.flattened(&job.global, kernel);
-        let dimensions = global.0.len();
+        let (global, dimensions) = (job.global.clone(), job.global.0.len());
         ensure!(
             local.is_none_or(|local| local.0.len() <= dimensions),
             "--local has more axes than {global}"
         );
         let size = WorkSize {
             dimensions: dimensions as u32,
-            offset: [0; 3],
+            offset: job.offset,
             global: global.padded(),
             local: local.map(Extent::padded),
         };
         let repeat = if self.trial { 1 } else { self.repeat.unwrap_or(default_repeat) };
-        let mut time = Duration::MAX;
+        let mut best = Duration::MAX;
         for _ in 1..repeat {
-            time = time.min(launcher.launch(&job.kernel, size, &job.values)?.time);
+            best = best.min(launcher.launch(job, size)?.0);
         }
-        let launched = launcher.launch(&job.kernel, size, &job.values)?;
-        let download = |(index, path): &(usize, PathBuf)| {
-            Ok((path.clone(), launcher.download(&launched, &job.values, *index)?))
-        };
-        let outputs = job.outputs.iter().map(download).collect::<Result<_>>()?;
-        Ok(Outcome { kernel: kernel.name.clone(), global, time: time.min(launched.time), outputs })
+        let (time, memory) = launcher.launch(job, size)?;
+        let wanted = job.blocks.iter().enumerate().filter(|(_, block)| block.is_result);
+        let results =
+            wanted.clone().map(|(index, block)| Ok((block.name.clone(), memory.download(index)?)));
+        Ok(Outcome {
+            kernel: job.kernel.summary().name.clone(),
+            global,
+            time: best.min(time),
+            results: results.collect::<Result<_>>()?,
+            files: wanted.filter_map(|(_, block)| block.file.clone()).collect(),
+        })
     }
 
     /// A kernel that knows of one axis would cover only an array's first row, so it gets the rows end to end.

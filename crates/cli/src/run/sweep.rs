@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::array::Array;
 use super::compare::Difference;
+use super::launcher::Launcher;
 use crate::extent::Extent;
 use crate::output;
 
@@ -29,16 +30,30 @@ pub fn definitions(macros: &[Macro]) -> Vec<Vec<String>> {
     })
 }
 
+/// What a launch left in memory, each with its name.
+type Results = Vec<(String, Array)>;
+
 pub struct Outcome {
     pub kernel: String,
     pub global: Extent,
     pub time: Duration,
-    pub outputs: Vec<(PathBuf, Array)>,
+    pub results: Results,
+    /// Where the results go, if they are saved.
+    pub files: Vec<PathBuf>,
 }
 
-/// The variants so far, each compared with the first that ran.
+impl Outcome {
+    pub fn print(&self, launcher: &Launcher) {
+        let Self { kernel, global, time, .. } = self;
+        let (name, milliseconds) = (&launcher.device.properties().name, time.as_secs_f64() * 1e3);
+        println!("{kernel}: {global} work-items in {milliseconds:.3} ms on {name}");
+    }
+}
+
+/// The variants so far, each compared with what is expected, or else with the first that ran.
 #[derive(Default)]
 pub struct Table {
+    expected: Option<Results>,
     first: Option<Outcome>,
     rows: Vec<Row>,
     disagreements: usize,
@@ -50,32 +65,38 @@ struct Row {
     result: String,
 }
 
+const REFERENCE: &str = "the reference";
+
 impl Table {
+    pub fn expecting(variant: String, results: Results) -> Self {
+        let rows = vec![Row { variant, time: None, result: REFERENCE.into() }];
+        Self { expected: Some(results), rows, ..Self::default() }
+    }
+
     pub fn add(&mut self, variant: String, outcome: Result<Outcome>, tolerance: f64) {
         let time = outcome.as_ref().ok().map(|outcome| outcome.time);
-        let result = match (outcome, &self.first) {
+        let reference = self.expected.as_ref().or(self.first.as_ref().map(|it| &it.results));
+        let result = match (&outcome, reference) {
             (Err(error), _) => format!("not run: {error:#}"),
-            (Ok(outcome), None) => {
-                self.first = Some(outcome);
-                "the reference".into()
-            }
-            (Ok(outcome), Some(first)) => {
-                let differences = first.outputs.iter().zip(&outcome.outputs).map(
-                    |((path, expected), (_, actual))| (Difference::between(expected, actual), path),
+            (Ok(_), None) => REFERENCE.into(),
+            (Ok(outcome), Some(reference)) => {
+                let differences = reference.iter().zip(&outcome.results).map(
+                    |((name, expected), (_, actual))| (Difference::between(expected, actual), name),
                 );
                 match differences.reduce(|a, b| if b.0 > a.0 { b } else { a }) {
                     None => "no output to compare".into(),
                     Some((difference, _)) if difference.item.is_none() => difference.to_string(),
-                    Some((difference, path)) if difference.relative <= tolerance => {
-                        format!("agrees: {} {difference}", path.display())
+                    Some((difference, name)) if difference.relative <= tolerance => {
+                        format!("agrees: {name} {difference}")
                     }
-                    Some((difference, path)) => {
+                    Some((difference, name)) => {
                         self.disagreements += 1;
-                        format!("WRONG: {} {difference}", path.display())
+                        format!("WRONG: {name} {difference}")
                     }
                 }
             }
         };
+        self.first = self.first.take().or(outcome.ok());
         self.rows.push(Row { variant, time, result });
     }
 
@@ -92,7 +113,7 @@ impl Table {
         }
         ensure!(
             self.disagreements == 0,
-            "the variants disagree, so nothing was written; --tolerance sets how far floats may differ"
+            "the results disagree, and none is saved; --tolerance sets how far floats may differ"
         );
         self.first.ok_or_else(|| anyhow::anyhow!("no variant could be run"))
     }

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 
 use super::argument::about;
 use crate::exec::{FINDINGS_VARIABLE, SPANS_VARIABLE};
-use crate::{files, output};
+use crate::{capture, files, output};
 
 /// A checked launch can take a hundred times as long as the real one.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -33,6 +33,7 @@ pub fn stays_inside(parameters: &[&Parameter]) -> Result<()> {
         .args(env::args_os().skip(2))
         .env(FINDINGS_VARIABLE, record.path())
         .env_remove(SPANS_VARIABLE)
+        .env_remove(capture::FOLDER_VARIABLE)
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())

@@ -9,15 +9,15 @@ use smallvec::SmallVec;
 use super::{Code, Kernel, Setting, WorkSize};
 use crate::device::{Argument, ImageArgument, Launch, NdRange, Operation, PointerArgument, Stream};
 use crate::memory::{Intent, Place, Shape};
-use crate::{Context, Memory, Queue, Result, bail, ensure, error};
+use crate::{Context, Memory, Queue, Result, bail, capture, ensure, error};
 
 pub(crate) struct Invocation {
-    code: Code,
-    range: NdRange,
-    arguments: Vec<Setting<Arc<Memory>>>,
-    indirect: Vec<Arc<Memory>>,
+    pub(super) code: Code,
+    pub(super) range: NdRange,
+    pub(super) arguments: Vec<Setting<Arc<Memory>>>,
+    pub(super) indirect: Vec<Arc<Memory>>,
     /// Set if the kernel may reach USM allocations of this context that nothing lists.
-    unlisted: Option<Arc<Context>>,
+    pub(super) unlisted: Option<Arc<Context>>,
     default_queue: Option<usize>,
 }
 
@@ -188,6 +188,9 @@ impl Invocation {
     }
 
     pub fn submit(&self, stream: &dyn Stream, place: Place) -> Result<()> {
+        if let Some(recorder) = capture::recorder().filter(|it| it.wants(self.name())) {
+            return self.submit_captured(recorder, stream, place);
+        }
         self.acquire(place)?;
         let arguments = self.arguments(place)?;
         let launch = self.launch(&arguments)?;

@@ -1,5 +1,6 @@
 //! Kernel objects and their arguments.
 
+mod captured;
 mod invocation;
 mod work_size;
 

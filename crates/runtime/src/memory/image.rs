@@ -267,7 +267,7 @@ impl Image {
     }
 
     /// Puts the API's coordinates in the order of [`Self::size`].
-    fn arrange(&self, [x, y, z]: [usize; 3]) -> [usize; 3] {
+    pub fn arrange(&self, [x, y, z]: [usize; 3]) -> [usize; 3] {
         if self.kind == ImageKind::D1Array { [x, z, y] } else { [x, y, z] }
     }
 }

@@ -7,7 +7,7 @@ use super::action::{Action, Use};
 use crate::device::{Operation, Sequence, Stream};
 use crate::kernel::Invocation;
 use crate::memory::Place;
-use crate::{Result, sync};
+use crate::{Result, capture, sync};
 
 #[derive(Clone)]
 pub(super) enum Step {
@@ -71,9 +71,8 @@ impl Step {
 
 impl Launches {
     fn perform(&self, stream: &dyn Stream, place: Place) -> Result<()> {
-        let prepared = self
-            .has_run
-            .swap(true, Relaxed)
+        // A capture counts launches one by one.
+        let prepared = (self.has_run.swap(true, Relaxed) && capture::recorder().is_none())
             .then(|| sync::get_or_init(&self.prepared, || self.prepare(stream, place)));
         let Some(Some(sequence)) = prepared else {
             return self.invocations.iter().try_for_each(|it| it.submit(stream, place));
