@@ -2,10 +2,12 @@
 
 use oxcl_codegen::cpu::Cpu;
 use oxcl_codegen::{Format, Job};
+use oxcl_interpret::Form;
 use oxcl_ir::{FunctionId, Module};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
+use crate::history::{History, SPECIALIZE};
 use crate::trace::Trace;
 use crate::{Error, Flags, Program, Specialization, debug, guarded};
 use oxcl_passes::Tuning;
@@ -65,6 +67,43 @@ impl Program {
         guarded(|| self.make_cpu_code(kernel, specialization, Some(&[])))
     }
 
+    fn cpu_level(&self) -> Result<CpuLevel, Error> {
+        match self.target().arch {
+            Arch::Cpu(level) => Ok(level),
+            _ => Err(Error::program(format!("{} is not a CPU", self.target().name))),
+        }
+    }
+
+    /// The steps by which [`Program::cpu_code`] gets to the code that it translates.
+    pub fn cpu_history(&self, kernel: usize, known: &Specialization) -> Result<History, Error> {
+        guarded(|| {
+            let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
+            trace.steps = Some(Vec::new());
+            let (mut module, kernel, _) =
+                self.lower_kernel(kernel, known, &Tuning::CPU, trace, |_, _| Ok(()))?;
+            let params = module.functions[kernel].params.clone();
+            let report = vectorize(
+                &mut module,
+                kernel,
+                self.cpu_level()?,
+                known,
+                !self.is_optimized(),
+                trace,
+            )?;
+            trace.stage("vectorize", &module)?;
+            let steps = trace.steps.take().unwrap_or_default();
+            Ok(History {
+                target: self.target().clone(),
+                kernel,
+                merged_from: steps
+                    .iter()
+                    .position(|step| known.merges_groups && step.pass == SPECIALIZE),
+                steps,
+                form: Form::WorkGroup { params, scratch_bytes: report.scratch_bytes },
+            })
+        })
+    }
+
     /// With `paths` there is debug information, in which those files stand for the sources of those names.
     fn make_cpu_code(
         &self,
@@ -72,9 +111,7 @@ impl Program {
         specialization: &Specialization,
         paths: Option<&[(String, String)]>,
     ) -> Result<CpuCode, Error> {
-        let Arch::Cpu(level) = self.target().arch else {
-            return Err(Error::program(format!("{} is not a CPU", self.target().name)));
-        };
+        let level = self.cpu_level()?;
         let has_marks = self.options().flags.contains(Flags::STEPPING);
         let is_stepped = has_marks && !specialization.sanitize;
         let prepare = |module: &mut Module, _| {
@@ -94,7 +131,8 @@ impl Program {
         if is_stepped {
             debug::follow_work_items(&mut module, root);
         }
-        let report = vectorize(&mut module, root, level, specialization, !self.is_optimized())?;
+        let report =
+            vectorize(&mut module, root, level, specialization, !self.is_optimized(), trace)?;
         trace.stage("vectorize", &module)?;
         let backend = Cpu::new(level).vectorizing_loops(report.has_scalar_loops);
         let code = CpuCode::new(report, &module);
@@ -124,6 +162,7 @@ impl Program {
                 level,
                 &Specialization { local_size, ..Specialization::default() },
                 !self.is_optimized(),
+                trace,
             )?;
         }
         trace.stage("vectorize", &module)?;
@@ -137,6 +176,7 @@ fn vectorize(
     level: CpuLevel,
     known: &Specialization,
     is_scalar: bool,
+    trace: &mut Trace,
 ) -> Result<Report, Error> {
     let options = oxcl_vectorize::Options {
         level,
@@ -146,7 +186,8 @@ fn vectorize(
         streams: known.streams,
         owns_tallies: known.owns_tallies,
     };
-    oxcl_vectorize::work_group_function(module, kernel, &options).map_err(Error::program)
+    oxcl_vectorize::work_group_function(module, kernel, &options, &mut trace.observer())
+        .map_err(Error::program)
 }
 
 impl CpuCode {

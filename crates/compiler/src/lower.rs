@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::trace::{self, Trace};
-use crate::{BUILD_ID, Cache, Error, Flags, Program, guarded};
+use crate::{BUILD_ID, Cache, Error, Flags, Program, guarded, history};
 use oxcl_passes::{Facts, Tuning};
 
 /// What code may assume of every launch that uses it. The default assumes nothing.
@@ -74,16 +74,17 @@ impl Program {
         if specialization.sanitize {
             oxcl_sanitize::prepare(&mut module);
         }
+        trace.record("link", &module);
         self.expand(&mut module, trace)?;
         let variables = self.globals().map_or(&[][..], |block| &block.variables);
         let instrument =
             || oxcl_sanitize::instrument(&mut module, root, variables, &specialization.disjoint);
         let checks = specialization.sanitize.then(instrument);
         oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
+        trace.record(history::SPECIALIZE, &module);
         // Unrolling would copy each check, and take longer than most checked launches do.
         let tuning = if specialization.sanitize { &Tuning::QUICK } else { self.allowed(tuning) };
-        oxcl_passes::optimize(&mut module, tuning).map_err(Error::program)?;
-        trace.stage("optimize", &module)?;
+        trace.optimize("optimize", &mut module, tuning)?;
         Ok((module, root, checks))
     }
 
@@ -103,8 +104,7 @@ impl Program {
         let roots = oxcl_passes::keep_only(&mut module, roots);
         hide_all_but(&mut module, &roots);
         self.expand(&mut module, trace)?;
-        oxcl_passes::optimize(&mut module, self.allowed(tuning)).map_err(Error::program)?;
-        trace.stage("optimize", &module)?;
+        trace.optimize("optimize", &mut module, self.allowed(tuning))?;
         Ok(module)
     }
 
@@ -128,12 +128,10 @@ impl Program {
         is_kept: fn(&Signature) -> bool,
         trace: &mut Trace,
     ) -> Result<(), Error> {
-        oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
-        trace.stage("tidy", module)?;
+        trace.optimize("tidy", module, &Tuning::QUICK)?;
         oxcl_builtins::expand_except(module, self.target(), is_kept).map_err(Error::program)?;
         trace.stage("builtins", module)?;
-        oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
-        trace.stage("inline", module)
+        trace.optimize("inline", module, &Tuning::QUICK)
     }
 
     /// What `make` gives, from the disk cache if it can. `key` is all that it depends on besides this program.

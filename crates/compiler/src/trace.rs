@@ -6,9 +6,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use oxcl_ir::Module;
+use oxcl_ir::{Function, FunctionId, Module};
+use oxcl_passes::Tuning;
 
 use crate::Error;
+use crate::history::{Change, Step};
 
 static DUMP_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     std::env::var_os("OXCL_DUMP").filter(|folder| !folder.is_empty()).map(PathBuf::from)
@@ -25,12 +27,20 @@ pub struct Trace {
     folder: Option<PathBuf>,
     last: Instant,
     times: Vec<(&'static str, Duration)>,
+    /// What each pass left, if that is wanted.
+    pub(crate) steps: Option<Vec<Step>>,
 }
 
 impl Trace {
     pub fn new(subject: &str) -> Self {
         let folder = DUMP_FOLDER.as_deref().map(|parent| new_folder(parent, subject));
-        Self { subject: subject.into(), folder, last: Instant::now(), times: Vec::new() }
+        Self {
+            subject: subject.into(),
+            folder,
+            last: Instant::now(),
+            times: Vec::new(),
+            steps: None,
+        }
     }
 
     /// Ends a stage that left no IR.
@@ -38,9 +48,36 @@ impl Trace {
         self.times.push((name, std::mem::replace(&mut self.last, Instant::now()).elapsed()));
     }
 
+    pub fn record(&mut self, pass: &'static str, module: &Module) {
+        if let Some(steps) = &mut self.steps {
+            steps.push(Step { pass, change: Change::Module(module.clone()) });
+        }
+    }
+
+    pub fn observer(&mut self) -> impl FnMut(&'static str, FunctionId, &Function) {
+        |pass, id, function| {
+            if let Some(steps) = &mut self.steps {
+                steps.push(Step { pass, change: Change::Function(id, function.clone().into()) });
+            }
+        }
+    }
+
+    /// Runs the passes, as a stage.
+    pub fn optimize(
+        &mut self,
+        name: &'static str,
+        module: &mut Module,
+        tuning: &Tuning,
+    ) -> Result<(), Error> {
+        oxcl_passes::optimize_observed(module, tuning, &mut self.observer())
+            .map_err(Error::program)?;
+        self.stage(name, module)
+    }
+
     /// Ends a stage. Dumping runs and debug builds also verify its result.
     pub fn stage(&mut self, name: &'static str, module: &Module) -> Result<(), Error> {
         self.lap(name);
+        self.record(name, module);
         self.dump(&format!("{}-{name}.ir", self.times.len()), || format!("{module:#}"));
         if self.folder.is_some() || cfg!(debug_assertions) {
             oxcl_ir::verify::module(module)

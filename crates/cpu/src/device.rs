@@ -31,6 +31,8 @@ pub struct Options {
     pub threads: Option<usize>,
     /// Check every kernel, and append the findings to this file.
     pub sanitize: Option<PathBuf>,
+    /// Hold each pass and the machine code to what the interpreter makes of each launch.
+    pub interprets: bool,
 }
 
 pub struct CpuDevice {
@@ -41,6 +43,7 @@ pub struct CpuDevice {
     units: Vec<usize>,
     pool: Arc<Pool>,
     log: Option<Log>,
+    interprets: bool,
 }
 
 impl CpuDevice {
@@ -63,6 +66,7 @@ impl CpuDevice {
             units,
             pool,
             log,
+            interprets: options.interprets,
         }
     }
 }
@@ -120,7 +124,13 @@ impl Device for CpuDevice {
 
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
         let (program, threads) = (Program::clone(&program), self.pool.threads());
-        Ok(Box::new(CpuProgram::load(program, self.level, threads, self.log.clone())?))
+        Ok(Box::new(CpuProgram::load(
+            program,
+            self.level,
+            threads,
+            self.log.clone(),
+            self.interprets,
+        )?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
@@ -136,6 +146,7 @@ impl Device for CpuDevice {
             pool: Arc::new(Pool::new(units.len(), units.clone())),
             units,
             log: self.log.clone(),
+            interprets: self.interprets,
         }))
     }
 

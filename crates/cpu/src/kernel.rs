@@ -47,6 +47,7 @@ struct Version {
 pub struct Code {
     pub image: Arc<Image>,
     pub recipe: Option<Recipe>,
+    pub known: Specialization,
     pub entry: Entry,
     pub scratch_bytes: usize,
     pub strips: oxcl_compiler::Strips,
@@ -136,7 +137,7 @@ impl Kernel {
         perf::name(&image, name);
         let recipe = self.sealed.as_ref().and_then(|program| {
             let (target, kernel) = (self.program.target().name.to_string(), self.index);
-            Recipe::new(program, &Variant { target, kernel, specialization: known })
+            Recipe::new(program, &Variant { target, kernel, specialization: known.clone() })
         });
         // SAFETY: the object's one global function is an `Entry`, and `Code` keeps it mapped.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(image.entry()) };
@@ -144,6 +145,7 @@ impl Kernel {
         let code = Code {
             image,
             recipe,
+            known,
             entry,
             scratch_bytes,
             strips: made.strips,

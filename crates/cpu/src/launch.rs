@@ -13,6 +13,7 @@ use oxcl_runtime::{Error, Result, error};
 use smallvec::{SmallVec, smallvec};
 
 use crate::crash::{Suspect, Watch};
+use crate::interpret::{Check, MOST_ITEMS};
 use crate::kernel::{Code, Kernel};
 use crate::plan::{self, Assumptions, Batching, Tiling};
 use crate::pool::{Batches, Job, Pool};
@@ -72,6 +73,10 @@ impl<'a> Context<'a> {
         let (groups, codes) = self.plan(index, range, arguments, device_queue)?;
         let suspect = Suspect::new(codes, arguments, range.local);
         let mut groups = Groups { output: self.output, suspect: suspect.as_ref(), ..groups };
+        if self.loaded.interprets && self.loaded.log.is_none() {
+            // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
+            return unsafe { self.run_interpreted(index, &groups, codes, arguments) };
+        }
         let (Some(log), Some(checks)) = (&self.loaded.log, &codes[0].checks) else {
             // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
             return unsafe { groups.run(self.pool, kernel) };
@@ -88,6 +93,24 @@ impl<'a> Context<'a> {
             unsafe { groups.run_checked(&mut checker, kernel.layout.offsets[arguments.len()]) };
         log.append(&checker, &self.loaded.program, name, range);
         outcome.map_err(|cause| groups.lacks_scratch(kernel, &cause))
+    }
+
+    unsafe fn run_interpreted(
+        &self,
+        index: usize,
+        groups: &Groups,
+        codes: [&Code; 2],
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        let size: u64 = groups.first.local_size.iter().product();
+        let (count, mut first) = (groups.count.min(MOST_ITEMS.div_ceil(size) as usize), Vec::new());
+        groups.each(0..count, |&group| first.push(group));
+        // SAFETY: the caller vouches for the launch.
+        let mut check = unsafe { Check::new(self.loaded, index, arguments) };
+        let expected = check.passes(codes, first)?.filter(|_| count == groups.count);
+        // SAFETY: as above.
+        unsafe { groups.run(self.pool, self.loaded.kernel(index)) }?;
+        expected.map_or(Ok(()), |expected| check.machine_code(&expected))
     }
 
     /// Chooses a launch's groups, which point to the arguments' image descriptors, and the code for

@@ -5,6 +5,7 @@ pub mod crash;
 mod device;
 mod enqueue;
 mod host;
+mod interpret;
 mod kernel;
 mod launch;
 pub mod loader;

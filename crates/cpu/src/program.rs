@@ -20,6 +20,7 @@ pub struct Loaded {
     pub level: CpuLevel,
     /// Where findings go, if kernels are checked.
     pub log: Option<Log>,
+    pub interprets: bool,
     sealed: OnceLock<Option<Arc<Sealed>>>,
     threads: usize,
     globals: Option<Globals>,
@@ -43,6 +44,7 @@ impl CpuProgram {
         level: CpuLevel,
         threads: usize,
         log: Option<Log>,
+        interprets: bool,
     ) -> Result<Self> {
         let globals = program.globals().map(Globals::initialize).transpose()?;
         let kernels = program.kernels_and_blocks().iter().map(|_| OnceLock::new()).collect();
@@ -50,6 +52,7 @@ impl CpuProgram {
             program,
             level,
             log,
+            interprets,
             sealed: OnceLock::new(),
             threads,
             globals,

@@ -31,7 +31,7 @@ pub use copies::expand_copies_to_loops;
 pub use globals::{GlobalBlock, lower_globals, replace_constants};
 pub use indirect::lower_indirect_calls;
 pub use inline::LIMIT as INLINING_LIMIT;
-pub use optimize::{Tuning, optimize};
+pub use optimize::{Observer, Pass, Tuning, optimize, optimize_observed};
 use oxcl_ir::{DataLayout, Global, GlobalId, PrimaryMap};
 pub use reach::{extract, keep_only};
 pub use specialize::{Facts, specialize};

@@ -24,9 +24,49 @@ impl Tuning {
     pub const GPU: Self = Self { is_final: true, unroll_budget: 400, unrolls_outer_loops: true };
 }
 
+/// A step of the pipeline that changes one function and looks at no other.
+#[derive(Clone, Copy, Debug, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Pass {
+    Promote,
+    Simplify,
+    InferSpaces,
+    ExpandCopies,
+    Unroll,
+    MarkInvariantLoads,
+    Hoist,
+}
+
+impl Pass {
+    /// Says whether it changed something that gives the passes before it more to do.
+    pub fn run(self, function: &mut Function, context: Context, tuning: &Tuning) -> bool {
+        match self {
+            Self::Promote => return promote::promote(function, context.layout),
+            Self::InferSpaces => return spaces::infer(function, context.layout),
+            Self::ExpandCopies => return copies::expand_small(function, context.layout),
+            Self::Unroll => return unroll::unroll(function, context, tuning),
+            Self::Simplify => simplify(function, context),
+            Self::MarkInvariantLoads => invariant::mark_loads(function, context),
+            Self::Hoist => hoist::hoist(function, context),
+        }
+        false
+    }
+}
+
+/// Is shown a function after each pass, with the name of that.
+pub type Observer<'o> = &'o mut dyn FnMut(&'static str, FunctionId, &Function);
+
 /// Inlines, promotes and simplifies every function. Internal functions that end up unused become
 /// declarations, so that ids stay as they are.
 pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
+    optimize_observed(module, tuning, &mut |_, _, _| {})
+}
+
+pub fn optimize_observed(
+    module: &mut Module,
+    tuning: &Tuning,
+    observe: Observer,
+) -> Result<(), Error> {
     let graph = CallGraph::new(module);
     let order = graph
         .callees_first()
@@ -39,14 +79,17 @@ pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
         let declaration = module.functions[id].declaration();
         let mut function = std::mem::replace(&mut module.functions[id], declaration);
         let is_entry = tuning.is_final && function.kernel.is_some() && graph.references(id) == 0;
-        tidy(&mut function, Context { layout: module.layout, globals: &module.globals, is_entry });
-        let has_inlined = inliner.inline_calls(&mut function, module)?;
         let context = Context { layout: module.layout, globals: &module.globals, is_entry };
+        Runner { function: &mut function, id, context, tuning, observe }.tidy();
+        let has_inlined = inliner.inline_calls(&mut function, module)?;
+        observe("inline", id, &function);
+        let context = Context { layout: module.layout, globals: &module.globals, is_entry };
+        let mut runner = Runner { function: &mut function, id, context, tuning, observe };
         if has_inlined {
-            tidy(&mut function, context);
+            runner.tidy();
         }
         if tuning.is_final {
-            finish(&mut function, context, tuning);
+            runner.finish();
         }
         copy::compact(&mut function);
         inliner.record(id, &function, module);
@@ -56,27 +99,44 @@ pub fn optimize(module: &mut Module, tuning: &Tuning) -> Result<(), Error> {
     Ok(())
 }
 
-/// Promoting a pointer can free the slot that it pointed to, so this goes on until nothing is left.
-fn tidy(function: &mut Function, context: Context) {
-    promote::ignore_volatile_scalars(function);
-    promote::promote(function, context.layout);
-    loop {
-        simplify(function, context);
-        let changed = spaces::infer(function, context.layout)
-            | copies::expand_small(function, context.layout);
-        if !(promote::promote(function, context.layout) || changed) {
-            break;
-        }
-    }
+struct Runner<'a> {
+    function: &'a mut Function,
+    id: FunctionId,
+    context: Context<'a>,
+    tuning: &'a Tuning,
+    observe: Observer<'a>,
 }
 
-fn finish(function: &mut Function, context: Context, tuning: &Tuning) {
-    while unroll::unroll(function, context, tuning) {
-        tidy(function, context);
+impl Runner<'_> {
+    fn run(&mut self, pass: Pass) -> bool {
+        let has_changed = pass.run(self.function, self.context, self.tuning);
+        (self.observe)(pass.into(), self.id, self.function);
+        has_changed
     }
-    invariant::mark_loads(function, context);
-    hoist::hoist(function, context);
-    simplify(function, context);
+
+    /// Promoting a pointer can free the slot that it pointed to, so this goes on until nothing is left.
+    fn tidy(&mut self) {
+        promote::ignore_volatile_scalars(self.function);
+        self.run(Pass::Promote);
+        loop {
+            self.run(Pass::Simplify);
+            if !(self.run(Pass::InferSpaces)
+                | self.run(Pass::ExpandCopies)
+                | self.run(Pass::Promote))
+            {
+                break;
+            }
+        }
+    }
+
+    fn finish(&mut self) {
+        while self.run(Pass::Unroll) {
+            self.tidy();
+        }
+        for pass in [Pass::MarkInvariantLoads, Pass::Hoist, Pass::Simplify] {
+            self.run(pass);
+        }
+    }
 }
 
 fn drop_unused(module: &mut Module) {

@@ -41,8 +41,13 @@ fn assemble() -> Arc<Platform> {
         Some(_) => Some(Kind::Cpu),
         None => parsed("OXCL_DEVICES"),
     };
-    let options =
-        oxcl_cpu::Options { level: parsed("OXCL_CPU"), threads: parsed("OXCL_THREADS"), sanitize };
+    let interprets = variable("OXCL_INTERPRET").is_some_and(|value| value != "0");
+    let options = oxcl_cpu::Options {
+        level: parsed("OXCL_CPU"),
+        threads: parsed("OXCL_THREADS"),
+        sanitize,
+        interprets,
+    };
     let cpu = DeviceSource::new(CL_DEVICE_TYPE_CPU, move || {
         Ok(vec![Box::new(CpuDevice::new(options.clone()))])
     });

@@ -107,11 +107,13 @@ pub enum Error {
     TooMuchMemory(String),
 }
 
-/// Replaces an optimised kernel by an [`oxcl_abi::Entry`] of the same name.
+/// Replaces an optimised kernel by an [`oxcl_abi::Entry`] of the same name. The observer sees the steps after which
+/// it is still one work-item's kernel.
 pub fn work_group_function(
     module: &mut Module,
     kernel: FunctionId,
     options: &Options,
+    observe: oxcl_passes::Observer,
 ) -> Result<Report, Error> {
     let mut item = module.functions[kernel].clone();
     let mut scratch = Scratch::new(module);
@@ -124,12 +126,15 @@ pub fn work_group_function(
 
     let tallies = tallies::find(&mut item, options.owns_tallies);
     loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));
+    observe("scalar_promotion", kernel, &item);
     let lane_bits = narrow::narrow(&mut item, options, scratch.context(true));
+    observe("narrow", kernel, &item);
     let mut survey = Survey::new(&item, options);
     if !options.is_scalar
         && options.groups != Groups::Of([1; 3])
         && choices::spell_out(&mut item, &survey, scratch.context(true))
     {
+        observe("array_to_selects", kernel, &item);
         survey = Survey::new(&item, options);
     }
     let (tiling, scalar_because) = width::choose(&item, &survey, lane_bits, may_wait, options);
@@ -137,8 +142,10 @@ pub fn work_group_function(
     if tiling.splits_vectors() {
         caches::prefetch(&mut item, &survey, &tiling, options.streams);
         loops::walks::unroll(&mut item, &survey, module.layout);
+        observe("runtime_unrolling", kernel, &item);
     } else {
         lane_tests::join(&mut item);
+        observe("lane_tests", kernel, &item);
     }
     if options.streams && tiling.has_long_rows() {
         caches::mark_streaming_stores(&mut item);

@@ -19,7 +19,7 @@ fn vectorized(body: &str, order: &str, groups: Groups) -> Function {
         streams: true,
         owns_tallies: false,
     };
-    work_group_function(&mut module, kernel, &options).unwrap();
+    work_group_function(&mut module, kernel, &options, &mut |_, _, _| {}).unwrap();
     module.functions[kernel].clone()
 }
 

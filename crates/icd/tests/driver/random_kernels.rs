@@ -48,6 +48,25 @@ fn match_the_evaluator_at_every_cpu_level() {
 }
 
 #[test]
+fn keep_their_meaning_through_every_pass() {
+    let seeds = 0..45;
+    let output =
+        in_child(&[("OXCL_INTERPRET", "1"), ("OXCL_LOG", "1"), ("OXCL_CACHE", "0")], || {
+            let device = Device::new(Session::cpu());
+            let cases = seeds
+                .clone()
+                .map(generate::generate)
+                .filter(|case| case.launches[0].range.idle == 0);
+            cases.for_each(|case| compare(&device, &case));
+        });
+    let log = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(
+        log.matches("keeps its meaning").count() >= 35 && !log.contains("not checked"),
+        "{log}"
+    );
+}
+
+#[test]
 fn match_the_evaluator_on_the_gpu() {
     if Session::gpu().is_some() {
         serve_as_child(|| Session::gpu().unwrap());
@@ -178,9 +197,7 @@ fn serve_as_child(open: fn() -> Session) {
         die_if_stuck();
         let mut case = generate::generate(seed);
         assert!(edits.iter().all(|&number| shrink::edit(&mut case, number)));
-        if let Some(expected) = evaluate::evaluate(&case, device.sub_group_size) {
-            compare(&case, &device.run(&case, &print::source(&case)), expected);
-        }
+        compare(&device, &case);
     }
     std::process::exit(0)
 }
@@ -196,8 +213,9 @@ fn die_if_stuck() {
     }
 }
 
-fn compare(case: &Case, found: &[(ast::Memory, Vec<u8>)], mut expected: Vec<Option<Vec<u8>>>) {
-    for (memory, found) in found {
+fn compare(device: &Device, case: &Case) {
+    let Some(mut expected) = evaluate::evaluate(case, device.sub_group_size) else { return };
+    for (memory, found) in &device.run(case, &print::source(case)) {
         let expected =
             expected[*memory as usize].take().unwrap_or_else(|| case.initial_bytes(*memory));
         let size = memory.ty().bytes();

@@ -1,6 +1,8 @@
 //! Random functions, with arithmetic at every width, slots and any control flow, give the same results
 //! before and after the passes.
 
+use oxcl_abi::Group;
+use oxcl_interpret::{Argument, Form, Launch, Memory};
 use oxcl_ir::*;
 use oxcl_passes::{Tuning, loops, optimize, reducible};
 
@@ -120,10 +122,10 @@ impl Generator<'_> {
 
 /// Each block may lead to any other, until a counter runs out.
 fn generate(random: &mut Random) -> Module {
-    let mut function =
-        Function::new("f", Linkage::External, vec![Param::new(Type::I64); 2], Type::I64);
+    let params = [Type::I64, Type::I64, Type::ptr(AddressSpace::Global)].map(Param::new);
+    let mut function = Function::new("f", Linkage::External, params.into(), Type::VOID);
     let entry = function.define();
-    let arguments = function.arguments().to_vec();
+    let (arguments, out) = (function.arguments()[..2].to_vec(), function.arguments()[2]);
     let slot = function.add_slot("", Extent { size: SLOT_BYTES, align: 8 });
     let counter = function.add_slot("", Extent { size: 4, align: 4 });
     let blocks: Vec<Block> = (0..=random.next() % 6).map(|_| function.add_block()).collect();
@@ -172,62 +174,25 @@ fn generate(random: &mut Random) -> Module {
         );
         builder.binary(BinaryOp::Xor, mixed, value)
     });
-    builder.ret(Some(result));
+    builder.store(out, result, 8);
+    builder.ret(None);
     Module { functions: [function].into_iter().collect(), ..Module::default() }
 }
 
-fn interpret(function: &Function, arguments: [u64; 2]) -> u64 {
-    let mut memory = vec![0u8; 32 * function.slots.len()];
-    let mut values: Vec<u64> = (function.nodes.values())
-        .map(|node| match node.op {
-            Op::Const(Const::Bits(bits)) => bits,
-            Op::Const(Const::Slot(slot)) => 32 * slot.index() as u64,
-            _ => 0,
-        })
-        .collect();
-    let (mut block, mut passed) = (function.entry(), arguments.to_vec());
-    loop {
-        function[block]
-            .params
-            .iter()
-            .zip(passed)
-            .for_each(|(param, bits)| values[param.index()] = bits);
-        for &inst in &function[block].insts {
-            let node = &function[inst];
-            let args: Vec<u64> = node.args.iter().map(|arg| values[arg.index()]).collect();
-            let bytes = |ty: Type| args[0] as usize..args[0] as usize + ty.bits() as usize / 8;
-            values[inst.index()] = match node.op {
-                Op::PtrAdd => args[0] + args[1],
-                Op::Load { .. } => memory[bytes(node.ty)]
-                    .iter()
-                    .rev()
-                    .fold(0, |bits, &byte| bits << 8 | u64::from(byte)),
-                Op::Store { .. } => {
-                    memory[bytes(function.ty(node.args[1]))]
-                        .iter_mut()
-                        .zip(args[1].to_le_bytes())
-                        .for_each(|(cell, byte)| *cell = byte);
-                    0
-                }
-                _ => fold::evaluate(node, function.ty(node.args[0]), &args).unwrap(),
-            };
-        }
-        let edge = match &function[block].terminator {
-            Terminator::Jump(edge) => edge,
-            Terminator::Branch(condition, edges) => {
-                &edges[usize::from(values[condition.index()] == 0)]
-            }
-            Terminator::Switch { on, cases, edges } => {
-                &edges[cases
-                    .iter()
-                    .position(|&case| case == values[on.index()])
-                    .unwrap_or(cases.len())]
-            }
-            Terminator::Return(result) => return values[result.unwrap().index()],
-            Terminator::Unreachable => panic!("unreachable code was reached"),
-        };
-        (block, passed) = (edge.to, edge.args.iter().map(|arg| values[arg.index()]).collect());
-    }
+fn interpret(module: &Module, [a, b]: [u64; 2]) -> Vec<u8> {
+    const OUT: u64 = 0x1000;
+    let mut memory = Memory::default();
+    memory.add(OUT, vec![0; 8]);
+    let launch = Launch {
+        groups: vec![Group { local_size: [1; 3], ..Group::default() }],
+        arguments: [a, b, OUT].map(|it| Argument::Bytes(it.to_le_bytes().into())).into(),
+        memory,
+        sub_group_size: 1,
+        fuses: false,
+    };
+    let memory = launch.run(module, FunctionId::new(0), &Form::WorkItem, 0);
+    let memory = memory.unwrap_or_else(|fault| panic!("{fault}\n{module:#}"));
+    memory.buffers().flat_map(|(_, bytes)| bytes).copied().collect()
 }
 
 #[test]
@@ -239,7 +204,7 @@ fn the_passes_keep_the_results_of_random_functions() {
         let mut module = original.clone();
         optimize(&mut module, &Tuning::CPU).unwrap();
         let id = FunctionId::new(0);
-        let optimized = module.functions[id].clone();
+        let optimized = module.clone();
         reducible::make_reducible(&mut module.functions[id]);
         assert!(cfg::Cfg::new(&module.functions[id]).is_reducible(), "seed {seed}");
         loops::close(&mut module.functions[id], module.layout);
@@ -247,8 +212,8 @@ fn the_passes_keep_the_results_of_random_functions() {
             .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{original}\n{module:#}"));
         for _ in 0..12 {
             let arguments = [(); 2].map(|()| random.number() as u64);
-            let expected = interpret(&original.functions[id], arguments);
-            for changed in [&optimized, &module.functions[id]] {
+            let expected = interpret(&original, arguments);
+            for changed in [&optimized, &module] {
                 assert_eq!(
                     interpret(changed, arguments),
                     expected,
