@@ -6,6 +6,7 @@ use std::{fs, io};
 
 const CRATES: &[&str] = &[
     "abi",
+    "analysis",
     "builtins",
     "codegen",
     "compiler",
