@@ -1,7 +1,6 @@
 //! The device and its streams.
 
 use std::any::Any;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use oxcl_abi::SCRATCH_ALIGN;
@@ -19,7 +18,7 @@ use crate::host::{self, Processor};
 use crate::memory::Memory;
 use crate::pool::Pool;
 use crate::program::{CpuKernel, CpuProgram};
-use crate::sanitize::{Log, Tracked};
+use crate::sanitize::Tracked;
 use crate::sequence::Planned;
 use crate::{launch, transfer};
 
@@ -29,8 +28,8 @@ pub struct Options {
     pub level: Option<CpuLevel>,
     /// The compute units, in place of what the affinity mask and the cgroup's quota allow.
     pub threads: Option<usize>,
-    /// Check every kernel, and append the findings to this file.
-    pub sanitize: Option<PathBuf>,
+    /// Check every kernel, and report to `oxcl_runtime::audit`.
+    pub sanitize: bool,
     /// Hold each pass and the machine code to what the interpreter makes of each launch.
     pub interprets: bool,
 }
@@ -42,7 +41,7 @@ pub struct CpuDevice {
     /// The CPU that each compute unit stands for.
     units: Vec<usize>,
     pool: Arc<Pool>,
-    log: Option<Log>,
+    is_checked: bool,
     interprets: bool,
 }
 
@@ -58,14 +57,14 @@ impl CpuDevice {
         let pool = Arc::new(Pool::new(options.threads.unwrap_or(threads), cpus.clone()));
         let units: Vec<_> = cpus.into_iter().cycle().take(pool.threads()).collect();
         let target = Target::cpu(level);
-        let log = options.sanitize.map(Log);
+        let is_checked = options.sanitize;
         Self {
             level,
             properties: properties(&target, level, &units, memory),
             target,
             units,
             pool,
-            log,
+            is_checked,
             interprets: options.interprets,
         }
     }
@@ -112,14 +111,14 @@ impl Device for CpuDevice {
     }
 
     fn needs_source_lines(&self) -> bool {
-        self.log.is_some()
+        self.is_checked
     }
 
     fn allocate(&self, size: usize, _: Placement, owner: Owner) -> Result<Box<dyn Allocation>> {
         let memory = Memory::new(size, owner).map_err(|cause| {
             error!(CL_MEM_OBJECT_ALLOCATION_FAILURE, "cannot allocate {size} bytes: {cause}")
         })?;
-        Ok(if self.log.is_some() { Box::new(Tracked::new(memory, size)) } else { Box::new(memory) })
+        Ok(if self.is_checked { Box::new(Tracked::new(memory, size)) } else { Box::new(memory) })
     }
 
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
@@ -128,7 +127,7 @@ impl Device for CpuDevice {
             program,
             self.level,
             threads,
-            self.log.clone(),
+            self.is_checked,
             self.interprets,
         )?))
     }
@@ -145,7 +144,7 @@ impl Device for CpuDevice {
             properties: Properties { compute_units: units.len() as u32, ..self.properties.clone() },
             pool: Arc::new(Pool::new(units.len(), units.clone())),
             units,
-            log: self.log.clone(),
+            is_checked: self.is_checked,
             interprets: self.interprets,
         }))
     }

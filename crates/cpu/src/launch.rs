@@ -73,11 +73,11 @@ impl<'a> Context<'a> {
         let (groups, codes) = self.plan(index, range, arguments, device_queue)?;
         let suspect = Suspect::new(codes, arguments, range.local);
         let mut groups = Groups { output: self.output, suspect: suspect.as_ref(), ..groups };
-        if self.loaded.interprets && self.loaded.log.is_none() {
+        if self.loaded.interprets && !self.loaded.is_checked {
             // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
             return unsafe { self.run_interpreted(index, &groups, codes, arguments) };
         }
-        let (Some(log), Some(checks)) = (&self.loaded.log, &codes[0].checks) else {
+        let Some(checks) = &codes[0].checks else {
             // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
             return unsafe { groups.run(self.pool, kernel) };
         };
@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
         // SAFETY: as above.
         let outcome =
             unsafe { groups.run_checked(&mut checker, kernel.layout.offsets[arguments.len()]) };
-        log.append(&checker, &self.loaded.program, name, range);
+        checker.finish(&self.loaded.program, name, range);
         outcome.map_err(|cause| groups.lacks_scratch(kernel, &cause))
     }
 
@@ -123,9 +123,9 @@ impl<'a> Context<'a> {
         device_queue: u64,
     ) -> Result<(Groups<'static>, [&'a Code; 2])> {
         let kernel = self.loaded.kernel(index);
-        let tiling = match self.loaded.log {
-            Some(_) => Tiling::of(range, range.local, true),
-            None => Tiling::new(kernel.summary(), range, arguments, self.pool.threads()),
+        let tiling = match self.loaded.is_checked {
+            true => Tiling::of(range, range.local, true),
+            false => Tiling::new(kernel.summary(), range, arguments, self.pool.threads()),
         };
         let mut assumptions = Assumptions::of(range, &tiling, arguments);
         let mut whole = kernel.code(&assumptions)?;

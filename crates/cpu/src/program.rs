@@ -11,15 +11,14 @@ use crate::crash::Sealed;
 use crate::kernel::Kernel;
 use crate::mapping::Mapping;
 use crate::plan;
-use crate::sanitize::Log;
 
 pub struct CpuProgram(Arc<Loaded>);
 
 pub struct Loaded {
     pub program: Program,
     pub level: CpuLevel,
-    /// Where findings go, if kernels are checked.
-    pub log: Option<Log>,
+    /// Whether the sanitizer checks its kernels.
+    pub is_checked: bool,
     pub interprets: bool,
     sealed: OnceLock<Option<Arc<Sealed>>>,
     threads: usize,
@@ -43,7 +42,7 @@ impl CpuProgram {
         program: Program,
         level: CpuLevel,
         threads: usize,
-        log: Option<Log>,
+        is_checked: bool,
         interprets: bool,
     ) -> Result<Self> {
         let globals = program.globals().map(Globals::initialize).transpose()?;
@@ -51,7 +50,7 @@ impl CpuProgram {
         Ok(Self(Arc::new(Loaded {
             program,
             level,
-            log,
+            is_checked,
             interprets,
             sealed: OnceLock::new(),
             threads,
@@ -78,7 +77,7 @@ impl Globals {
 impl Loaded {
     pub fn kernel(&self, index: usize) -> &Kernel {
         let sealed = || sync::get_or_init(&self.sealed, || Sealed::program(&self.program)).clone();
-        let new = || Kernel::new(self.program.clone(), index, self.log.is_some(), sealed());
+        let new = || Kernel::new(self.program.clone(), index, self.is_checked, sealed());
         sync::get_or_init(&self.kernels[index], new)
     }
 

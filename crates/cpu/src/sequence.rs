@@ -45,7 +45,7 @@ impl Entry {
     fn new(pool: &Pool, launch: &Launch<'_>) -> Option<Self> {
         let &CpuKernel { ref loaded, index } = (launch.kernel as &dyn Any).downcast_ref()?;
         let kernel = loaded.kernel(index);
-        if loaded.log.is_some() || kernel.summary().uses.intersects(Uses::PRINTF | Uses::ENQUEUE) {
+        if loaded.is_checked || kernel.summary().uses.intersects(Uses::PRINTF | Uses::ENQUEUE) {
             return None;
         }
         let (mut groups, _) =

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use opencl_sys::{cl_int, cl_uint};
-use oxcl_runtime::{Header, Object, Result};
+use oxcl_runtime::{Header, Object, Result, audit};
 
 use crate::call::{list, status};
 use crate::dispatch;
@@ -25,6 +25,7 @@ fn is_among_handles(address: usize) -> bool {
 pub unsafe fn borrow<T: Object>(handle: *mut c_void) -> Result<ManuallyDrop<Arc<T>>> {
     let header = handle.cast::<Header>();
     if !is_among_handles(header.addr()) || !header.is_aligned() || !(*header).is_of::<T>() {
+        audit::bad_handle(header.addr());
         return Err(T::invalid());
     }
     Ok(ManuallyDrop::new(Arc::from_raw(handle.cast())))
@@ -74,6 +75,7 @@ pub unsafe extern "C" fn release<T: Object>(handle: *mut c_void) -> cl_int {
             .references
             .fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1))
             .map_err(|_| T::invalid())?;
+        audit::releasing(&object);
         drop(ManuallyDrop::into_inner(object));
         Ok(())
     })

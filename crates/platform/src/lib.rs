@@ -36,11 +36,8 @@ fn assemble() -> Arc<Platform> {
     if variable("OXCL_PERF").map_or(path("PERF_BUILDID_DIR").is_some(), |value| value != "0") {
         oxcl_cpu::loader::perf::start();
     }
-    let sanitize = path("OXCL_SANITIZE");
-    let only = match sanitize {
-        Some(_) => Some(Kind::Cpu),
-        None => parsed("OXCL_DEVICES"),
-    };
+    let sanitize = path("OXCL_SANITIZE").map(oxcl_runtime::audit::start).is_some();
+    let only = if sanitize { Some(Kind::Cpu) } else { parsed("OXCL_DEVICES") };
     let interprets = variable("OXCL_INTERPRET").is_some_and(|value| value != "0");
     let options = oxcl_cpu::Options {
         level: parsed("OXCL_CPU"),

@@ -8,7 +8,7 @@ use opencl_sys::*;
 use crate::device::Fence;
 use crate::queue::Scheduler;
 use crate::sync::{Condvar, Mutex};
-use crate::{Context, Header, Queue, Result, bail, ensure, error};
+use crate::{Context, Header, Queue, Result, audit, bail, ensure, error};
 
 /// Gets the status that it was registered for, or the error code of a failure.
 pub type EventCallback = Box<dyn FnOnce(cl_int) + Send>;
@@ -29,6 +29,8 @@ pub struct Event {
     /// Follows the command on an asynchronous device.
     pub(crate) fence: OnceLock<Arc<dyn Fence>>,
     pub(crate) times: OnceLock<Times>,
+    /// Under the sanitizer, the commands that are over when this is.
+    pub(crate) clock: OnceLock<oxcl_sanitize::Clock>,
 }
 
 #[derive(Default)]
@@ -73,6 +75,7 @@ impl Event {
             user_status_set: Condvar::default(),
             fence: OnceLock::new(),
             times: OnceLock::new(),
+            clock: OnceLock::new(),
         })
     }
 
@@ -103,6 +106,14 @@ impl Event {
         if status < CL_COMPLETE && !self.is_cancelled.load(Ordering::Relaxed) {
             self.context.failures.report();
         }
+        self.shown(status)
+    }
+
+    /// Notes that the application gets to know this status.
+    fn shown(&self, status: cl_int) -> cl_int {
+        if status <= CL_COMPLETE {
+            audit::observed(&self.clock);
+        }
         status
     }
 
@@ -122,7 +133,8 @@ impl Event {
         drop(observers);
         queues.iter().for_each(Scheduler::hurry);
         due.sort_by_key(|(wanted, _)| -wanted);
-        due.into_iter().for_each(|(wanted, callback)| callback(reported(wanted, status)));
+        due.into_iter()
+            .for_each(|(wanted, callback)| callback(reported(wanted, self.shown(status))));
     }
 
     pub(crate) fn is_observed(&self) -> bool {
@@ -150,7 +162,7 @@ impl Event {
         let status = self.known_status();
         if status <= wanted {
             drop(observers);
-            callback(reported(wanted, status));
+            callback(reported(wanted, self.shown(status)));
         } else {
             observers.callbacks.push((wanted, callback));
             drop(observers);
@@ -168,6 +180,7 @@ impl Event {
         );
         let observers = self.observers.lock();
         ensure!(!self.is_over(), CL_INVALID_OPERATION, "the status has already been set");
+        audit::signalled(&self.clock);
         self.set_status(status);
         drop(observers);
         self.user_status_set.notify_all();

@@ -3,6 +3,7 @@
 //! Objects live in `Arc`s, and any thread may use any of them. Methods check their arguments as the
 //! specification asks, and an [`Error`] carries its code. [`info`] holds every query.
 
+pub mod audit;
 pub mod capture;
 pub mod clock;
 mod context;

@@ -1,6 +1,9 @@
 //! What the sanitizer reports. The driver appends findings to a file as lines of JSON.
 
 use std::fmt;
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -18,12 +21,16 @@ pub enum Kind {
     DivergentBarrier,
     UninitializedRead,
     DivisionByZero,
+    UseAfterRelease,
+    CommandRace,
+    HostRace,
 }
 
 /// One kind of bug at one place in the source, with the details of its first occurrence.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: Kind,
+    /// Empty if no kernel has a part in it.
     pub kernel: String,
     pub at: Party,
     /// The earlier access of a race, or a work-item that missed a barrier.
@@ -32,8 +39,8 @@ pub struct Finding {
     pub count: u64,
 }
 
-/// A work-item at a place in the source.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A work-item or a command at a place in the source, or the host.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Party {
     /// Such as `write`, `atomic read` or `barrier`.
     pub action: String,
@@ -42,9 +49,17 @@ pub struct Party {
     pub line: u32,
     pub column: u32,
     pub source_line: Option<String>,
-    pub global_id: [u64; 3],
-    pub local_id: [u64; 3],
-    pub group_id: [u64; 3],
+    pub global_id: Option<[u64; 3]>,
+    pub local_id: Option<[u64; 3]>,
+    pub group_id: Option<[u64; 3]>,
+    /// Who acts, where that is no single work-item.
+    pub command: Option<String>,
+}
+
+impl Party {
+    pub fn of_command(action: &str, command: &str) -> Self {
+        Self { action: action.into(), command: Some(command.into()), ..Self::default() }
+    }
 }
 
 /// The bytes that were accessed.
@@ -59,9 +74,18 @@ pub struct Place {
 }
 
 impl Finding {
-    pub fn to_json_line(&self) -> String {
+    fn to_json_line(&self) -> String {
         serde_json::to_string(self).expect("a finding is plain data") + "\n"
     }
+}
+
+/// One write to a file opened for appending keeps the lines of several processes apart.
+pub fn append_findings(log: &Path, findings: &[Finding]) -> io::Result<()> {
+    if findings.is_empty() {
+        return Ok(());
+    }
+    let lines: String = findings.iter().map(Finding::to_json_line).collect();
+    OpenOptions::new().create(true).append(true).open(log)?.write_all(lines.as_bytes())
 }
 
 /// The findings in a file that the driver wrote, one for each kind and place, in order of discovery.
@@ -71,9 +95,17 @@ pub fn read_findings(lines: &[u8]) -> Vec<Finding> {
     let mut indices = FxHashMap::default();
     for line in lines.split(|&byte| byte == b'\n') {
         let Ok(finding) = serde_json::from_slice::<Finding>(line) else { continue };
-        let Party { file, line, column, source_line, .. } = finding.at.clone();
+        let Party { action, file, line, column, source_line, .. } = finding.at.clone();
         // Programs built from strings share a file name, so the text is part of the place.
-        let key = (finding.kind, finding.kernel.clone(), file, line, column, source_line);
+        let key = (
+            finding.kind,
+            finding.kernel.clone(),
+            file,
+            line,
+            column,
+            source_line,
+            (line == 0).then_some(action),
+        );
         let index = *indices.entry(key).or_insert(findings.len());
         match findings.get_mut(index) {
             Some(first) => first.count = first.count.saturating_add(finding.count),
@@ -92,8 +124,11 @@ impl fmt::Display for Kind {
             Self::ReadOnly => "write to read-only memory",
             Self::DataRace => "data race",
             Self::DivergentBarrier => "barrier that only part of the group reaches",
-            Self::UninitializedRead => "read of local memory that nothing wrote",
+            Self::UninitializedRead => "read of memory that nothing wrote",
             Self::DivisionByZero => "integer division by zero",
+            Self::UseAfterRelease => "use of memory after its release",
+            Self::CommandRace => "race between commands that no event orders",
+            Self::HostRace => "race with the host",
         })
     }
 }
@@ -101,7 +136,11 @@ impl fmt::Display for Kind {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let times = if self.count == 1 { "time" } else { "times" };
-        write!(f, "error: {} in kernel `{}`, {} {times}", self.kind, self.kernel, self.count)?;
+        write!(f, "error: {}", self.kind)?;
+        if !self.kernel.is_empty() {
+            write!(f, " in kernel `{}`", self.kernel)?;
+        }
+        write!(f, ", {} {times}", self.count)?;
         if let Some(Place { object, memory, offset, bytes, object_size }) = &self.place {
             let memory = format!("{memory:?}").to_lowercase();
             let unit = if *bytes == 1 { "byte" } else { "bytes" };
@@ -115,10 +154,12 @@ impl fmt::Display for Finding {
 impl fmt::Display for Party {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { action, file, line, column, global_id, local_id, group_id, .. } = self;
-        write!(
-            f,
-            "  {action} by work-item {global_id:?} (local {local_id:?} of group {group_id:?})"
-        )?;
+        match (global_id, local_id, group_id) {
+            (Some(global), Some(local), Some(group)) => {
+                write!(f, "  {action} by work-item {global:?} (local {local:?} of group {group:?})")
+            }
+            _ => write!(f, "  {action} by {}", self.command.as_deref().unwrap_or_default()),
+        }?;
         if *line != 0 {
             write!(f, "\n    at {file}:{line}:{column}")?;
         }
@@ -137,9 +178,10 @@ mod tests {
             line,
             column: 5,
             source_line: Some("    out[i] = \"x\";".into()),
-            global_id: [9, 0, 0],
-            local_id: [1, 0, 0],
-            group_id: [2, 0, 0],
+            global_id: Some([9, 0, 0]),
+            local_id: Some([1, 0, 0]),
+            group_id: Some([2, 0, 0]),
+            command: None,
         };
         let place = Place {
             object: "out".into(),

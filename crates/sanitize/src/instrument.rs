@@ -39,7 +39,9 @@ pub fn instrument(
         stray_grain: WIDEST_GRAIN,
         ..Checks::default()
     };
-    let mut pass = Pass { layout: module.layout, origins, checks, checker, written, disjoint };
+    let used = function.uses().collect();
+    let mut pass =
+        Pass { used, layout: module.layout, origins, checks, checker, written, disjoint };
     function.rewrite(|builder, inst| pass.rewrite(builder, inst));
     pass.checks
 }
@@ -52,6 +54,7 @@ struct Pass<'a> {
     /// The objects that the kernel may write.
     written: FxHashSet<Option<usize>>,
     disjoint: &'a [usize],
+    used: FxHashSet<Value>,
 }
 
 /// One access that an instruction makes.
@@ -70,7 +73,7 @@ fn synchronizes(ordering: Ordering) -> Synchronizes {
 fn touches(node: &Node) -> Vec<Touch> {
     let plain = |operand: usize, writes: bool, align| Touch {
         pointer: node.args[operand],
-        access: Access { reads: !writes, writes, atomic: None, align },
+        access: Access { reads: !writes, writes, needs_value: !writes, atomic: None, align },
     };
     match node.op {
         Op::Load { align } => vec![plain(0, false, align)],
@@ -79,7 +82,13 @@ fn touches(node: &Node) -> Vec<Touch> {
         Op::Atomic(op, ordering, _) => {
             let (reads, writes) = (op != AtomicOp::Store, op != AtomicOp::Load);
             // An atomic is aligned to its size, which `Pass::guard` knows.
-            let access = Access { reads, writes, atomic: Some(synchronizes(ordering)), align: 0 };
+            let access = Access {
+                reads,
+                writes,
+                needs_value: reads,
+                atomic: Some(synchronizes(ordering)),
+                align: 0,
+            };
             vec![Touch { pointer: node.args[0], access }]
         }
         _ => Vec::new(),
@@ -102,7 +111,9 @@ impl Pass<'_> {
                 return Rewrite::Remove;
             }
             Op::Barrier { .. } => _ = self.event(builder, Action::SubGroupBarrier),
-            _ if !node.flags.contains(Flags::INVARIANT) => return self.guard(builder, node),
+            _ if !node.flags.contains(Flags::INVARIANT) => {
+                return self.guard(builder, node, self.used.contains(&inst));
+            }
             _ => {}
         }
         Rewrite::Keep
@@ -142,9 +153,13 @@ impl Pass<'_> {
     }
 
     /// Makes an instruction happen only if its accesses pass. A load that fails gives zero.
-    fn guard(&mut self, builder: &mut Builder<'_>, node: Node) -> Rewrite {
+    fn guard(&mut self, builder: &mut Builder<'_>, node: Node, is_used: bool) -> Rewrite {
         let mut allowed = None;
         for mut touch in touches(&node) {
+            // OpenCL 1.x has no atomic store but an exchange.
+            if matches!(node.op, Op::Load { .. } | Op::Atomic(AtomicOp::Exchange, ..)) {
+                touch.access.needs_value = is_used;
+            }
             let bytes = match node.op {
                 Op::MemCopy { .. } | Op::MemSet { .. } => {
                     builder.resize(node.args[2], Type::I64, false)

@@ -1,5 +1,5 @@
-//! The sanitizer's compiler half, and its findings. The checker that instrumented code calls is part
-//! of the CPU device.
+//! The sanitizer's compiler half, its findings, and the [`Ledger`] that the runtime keeps across commands.
+//! The checker that instrumented code calls is part of the CPU device.
 //!
 //! Each pointer is traced to the object that it came from, so an access that runs out of one buffer
 //! and into another is still caught. The kernel gains a last parameter, the address of the checker,
@@ -20,14 +20,18 @@
 //!
 //! If that returns 0 after a barrier, the work-item ends.
 
+mod clock;
 mod emit;
 mod finding;
 mod instrument;
+mod ledger;
 mod origin;
 mod prepare;
 
-pub use finding::{Finding, Kind, Party, Place, read_findings};
+pub use clock::{Chains, Clock, Stamp};
+pub use finding::{Finding, Kind, Party, Place, append_findings, read_findings};
 pub use instrument::instrument;
+pub use ledger::{Ledger, Touch};
 pub use prepare::prepare;
 use serde::{Deserialize, Serialize};
 
@@ -115,6 +119,8 @@ pub enum Action {
 pub struct Access {
     pub reads: bool,
     pub writes: bool,
+    /// Whether anything depends on what it reads.
+    pub needs_value: bool,
     pub atomic: Option<Synchronizes>,
     pub align: u32,
 }

@@ -2,6 +2,7 @@
 //! groups of a checked launch, in order.
 
 mod allocations;
+mod footprint;
 mod objects;
 mod order;
 mod report;
@@ -13,9 +14,8 @@ use oxcl_runtime::device::Argument;
 use oxcl_sanitize::{ACCESS_SYMBOL, Access, Action, Bounds, Checks, EVENT_SYMBOL, Kind, Memory};
 
 pub use self::allocations::Tracked;
-use self::objects::Objects;
+use self::objects::{Object, Objects};
 use self::order::Order;
-pub use self::report::Log;
 use self::shadow::Mark;
 
 /// No mapping lies this low, so a pointer into it came from null.
@@ -33,6 +33,8 @@ pub struct Checker<'a> {
     arrivals: Vec<Option<u32>>,
     has_arrivals: bool,
     has_diverged: bool,
+    /// Whether it has written memory of which nothing is known.
+    has_unplaced_writes: bool,
     faults: BTreeMap<(usize, Kind), Fault>,
 }
 
@@ -76,7 +78,7 @@ impl<'a> Checker<'a> {
         sub_group_size: usize,
     ) -> Self {
         let objects = Objects::new(checks, arguments, globals);
-        let bounds: Vec<_> = objects.all.iter().map(objects::Object::bounds).collect();
+        let bounds: Vec<_> = objects.all.iter().map(|it| it.bounds(&objects.regions)).collect();
         Self {
             table: bounds.as_ptr(),
             bounds,
@@ -86,6 +88,7 @@ impl<'a> Checker<'a> {
             arrivals: Vec::new(),
             has_arrivals: false,
             has_diverged: false,
+            has_unplaced_writes: false,
             faults: BTreeMap::new(),
         }
     }
@@ -137,10 +140,19 @@ impl<'a> Checker<'a> {
             self.report(Kind::NullPointer, mark, None, known.map(|index| (index, address, bytes)));
             return false;
         }
-        let Some(index) = known.or_else(|| self.objects.containing(base)) else { return true };
-        let object = &self.objects.all[index];
-        let Some(extent) = &object.extent else { return true };
-        let fault = if address < extent.start || bytes > extent.end.saturating_sub(address) {
+        let found = known.or_else(|| self.objects.containing(base));
+        let found = found.or_else(|| self.objects.containing(address));
+        let Some((index, object @ Object { extent: Some(extent), .. })) =
+            found.map(|index| (index, &self.objects.all[index]))
+        else {
+            self.has_unplaced_writes |= access.writes;
+            return true;
+        };
+        let is_released =
+            object.region.is_some_and(|it| self.objects.regions[it].prior.is_released);
+        let fault = if is_released {
+            Some(Kind::UseAfterRelease)
+        } else if address < extent.start || bytes > extent.end.saturating_sub(address) {
             Some(Kind::OutOfBounds)
         } else if address & u64::from(access.align - 1) != 0 {
             Some(Kind::Misaligned)
@@ -160,8 +172,15 @@ impl<'a> Checker<'a> {
         let (index, address, bytes) = place;
         let object = &self.objects.all[index];
         let is_local = object.memory == Memory::Local;
-        let Some(region) = object.region.filter(|_| !self.order.has_run_out()) else { return };
-        let Some(shadow) = self.objects.regions[region].shadow() else { return };
+        let Some(region) = object.region else { return };
+        let own = &mut self.objects.regions[region];
+        own.touched = own.touched.start.min(address)..own.touched.end.max(address + bytes);
+        own.is_written |= access.writes;
+        let was_unwritten = match is_local {
+            true => !self.checks.has_stray_local_writes,
+            false => own.was_unwritten(address..address + bytes),
+        };
+        let Some(shadow) = own.shadow().filter(|_| !self.order.has_run_out()) else { return };
         if let Some(atomic) = access.atomic.filter(|_| access.reads) {
             self.order.atomic_read(mark.item(), (region, address), is_local, atomic.acquires);
         }
@@ -177,7 +196,7 @@ impl<'a> Checker<'a> {
         if verdict.races_with.is_some() {
             self.report(Kind::DataRace, mark, verdict.races_with, Some(place));
         }
-        if is_local && access.reads && !verdict.was_written && !self.checks.has_stray_local_writes {
+        if was_unwritten && access.needs_value && !verdict.was_written {
             self.report(Kind::UninitializedRead, mark, None, Some(place));
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use oxcl_runtime::audit::{self, Prior};
 use oxcl_runtime::device::Argument;
 use oxcl_sanitize::{Bounds, Checks, Memory, Size};
 
@@ -23,10 +24,16 @@ pub struct Object {
 
 /// Memory that one object, or several that overlap, lie in.
 pub struct Region {
-    extent: Range<u64>,
+    pub extent: Range<u64>,
     grain: u32,
     pub is_local: bool,
-    shadow: Option<Shadow>,
+    pub shadow: Option<Shadow>,
+    /// What earlier commands and the host did to it.
+    pub prior: Prior,
+    /// From the first byte that the checker has seen accessed to the last.
+    pub touched: Range<u64>,
+    pub is_audited: bool,
+    pub is_written: bool,
 }
 
 pub struct Objects {
@@ -36,6 +43,32 @@ pub struct Objects {
 }
 
 impl Region {
+    fn new(extent: Range<u64>, grain: u32, is_local: bool) -> Self {
+        let (prior, touched) = (Prior::default(), Range { start: u64::MAX, end: 0 });
+        Self {
+            extent,
+            grain,
+            is_local,
+            shadow: None,
+            prior,
+            touched,
+            is_audited: false,
+            is_written: false,
+        }
+    }
+
+    fn audit(&mut self) {
+        (self.prior, self.is_audited) = (audit::prior(&self.extent), true);
+    }
+
+    /// Whether nothing had written any of these bytes when the launch began.
+    #[inline]
+    pub fn was_unwritten(&self, bytes: Range<u64>) -> bool {
+        let gaps = &self.prior.unwritten;
+        let gap = gaps.get(gaps.partition_point(|gap| gap.end <= bytes.start));
+        gap.is_some_and(|gap| gap.start <= bytes.start && bytes.end <= gap.end)
+    }
+
     /// `None` if there is no memory for it.
     #[inline]
     pub fn shadow(&mut self) -> Option<&mut Shadow> {
@@ -47,9 +80,18 @@ impl Region {
 }
 
 impl Object {
-    pub fn bounds(&self) -> Bounds {
-        let readable =
-            self.extent.as_ref().map_or(0, |extent| extent.end.saturating_sub(self.address));
+    pub fn bounds(&self, regions: &[Region]) -> Bounds {
+        let end = self.extent.as_ref().map_or(0, |extent| extent.end);
+        // The checker has to see the reads that may be wrong because of other commands.
+        let end = match self.region.map(|index| &regions[index].prior) {
+            Some(prior) if prior.is_released || prior.may_race() => 0,
+            Some(prior) => {
+                let next = prior.unwritten.iter().find(|gap| gap.end > self.address);
+                next.map_or(end, |gap| gap.start.min(end))
+            }
+            None => end,
+        };
+        let readable = end.saturating_sub(self.address);
         Bounds {
             readable,
             writable: if self.is_read_only { 0 } else { readable },
@@ -79,7 +121,9 @@ impl Objects {
                 Size::Argument(index) => match &arguments[index] {
                     &Argument::Local(size) => object.extent = Some(0..size as u64),
                     Argument::Pointer(pointer) => {
-                        (object.address, object.extent) = (pointer.address, pointer.bounds.clone());
+                        let bounds = pointer.bounds.clone();
+                        object.address = pointer.address;
+                        object.extent = bounds.or_else(|| allocations::containing(pointer.address));
                         object.is_read_only |= pointer.read_only;
                         object.is_null = pointer.address == 0;
                     }
@@ -95,6 +139,15 @@ impl Objects {
             .sort_by_key(|&index| objects.all[index].extent.as_ref().map(|extent| extent.start));
         for index in by_start {
             objects.assign_region(index, checks.objects[index].grain);
+        }
+        // Program-scope variables come and go unseen by the runtime, so they have no history.
+        for (object, described) in objects.all.iter().zip(&checks.objects) {
+            if let (Some(index), Size::Argument(_)) = (object.region, described.size)
+                && let region @ Region { is_local: false, is_audited: false, .. } =
+                    &mut objects.regions[index]
+            {
+                region.audit();
+            }
         }
         objects
     }
@@ -112,7 +165,7 @@ impl Objects {
                 last.extent.end = last.extent.end.max(extent.end);
                 last.grain = last.grain.min(grain);
             }
-            _ => self.regions.push(Region { extent, grain, is_local, shadow: None }),
+            _ => self.regions.push(Region::new(extent, grain, is_local)),
         }
         object.region = Some(self.regions.len() - 1);
     }
@@ -124,13 +177,9 @@ impl Objects {
         };
         self.all.iter().position(holds).or_else(|| {
             let extent = allocations::containing(address)?;
-            let grain = self.stray_grain;
-            self.regions.push(Region {
-                extent: extent.clone(),
-                grain,
-                is_local: false,
-                shadow: None,
-            });
+            let mut region = Region::new(extent.clone(), self.stray_grain, false);
+            region.audit();
+            self.regions.push(region);
             self.all.push(Object {
                 name: format!("allocation at {:#x}", extent.start),
                 memory: Memory::Global,

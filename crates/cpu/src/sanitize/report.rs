@@ -1,32 +1,21 @@
-//! Turns a launch's faults into findings, and appends them to the log.
+//! Turns a launch's faults into findings.
 
-use std::fs::{self, OpenOptions};
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs;
 
 use oxcl_compiler::Program;
+use oxcl_runtime::audit;
 use oxcl_runtime::device::NdRange;
 use oxcl_sanitize::{Access, Action, Finding, Kind, Party, Place};
 
 use super::Checker;
 use super::shadow::Mark;
 
-/// The file that findings go to.
-#[derive(Clone)]
-pub struct Log(pub PathBuf);
-
-impl Log {
-    pub fn append(&self, checker: &Checker<'_>, program: &Program, kernel: &str, range: &NdRange) {
-        if checker.faults.is_empty() {
-            return;
-        }
-        let findings = Describer { checker, program, range }.findings(kernel);
-        let lines: String = findings.iter().map(Finding::to_json_line).collect();
-        // One write to a file opened for appending keeps the lines of several processes apart.
-        let file = OpenOptions::new().create(true).append(true).open(&self.0);
-        if let Err(cause) = file.and_then(|mut file| file.write_all(lines.as_bytes())) {
-            tracing::error!("cannot write findings to {}: {cause}", self.0.display());
-        }
+impl Checker<'_> {
+    /// Reports the launch's faults, and tells the runtime what it accessed.
+    pub fn finish(&self, program: &Program, kernel: &str, range: &NdRange) {
+        let describer = Describer { checker: self, program, range };
+        audit::report(&describer.findings(kernel));
+        self.record_footprint(kernel, |site| describer.site(site));
     }
 }
 
@@ -77,7 +66,15 @@ impl Describer<'_> {
         let size =
             [0, 1, 2].map(|axis| local[axis].min(global[axis] - group_id[axis] * local[axis]));
         let local_id = coordinates(mark.item().into(), size);
-        let site = self.checker.checks.sites[mark.site()];
+        let global_id =
+            [0, 1, 2].map(|axis| offset[axis] + group_id[axis] * local[axis] + local_id[axis]);
+        let [global_id, local_id, group_id] =
+            [global_id, local_id, group_id].map(|ids| Some(ids.map(|id| id as u64)));
+        Party { global_id, local_id, group_id, ..self.site(mark.site()) }
+    }
+
+    fn site(&self, index: usize) -> Party {
+        let site = self.checker.checks.sites[index];
         let file =
             self.checker.checks.files.get(usize::from(site.file)).cloned().unwrap_or_default();
         Party {
@@ -86,10 +83,7 @@ impl Describer<'_> {
             file,
             line: site.line,
             column: site.column.into(),
-            global_id: [0, 1, 2]
-                .map(|axis| (offset[axis] + group_id[axis] * local[axis] + local_id[axis]) as u64),
-            local_id: local_id.map(|id| id as u64),
-            group_id: group_id.map(|id| id as u64),
+            ..Party::default()
         }
     }
 

@@ -27,7 +27,7 @@ impl Mark {
         (self.bits >> 1 & 0xfff) as u16
     }
 
-    fn is_atomic(self) -> bool {
+    pub fn is_atomic(self) -> bool {
         self.bits & 1 == 1
     }
 }
@@ -105,5 +105,22 @@ impl Shadow {
             }
         }
         verdict
+    }
+
+    /// Visits the bytes of each cell within `memory`, with its last write and with a read, if it had them.
+    pub fn each_access(&self, memory: Range<u64>, mut visit: impl FnMut(Range<u64>, Mark, bool)) {
+        let [first, last] =
+            [memory.start, memory.end - 1].map(|it| (it - self.start) >> self.grain_shift);
+        for index in first..=last {
+            assert!((index as usize + 1) * size_of::<Cell>() <= self.cells.size());
+            // SAFETY: the cell is in the mapping, and any bytes are a valid one.
+            let cell = unsafe { self.cells.start().cast::<Cell>().add(index as usize).read() };
+            let [start, end] = [index, index + 1].map(|it| self.start + (it << self.grain_shift));
+            for (mark, writes) in [(cell.write, true), (cell.reads[0], false)] {
+                if mark.time != 0 {
+                    visit(start..end, mark, writes);
+                }
+            }
+        }
     }
 }

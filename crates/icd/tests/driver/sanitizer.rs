@@ -203,7 +203,10 @@ fn a_finding_has_the_details_and_the_access_is_suppressed() {
         object_size: 32,
     };
     assert_eq!(place, &Some(wanted));
-    assert_eq!((at.global_id, at.local_id, at.group_id), ([6, 0, 0], [2, 0, 0], [1, 0, 0]));
+    assert_eq!(
+        [at.global_id, at.local_id, at.group_id],
+        [[6, 0, 0], [2, 0, 0], [1, 0, 0]].map(Some)
+    );
     assert_eq!(at.source_line.as_deref(), source.lines().nth(1));
 }
 

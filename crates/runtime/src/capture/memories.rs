@@ -135,11 +135,7 @@ impl Part {
     fn read(&self) -> Result<Vec<u8>> {
         let window = match &self.memory.shape {
             Shape::Image(image) => self.memory.texels([0; 4], image.arrange(image.size))?,
-            _ => {
-                let (memory, size) = (Some(self.memory.clone()), self.bytes.len());
-                let (bounds, extent) = (self.bytes.clone(), [size, 1, 1]);
-                Window { memory, bounds, row_pitch: size, slice_pitch: size, extent }
-            }
+            _ => Window::of_storage(&self.memory, self.bytes.clone()),
         };
         let mut bytes = Vec::new();
         let fits = bytes.try_reserve_exact(window.byte_count()).is_ok();

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{Code, Kernel, Setting, WorkSize};
 use crate::device::{Argument, ImageArgument, Launch, NdRange, Operation, PointerArgument, Stream};
 use crate::memory::{Intent, Place, Shape};
-use crate::{Context, Memory, Queue, Result, bail, capture, ensure, error};
+use crate::{Context, Memory, Queue, Result, audit, bail, capture, ensure, error};
 
 pub(crate) struct Invocation {
     pub(super) code: Code,
@@ -51,11 +51,14 @@ impl Kernel {
                 None => bail!(CL_INVALID_KERNEL_ARGS, "{} is not set", self.describe(index)),
                 Some(Setting::Memory { memory, offset }) => match memory.upgrade() {
                     Some(memory) => Setting::Memory { memory, offset: *offset },
-                    None => bail!(
-                        CL_INVALID_KERNEL_ARGS,
-                        "the memory of {} has been released",
-                        self.describe(index)
-                    ),
+                    None => {
+                        let argument = self.describe(index);
+                        audit::misused(
+                            &format!("launch with released {argument}"),
+                            &self.summary().name,
+                        );
+                        bail!(CL_INVALID_KERNEL_ARGS, "the memory of {argument} has been released")
+                    }
                 },
                 Some(Setting::Bytes(bytes)) => Setting::Bytes(SmallVec::from_slice(bytes)),
                 Some(Setting::Local(size)) => Setting::Local(*size),

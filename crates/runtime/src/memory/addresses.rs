@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 
 use super::{Memory, Origin, Shape, Storage, Usm};
-use crate::{Context, Result, ensure};
+use crate::{Context, Result, audit, ensure};
 
 /// Unused bytes after such memory, so that a pointer to its end is never the start of another.
 pub(super) const GAP: usize = 1;
@@ -25,7 +25,9 @@ impl Context {
         let address = base.next_multiple_of(alignment.max(1) as u64);
         let start = (address - base) as usize;
         let allocation = Memory::over(self, Shape::Buffer, flags, storage, start..start + size);
-        self.allocations.lock().insert(address, Arc::new(Memory { usm, ..allocation }));
+        let allocation = Arc::new(Memory { usm, ..allocation });
+        audit::created(&allocation);
+        self.allocations.lock().insert(address, allocation);
         Ok(address)
     }
 
@@ -42,7 +44,7 @@ impl Context {
             "{address:#x} is not the start of {} allocation of the context",
             if is_usm { "a USM" } else { "an SVM" }
         );
-        Ok(allocations.remove(&address))
+        Ok(allocations.remove(&address).inspect(|memory| audit::freed(memory)))
     }
 
     /// The allocation that holds an address, and the address's offset in it.

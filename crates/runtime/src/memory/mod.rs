@@ -117,10 +117,9 @@ impl Memory {
         size: usize,
     ) -> Result<Self> {
         let storage = Storage::new(&context.places, size, options.origin())?;
-        Ok(Self {
-            properties: options.properties.clone(),
-            ..Self::over(context, shape, options.flags, storage, 0..size)
-        })
+        let memory = Self::over(context, shape, options.flags, storage, 0..size);
+        crate::audit::created(&memory);
+        Ok(Self { properties: options.properties.clone(), ..memory })
     }
 
     /// An object that shares some of this one's bytes.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use opencl_sys::*;
 
 use super::{Memory, Origin};
+use crate::audit::QueueClocks;
 use crate::device::Placement;
 use crate::{Context, DeviceId, PropertyList, Result, bail, ensure};
 
@@ -95,6 +96,7 @@ impl Context {
             let schedulers: Vec<_> =
                 self.schedulers.lock().iter().filter_map(Weak::upgrade).collect();
             schedulers.iter().try_for_each(|queue| queue.wait_for_users(&allocation, address))?;
+            schedulers.iter().for_each(|queue| QueueClocks::observed(queue));
         }
         self.free_usm(address)
     }

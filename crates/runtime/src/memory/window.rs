@@ -115,6 +115,12 @@ impl Window {
         Self::new(Some(memory), memory.bytes.start, rect, extent)
     }
 
+    /// Some bytes of the memory's storage.
+    pub fn of_storage(memory: &Arc<Memory>, bounds: Range<usize>) -> Self {
+        let (memory, size) = (Some(memory.clone()), bounds.len());
+        Self { memory, bounds, row_pitch: size, slice_pitch: size, extent: [size, 1, 1] }
+    }
+
     pub fn of_buffer(buffer: &Arc<Memory>, rect: Rect, extent: [usize; 3]) -> Result<Self> {
         buffer.check_buffer()?;
         Self::of_memory(buffer, rect, extent)

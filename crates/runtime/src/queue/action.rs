@@ -10,13 +10,13 @@ use crate::device::{Fill, Operation, Stream, Transfer};
 use crate::kernel::Invocation;
 use crate::memory::{Intent, Place, Storage, Window};
 use crate::sync::Mutex;
-use crate::{Memory, Result, bail};
+use crate::{Memory, Result, audit, bail};
 
 /// Runs on the host, with the host addresses of its buffers.
 pub type HostFunction = Box<dyn FnOnce(&[u64]) + Send>;
 
 /// It keeps every object that it uses alive.
-pub(super) enum Action {
+pub(crate) enum Action {
     Nothing,
     Copy {
         from: Window,
@@ -38,7 +38,7 @@ pub(super) enum Action {
     Interrupted,
 }
 
-pub(super) struct Move {
+pub(crate) struct Move {
     pub memory: Arc<Memory>,
     /// Of the memory's storage.
     pub bytes: Range<usize>,
@@ -47,7 +47,7 @@ pub(super) struct Move {
 }
 
 /// Some bytes that an action uses.
-pub(super) struct Use<'a> {
+pub(crate) struct Use<'a> {
     /// `None` for the application's memory, whose bytes are given by address.
     pub storage: Option<&'a Storage>,
     pub bytes: &'a Range<usize>,
@@ -142,6 +142,7 @@ impl Action {
     pub fn perform(&self, stream: &dyn Stream, place: Place) -> Result<()> {
         // SAFETY: windows are checked when they are made, and the action outlives the operation.
         let submit = |operation| unsafe { stream.submit(operation) };
+        audit::transferred(self);
         match self {
             Self::Nothing => Ok(()),
             Self::Copy { from, to } => {

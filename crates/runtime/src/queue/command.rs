@@ -11,12 +11,13 @@ use crate::device::Fence;
 use crate::failure::Failure;
 use crate::memory::Intent;
 use crate::timeline::{self, Activity, Span};
-use crate::{Event, Result, Times, bail, clock, without_panic};
+use crate::{Event, Result, Times, audit, bail, clock, without_panic};
 
-pub(super) struct Command {
+pub(crate) struct Command {
     /// Its place in the order of enqueueing.
     pub number: u64,
     pub action: Action,
+    pub audit: Option<Box<audit::Pending>>,
     pub waits: Vec<Arc<Event>>,
     /// Only made if someone may look at it.
     pub event: Option<Arc<Event>>,
@@ -32,7 +33,7 @@ pub(super) struct Command {
 }
 
 #[derive(Default)]
-pub(super) struct Timing {
+pub(crate) struct Timing {
     times: Times,
     /// Spent on machine code, between submission and start.
     code_time: u64,
@@ -54,6 +55,7 @@ impl Command {
         Self {
             number,
             action: Action::Interrupted,
+            audit: None,
             waits: Vec::new(),
             event,
             is_visible: false,
@@ -76,6 +78,7 @@ impl Command {
     /// Runs the command, or starts it on an asynchronous stream.
     pub fn execute(&mut self, queue: &Scheduler) -> Result<()> {
         let stream = &*queue.stream;
+        let _audited = self.audit.take().map(|pending| pending.begin(self, queue));
         let waits = std::mem::take(&mut self.waits);
         let failed = || waits.iter().filter(|event| event.known_status() < CL_COMPLETE);
         if let Some(status) = failed().next().map(|event| event.known_status()) {
@@ -176,7 +179,7 @@ impl Command {
     }
 }
 
-fn transfer_name(command_type: cl_command_type) -> &'static str {
+pub(crate) fn transfer_name(command_type: cl_command_type) -> &'static str {
     match command_type {
         CL_COMMAND_READ_BUFFER | CL_COMMAND_READ_BUFFER_RECT | CL_COMMAND_READ_IMAGE => "read",
         CL_COMMAND_WRITE_BUFFER | CL_COMMAND_WRITE_BUFFER_RECT | CL_COMMAND_WRITE_IMAGE => "write",

@@ -14,17 +14,18 @@ use std::sync::Arc;
 use opencl_sys::*;
 use oxcl_target::Capability;
 
-use self::action::Action;
+pub(crate) use self::action::Action;
 pub use self::action::HostFunction;
-use self::command::{Command, Timing};
+use self::command::Timing;
+pub(crate) use self::command::{Command, transfer_name};
 pub(crate) use self::command_buffer::UPDATABLE_FIELDS;
 pub use self::command_buffer::{CommandBuffer, Dispatch, MutableCommand, Update};
 pub use self::mapping::Mapped;
 pub(crate) use self::scheduler::Scheduler;
 pub use self::transfers::Direction;
 use crate::{
-    Context, DeviceId, Event, Header, Kernel, Memory, PropertyList, Result, WorkSize, bail, ensure,
-    failure, limits, timeline,
+    Context, DeviceId, Event, Header, Kernel, Memory, PropertyList, Result, WorkSize, audit, bail,
+    ensure, failure, limits, timeline,
 };
 
 #[repr(C)]
@@ -206,6 +207,7 @@ impl Queue {
         let is_in_order = self.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let command = Command {
             number: 0,
+            audit: audit::Pending::new(self, command_type, &action, is_blocking),
             action,
             event: event.clone(),
             is_visible: wants_event,
@@ -229,6 +231,7 @@ impl Queue {
                 CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
                 "the command, or an event in its wait list, failed"
             );
+            audit::observed(&event.clock);
         }
         Ok(event.filter(|_| wants_event))
     }

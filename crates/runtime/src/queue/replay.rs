@@ -10,13 +10,13 @@ use crate::memory::Place;
 use crate::{Result, capture, sync};
 
 #[derive(Clone)]
-pub(super) enum Step {
+pub(crate) enum Step {
     Transfer(Arc<Action>),
     Launches(Arc<Launches>),
 }
 
 /// Launches with no other command between them, which a device may prepare as a whole.
-pub(super) struct Launches {
+pub(crate) struct Launches {
     // First, so that it goes before the code and memory that it uses.
     prepared: OnceLock<Option<Box<dyn Sequence>>>,
     invocations: Vec<Arc<Invocation>>,

@@ -21,6 +21,7 @@ use opencl_sys::*;
 use super::action::Action;
 use super::backlog::Backlog;
 use super::command::Command;
+use crate::audit::{self, QueueClocks};
 use crate::device::Stream;
 use crate::failure::Failures;
 use crate::memory::Place;
@@ -31,13 +32,16 @@ const TICK: Duration = Duration::from_micros(500);
 /// On an asynchronous stream the worker only has to free what has finished, and each look makes it
 /// compete with the enqueueing thread for the device's driver.
 const ASYNCHRONOUS_TICK: Duration = Duration::from_millis(10);
+/// The sanitizer sees the host's premature writes only while the command is still waiting.
+const AUDITED_TICK: Duration = Duration::from_millis(100);
 /// How long the worker of a quiet queue sleeps before it exits.
 const LINGER: Duration = Duration::from_secs(2);
 /// Native kernels and callbacks run on it, so it has the stack of a main thread.
 const WORKER_STACK: usize = 8 << 20;
 
 pub(crate) struct Scheduler {
-    pub(super) number: u64,
+    pub number: u64,
+    pub clocks: Mutex<QueueClocks>,
     pub(super) device: Arc<DeviceId>,
     pub(super) place: Place,
     pub(super) stream: Box<dyn Stream>,
@@ -157,6 +161,7 @@ impl Scheduler {
         let stream = device.device.create_stream()?;
         let scheduler = Arc::new(Self {
             number: QUEUES.fetch_add(1, Ordering::Relaxed),
+            clocks: Mutex::default(),
             device: device.clone(),
             place: context.places.of(device),
             is_asynchronous: stream.is_asynchronous(),
@@ -300,7 +305,9 @@ impl Scheduler {
     pub(super) fn finish(self: &Arc<Self>) -> Result<()> {
         let state = self.lock();
         let goal = Goal::AllBefore(state.enqueued);
-        self.take_failure(self.work_towards(state, goal)?)
+        let outcome = self.take_failure(self.work_towards(state, goal)?);
+        QueueClocks::observed(self);
+        outcome
     }
 
     /// Waits for the commands that may touch an allocation, which starts at `address`.
@@ -452,7 +459,11 @@ impl Scheduler {
     }
 
     fn work(&self) {
-        let tick = if self.is_asynchronous { ASYNCHRONOUS_TICK } else { TICK };
+        let tick = match self.is_asynchronous {
+            true => ASYNCHRONOUS_TICK,
+            false if audit::is_on() => AUDITED_TICK,
+            false => TICK,
+        };
         let mut state = self.lock();
         loop {
             state.worker = Worker::Dozing;
