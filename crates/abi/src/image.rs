@@ -205,11 +205,8 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub fn to_words(&self) -> [u32; 4] {
         [self.format.order as u32, self.format.channel as u32, self.texel_size, self.is_wide]
-            .iter()
-            .flat_map(|word| word.to_le_bytes())
-            .collect()
     }
 }
 

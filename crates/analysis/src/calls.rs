@@ -83,6 +83,55 @@ pub fn find_recursion(module: &Module) -> Option<Vec<FunctionId>> {
     CallGraph::new(module).callees_first().err()
 }
 
+bitflags::bitflags! {
+    /// What a function, with all that it calls, takes from the kernel around it.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Needs: u8 {
+        /// Ids, sizes or local variables, which a call can pass.
+        const CONTEXT = 1;
+        const BARRIER = 1 << 1;
+        /// Other convergent operations.
+        const SUB_GROUP = 1 << 2;
+        /// Something else that has a meaning only in a kernel's own body, such as a handle that must be traced.
+        const KERNEL_BODY = 1 << 3;
+    }
+}
+
+impl Needs {
+    /// Of the functions in `order`, where callees come first.
+    pub fn of_all(module: &Module, order: &[FunctionId]) -> SecondaryMap<FunctionId, Self> {
+        let mut all = SecondaryMap::<FunctionId, Self>::new();
+        for &id in order {
+            let function = &module.functions[id];
+            let of_inst = |inst: Value| match &function[inst].op {
+                Op::Call(callee) => all[*callee],
+                Op::Query(_) => Self::CONTEXT,
+                op if op.is_work_group_barrier() => Self::BARRIER,
+                Op::Barrier { .. } | Op::SubGroup(_) => Self::SUB_GROUP,
+                Op::Native(native) if native.is_convergent => Self::SUB_GROUP,
+                Op::InSpace(_) => Self::KERNEL_BODY,
+                _ => Self::empty(),
+            };
+            let mut needs: Self = function.insts().map(of_inst).collect();
+            if function.uses().any(|value| is_local_variable(function, value)) {
+                needs |= Self::CONTEXT;
+            }
+            let has_handle =
+                function.params.iter().any(|param| matches!(param.ty.scalar, Scalar::Opaque(_)));
+            if function.kernel.is_some() || function.is_variadic || has_handle {
+                needs |= Self::KERNEL_BODY;
+            }
+            all[id] = needs;
+        }
+        all
+    }
+}
+
+pub fn is_local_variable(function: &Function, value: Value) -> bool {
+    matches!(function.as_const(value), Some(Const::Global(_)))
+        && function.ty(value).space() == Some(AddressSpace::Local)
+}
+
 /// Whether a function's result follows from its arguments, and it changes nothing that its caller can see. It may
 /// read constant memory, use its own slots, and make calls that are flagged as pure.
 pub fn is_pure(analyses: &Analyses) -> bool {

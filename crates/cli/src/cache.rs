@@ -26,7 +26,7 @@ enum Action {
 
 impl Cache {
     pub fn run(self) -> Result<ExitCode> {
-        let cache = oxcl_compiler::Cache::from_env().context(
+        let cache = oxcl_compiler::Settings::current().cache.as_ref().context(
             "there is no cache: OXCL_CACHE is 0, or neither XDG_CACHE_HOME nor HOME is set",
         )?;
         let (folder, mut files, mut bytes) = (cache.folder(), 0, 0);

@@ -90,8 +90,7 @@ fn nearest(address: u64, pointers: &[Pointer], parameters: &[Parameter]) -> Opti
 /// The line of the instruction, and those of the calls that were inlined to put it there.
 fn backtrace(program: &Program, report: &Report) -> Result<String> {
     let (offset, size) = report.crash.instruction.context("it was in a function of the driver")?;
-    let code =
-        program.cpu_code_with_lines(report.variant.kernel, &report.variant.specialization)?;
+    let code = program.cpu_code_with_lines(report.variant.kernel, &report.variant.request)?;
     let object = object::File::parse(&*code.object)?;
     let is_same = object.section_by_name(".text").is_some_and(|text| text.size() == size as u64);
     ensure!(is_same, "build the program with -g");

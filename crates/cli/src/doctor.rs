@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use oxcl_compiler::Cache;
+use oxcl_compiler::Settings;
 
 use crate::loader::{self, Loader, VENDORS};
 use crate::{devices, exec, output};
@@ -106,7 +106,7 @@ fn platforms() -> Result<Vec<String>> {
 }
 
 fn cache() -> Result<Vec<String>> {
-    let Some(cache) = Cache::from_env() else {
+    let Some(cache) = &Settings::current().cache else {
         ensure!(
             env::var_os("OXCL_CACHE").is_some(),
             "there is no folder for it: set XDG_CACHE_HOME or HOME"

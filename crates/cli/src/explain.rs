@@ -1,7 +1,7 @@
 //! How a kernel is vectorized for a CPU, for `oxcl build --explain` and an editor's hints.
 
 use anyhow::{Error, Result};
-use oxcl_compiler::{Note, Program, Specialization};
+use oxcl_compiler::{Groups, LaunchFacts, Note, Program};
 
 use crate::extent;
 
@@ -23,12 +23,14 @@ pub fn kernel(
     index: usize,
     local_size: Option<[u32; 3]>,
 ) -> Result<Explanation> {
-    let usual = Specialization {
-        local_size: local_size.or(program.kernels()[index].required_size),
-        narrow: true,
+    let usual = LaunchFacts {
+        groups: local_size
+            .or(program.kernels()[index].required_size)
+            .map_or(Groups::Any, Groups::Of),
+        is_narrow: true,
         ..Default::default()
     };
-    let code = program.cpu_code(index, &usual)?;
+    let code = program.cpu_code(index, &usual.into())?;
     let summary = match &code.scalar_because {
         Some(cause) => format!("one work-item at a time, because {cause}"),
         None => format!("{} work-items at once on {}", code.width, program.target().name),

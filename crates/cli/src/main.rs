@@ -54,6 +54,7 @@ enum Command {
 fn main() -> ExitCode {
     // SAFETY: no other thread exists yet. With the default action, `oxcl targets | head` ends quietly.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    oxcl_platform::set_up_compiler();
     let outcome = match Command::parse() {
         Command::Exec(command) => command.run(),
         Command::Run(command) => command.run(),

@@ -198,6 +198,7 @@ fn linked_options(inputs: &[&Program], options: &Options) -> Options {
     Options {
         flags: (demands - Flags::RELAXATIONS) | relaxations,
         nv_max_registers: options.nv_max_registers.or(nv_max_registers),
+        budget: options.budget.or(inputs.iter().find_map(|input| input.options().budget)),
         ..options.clone()
     }
 }

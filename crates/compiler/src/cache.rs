@@ -4,13 +4,12 @@
 //! or read-only disk, corruption) reads as a miss. A writer locks the file while it compiles, so that processes
 //! which need the same entry together compile it once.
 
-use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant, SystemTime};
-use std::{env, thread};
 
 use blake3::{Hash, OUT_LEN};
 
@@ -31,15 +30,14 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The user's cache, unless `OXCL_CACHE=0` turns it off or there is no home to keep it in.
-    pub fn from_env() -> Option<Self> {
-        if env::var_os("OXCL_CACHE").is_some_and(|value| value == "0") {
-            return None;
-        }
-        let absolute = |path: OsString| Some(PathBuf::from(path)).filter(|path| path.is_absolute());
-        let home = || Some(absolute(env::var_os("HOME")?)?.join(".cache"));
-        let base = env::var_os("XDG_CACHE_HOME").and_then(absolute).or_else(home)?;
-        Some(Self { folder: base.join("oxcl"), capacity: CAPACITY })
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, capacity: CAPACITY }
+    }
+
+    /// A run that dumps must compile.
+    pub(crate) fn in_use() -> Option<&'static Self> {
+        let settings = crate::Settings::current();
+        settings.cache.as_ref().filter(|_| settings.dump.is_none())
     }
 
     pub fn folder(&self) -> &Path {
@@ -57,11 +55,10 @@ impl Cache {
         key: Hash,
         make: impl FnOnce() -> Result<Vec<u8>, E>,
     ) -> Result<Vec<u8>, E> {
-        let shard = self.folder.join(format!("{:x}", key.as_bytes()[0] % SHARDS));
-        let path = shard.join(key.to_string());
-        if let Some(payload) = File::open(&path).ok().and_then(|file| read(&file, key)) {
+        if let Some(payload) = self.get(key) {
             return Ok(payload);
         }
+        let (shard, path) = self.place(key);
         let Ok(entry) = LockedEntry::open(&shard, &path) else { return make() };
         if let Some(payload) = read(&entry.0, key) {
             return Ok(payload);
@@ -75,6 +72,23 @@ impl Cache {
             _ => drop(fs::remove_file(&path)),
         }
         made
+    }
+
+    pub(crate) fn get(&self, key: Hash) -> Option<Vec<u8>> {
+        read(&File::open(self.place(key).1).ok()?, key)
+    }
+
+    /// Replaces the entry.
+    pub(crate) fn put(&self, key: Hash, payload: &[u8]) {
+        let (shard, path) = self.place(key);
+        drop(LockedEntry::open(&shard, &path).and_then(|entry| entry.write(key, payload)));
+    }
+
+    /// The shard and the file of an entry.
+    fn place(&self, key: Hash) -> (PathBuf, PathBuf) {
+        let shard = self.folder.join(format!("{:x}", key.as_bytes()[0] % SHARDS));
+        let path = shard.join(key.to_string());
+        (shard, path)
     }
 
     fn shard_capacity(&self) -> u64 {

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::summary::uses_of;
 use crate::trace::Trace;
-use crate::{Error, KernelSummary, Program, Specialization, Uses, amd, nvidia};
+use crate::{CodeRequest, Error, KernelSummary, Program, Uses, amd, nvidia};
 
 /// A kernel that is left out of an executable, because it reaches SPIR-V that the reader lacks.
 #[derive(Clone, Debug)]
@@ -118,55 +118,39 @@ pub fn inlining(program: &Program) -> Result<(), Error> {
     let executable = program.executable();
     let mut known = FxHashMap::default();
     for (index, &kernel) in executable.functions.iter().enumerate() {
-        if Growth::of(&executable.module, kernel, &mut known).at_most > INLINING_LIMIT {
+        if forced_size(&executable.module, kernel, &mut known).0 > INLINING_LIMIT {
             let trace = &mut Trace::new(&executable.kernels[index].name);
-            let assumed = &Specialization::default();
+            let assumed = &CodeRequest::default();
             program.lower_kernel(index, assumed, &Tuning::QUICK, trace, |_, _| Ok(()))?;
         }
     }
     Ok(())
 }
 
-/// The instructions that a function may have once its calls are inlined.
-#[derive(Clone, Copy)]
-struct Growth {
-    /// If every call were.
-    unlimited: usize,
-    at_most: usize,
-    /// Whether it asks about its work-item or group, which makes every caller inline it.
-    is_always_inlined: bool,
-}
-
-impl Growth {
-    /// `module` has no recursion.
-    fn of(module: &Module, id: FunctionId, known: &mut FxHashMap<FunctionId, Self>) -> Self {
-        if let Some(&growth) = known.get(&id) {
-            return growth;
-        }
-        let function = &module.functions[id];
-        let size = function.insts().count();
-        let mut growth = Self { unlimited: size, at_most: size, is_always_inlined: false };
-        for inst in function.insts() {
-            growth.is_always_inlined |= match &function[inst].op {
-                &Op::Call(callee) => {
-                    let callee = Self::of(module, callee, known);
-                    growth.unlimited = growth.unlimited.saturating_add(callee.unlimited);
-                    if callee.is_always_inlined {
-                        growth.at_most = growth.at_most.saturating_add(callee.at_most);
-                    }
-                    callee.is_always_inlined
-                }
-                Op::Query(_) => true,
-                Op::Builtin(signature) if signature.name.starts_with("get_") => true,
-                op if oxcl_ir::debug::Mark::of(op).is_some() => false,
-                op => !uses_of(op).is_empty(),
-            };
-        }
-        // The inliner stops there when it has a choice.
-        growth.at_most = growth.at_most.max(growth.unlimited.min(INLINING_LIMIT / 4));
-        known.insert(id, growth);
-        growth
+/// A function's instructions with its sub-group functions inlined, which no budget can spare, and whether it is one.
+/// `module` has no recursion.
+fn forced_size(
+    module: &Module,
+    id: FunctionId,
+    known: &mut FxHashMap<FunctionId, (usize, bool)>,
+) -> (usize, bool) {
+    if let Some(&answer) = known.get(&id) {
+        return answer;
     }
+    let function = &module.functions[id];
+    let (mut size, mut is_forced) = (function.insts().count(), false);
+    for inst in function.insts() {
+        match &function[inst].op {
+            &Op::Call(callee) => {
+                if let (more, true) = forced_size(module, callee, known) {
+                    (size, is_forced) = (size.saturating_add(more), true);
+                }
+            }
+            op => is_forced |= uses_of(op).contains(Uses::SUB_GROUPS),
+        }
+    }
+    known.insert(id, (size, is_forced));
+    (size, is_forced)
 }
 
 /// Only the assembler can check inline assembly, so a kernel that has any gets its code at once.
@@ -177,7 +161,7 @@ pub fn assembly(program: &Program) -> Result<(), Error> {
     let mut with_assembly =
         (0..).zip(program.kernels()).filter(|(_, kernel)| kernel.uses.contains(Uses::ASSEMBLY));
     with_assembly
-        .try_for_each(|(index, _)| program.cpu_code(index, &Specialization::default()).map(drop))
+        .try_for_each(|(index, _)| program.cpu_code(index, &CodeRequest::default()).map(drop))
 }
 
 /// The target has what the kernel needs.

@@ -1,19 +1,21 @@
 //! The pipeline for CPUs.
 
+use std::time::{Duration, Instant};
+
 use oxcl_codegen::cpu::Cpu;
 use oxcl_codegen::{Format, Job};
 use oxcl_interpret::Form;
-use oxcl_ir::{FunctionId, Module};
+use oxcl_ir::{FunctionId, Groups, LaunchFacts, Module};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::history::{History, SPECIALIZE};
 use crate::trace::Trace;
-use crate::{Error, Flags, Program, Specialization, debug, guarded};
-use oxcl_passes::Tuning;
+use crate::{CodeRequest, Error, Flags, Program, debug, guarded};
+use oxcl_passes::{Rival, Tuning};
 use oxcl_vectorize::Report;
 
-pub use oxcl_vectorize::{Groups, MOST_ROWS, Strips, Tally};
+pub use oxcl_vectorize::{PrivateSum, Strips};
 
 /// A kernel's machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,7 +28,12 @@ pub struct CpuCode {
     pub width: u32,
     /// The groups to run, if the code was free to choose them.
     pub strips: Strips,
-    pub tallies: Vec<Tally>,
+    /// The buffers of which each thread needs its own copy.
+    pub private_sums: Vec<PrivateSum>,
+    /// The other plans that are worth timing.
+    pub rivals: Vec<Rival>,
+    /// How long it took to compile.
+    pub build_time: Duration,
     /// Why the kernel runs one work-item at a time, if it does.
     pub scalar_because: Option<String>,
     pub notes: Vec<Note>,
@@ -45,16 +52,12 @@ pub struct Note {
 
 impl Program {
     /// The code of one kernel of an executable for a CPU, from the disk cache if it is there.
-    pub fn cpu_code(
-        &self,
-        kernel: usize,
-        specialization: &Specialization,
-    ) -> Result<CpuCode, Error> {
+    pub fn cpu_code(&self, kernel: usize, request: &CodeRequest) -> Result<CpuCode, Error> {
         // The sanitizer builds with `-g` for the sake of the source's text, and has lines of its own.
-        let is_debugged = self.options().flags.contains(Flags::DEBUG) && !specialization.sanitize;
+        let is_debugged = self.options().flags.contains(Flags::DEBUG) && !request.sanitize;
         let paths = is_debugged.then(|| self.copy_sources());
-        self.cached((kernel, specialization, &paths), || {
-            self.make_cpu_code(kernel, specialization, paths.as_deref())
+        self.cached((kernel, request, &paths), || {
+            self.make_cpu_code(kernel, request, paths.as_deref())
         })
     }
 
@@ -62,9 +65,9 @@ impl Program {
     pub fn cpu_code_with_lines(
         &self,
         kernel: usize,
-        specialization: &Specialization,
+        request: &CodeRequest,
     ) -> Result<CpuCode, Error> {
-        guarded(|| self.make_cpu_code(kernel, specialization, Some(&[])))
+        guarded(|| self.make_cpu_code(kernel, request, Some(&[])))
     }
 
     fn cpu_level(&self) -> Result<CpuLevel, Error> {
@@ -75,18 +78,18 @@ impl Program {
     }
 
     /// The steps by which [`Program::cpu_code`] gets to the code that it translates.
-    pub fn cpu_history(&self, kernel: usize, known: &Specialization) -> Result<History, Error> {
+    pub fn cpu_history(&self, kernel: usize, request: &CodeRequest) -> Result<History, Error> {
         guarded(|| {
             let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
             trace.steps = Some(Vec::new());
             let (mut module, kernel, _) =
-                self.lower_kernel(kernel, known, &Tuning::CPU, trace, |_, _| Ok(()))?;
+                self.lower_kernel(kernel, request, &Tuning::CPU, trace, |_, _| Ok(()))?;
             let params = module.functions[kernel].params.clone();
             let report = vectorize(
                 &mut module,
                 kernel,
                 self.cpu_level()?,
-                known,
+                request,
                 !self.is_optimized(),
                 trace,
             )?;
@@ -97,7 +100,7 @@ impl Program {
                 kernel,
                 merged_from: steps
                     .iter()
-                    .position(|step| known.merges_groups && step.pass == SPECIALIZE),
+                    .position(|step| request.facts.merges_groups && step.pass == SPECIALIZE),
                 steps,
                 form: Form::WorkGroup { params, scratch_bytes: report.scratch_bytes },
             })
@@ -108,12 +111,12 @@ impl Program {
     fn make_cpu_code(
         &self,
         kernel: usize,
-        specialization: &Specialization,
+        request: &CodeRequest,
         paths: Option<&[(String, String)]>,
     ) -> Result<CpuCode, Error> {
-        let level = self.cpu_level()?;
+        let (level, start) = (self.cpu_level()?, Instant::now());
         let has_marks = self.options().flags.contains(Flags::STEPPING);
-        let is_stepped = has_marks && !specialization.sanitize;
+        let is_stepped = has_marks && !request.sanitize;
         let prepare = |module: &mut Module, _| {
             if paths.is_some() {
                 module.add_frames();
@@ -127,13 +130,15 @@ impl Program {
         };
         let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
         let (mut module, root, checks) =
-            self.lower_kernel(kernel, specialization, &Tuning::CPU, trace, prepare)?;
+            self.lower_kernel(kernel, request, &Tuning::CPU, trace, prepare)?;
         if is_stepped {
             debug::follow_work_items(&mut module, root);
         }
-        let report =
-            vectorize(&mut module, root, level, specialization, !self.is_optimized(), trace)?;
+        let report = vectorize(&mut module, root, level, request, !self.is_optimized(), trace)?;
         trace.stage("vectorize", &module)?;
+        if !is_stepped && oxcl_passes::split_large_functions(&mut module, self.budget()) {
+            trace.stage("split", &module)?;
+        }
         let backend = Cpu::new(level).vectorizing_loops(report.has_scalar_loops);
         let code = CpuCode::new(report, &module);
         for (name, path) in paths.into_iter().flatten() {
@@ -146,7 +151,7 @@ impl Program {
         // A kernel may have the name of a C function that its code calls.
         module.functions[root].name.insert_str(0, "kernel.");
         let output = trace.run_llvm(Job::new(&module, &backend, Format::Object)?)?;
-        Ok(CpuCode { object: output.bytes, checks, ..code })
+        Ok(CpuCode { object: output.bytes, checks, build_time: start.elapsed(), ..code })
     }
 
     /// Every kernel, for any launch that its attributes allow.
@@ -160,11 +165,16 @@ impl Program {
                 &mut module,
                 kernel,
                 level,
-                &Specialization { local_size, ..Specialization::default() },
+                &LaunchFacts {
+                    groups: local_size.map_or(Groups::Any, Groups::Of),
+                    ..LaunchFacts::default()
+                }
+                .into(),
                 !self.is_optimized(),
                 trace,
             )?;
         }
+        oxcl_passes::split_large_functions(&mut module, self.budget());
         trace.stage("vectorize", &module)?;
         Ok(Job::new(&module, &Cpu::new(level), Format::Object)?)
     }
@@ -174,18 +184,11 @@ fn vectorize(
     module: &mut Module,
     kernel: FunctionId,
     level: CpuLevel,
-    known: &Specialization,
+    request: &CodeRequest,
     is_scalar: bool,
     trace: &mut Trace,
 ) -> Result<Report, Error> {
-    let options = oxcl_vectorize::Options {
-        level,
-        groups: known.local_size.map_or(known.groups, Groups::Of),
-        is_scalar,
-        narrow: known.narrow,
-        streams: known.streams,
-        owns_tallies: known.owns_tallies,
-    };
+    let options = oxcl_vectorize::Options { level, facts: &request.facts, is_scalar };
     oxcl_vectorize::work_group_function(module, kernel, &options, &mut trace.observer())
         .map_err(Error::program)
 }
@@ -203,7 +206,9 @@ impl CpuCode {
             scratch_bytes: report.scratch_bytes,
             width: report.width,
             strips: report.strips,
-            tallies: report.tallies,
+            private_sums: report.private_sums,
+            rivals: Vec::new(),
+            build_time: Duration::ZERO,
             scalar_because: report.scalar_because,
             notes: report.notes.into_iter().map(note).collect(),
             checks: None,

@@ -12,7 +12,7 @@ use oxcl_ir::{
 };
 use rustc_hash::FxHashSet;
 
-use crate::{Cache, Header, Program};
+use crate::{Header, Program, Settings};
 
 /// A copy of a source is made again whenever a kernel needs it.
 const LIFE_OF_COPIES: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -31,7 +31,7 @@ const IDS: [(&str, Question); 5] = [
 impl Program {
     /// Writes each source that is in memory only to a file that a debugger can list. Gives names and paths.
     pub(crate) fn copy_sources(&self) -> Vec<(String, String)> {
-        let Some(cache) = Cache::from_env() else { return Vec::new() };
+        let Some(cache) = &Settings::current().cache else { return Vec::new() };
         let copies = cache.folder().join("sources");
         let copy = |Header { name, text }: &Header| {
             let folder = copies.join(&blake3::hash(text).to_hex()[..16]);

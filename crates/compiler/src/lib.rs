@@ -2,7 +2,7 @@
 //!
 //! [`compile`], [`link`] and [`build`] make a [`Program`], which holds IR. They do every check, so a program that
 //! builds has kernels whose [`KernelSummary`] never changes. Machine code is made later, a kernel at a time and
-//! under a [`Specialization`], and is cached on disk. Every function may be called from any thread.
+//! for the [`LaunchFacts`] of a [`CodeRequest`], and is cached on disk. Every function may be called from any thread.
 
 mod amd;
 mod binary;
@@ -18,6 +18,7 @@ mod lower;
 mod nvidia;
 mod options;
 mod program;
+mod settings;
 mod summary;
 mod trace;
 
@@ -26,19 +27,23 @@ pub use build::{
 };
 pub use cache::Cache;
 pub use check::Refusal;
-pub use cpu::{CpuCode, Groups, MOST_ROWS, Note, Strips, Tally};
+pub use cpu::{CpuCode, Note, PrivateSum, Strips};
 pub use emit::{Emit, KernelStats};
 use guard::guarded;
 pub use history::{Finding, History};
-pub use lower::Specialization;
+pub use lower::CodeRequest;
 pub use nvidia::{Extra, PtxCode, PtxSpecialization};
 pub use options::{Flags, Options};
 pub use oxcl_codegen::nvptx;
 pub use oxcl_front::Header;
-pub use oxcl_ir::{Access, AddressSpace, Extent, ImageKind, Qualifiers, Query};
-pub use oxcl_passes::GlobalBlock;
+pub use oxcl_ir::{
+    Access, AddressSpace, ArgumentSet, Extent, Groups, ImageKind, LaunchFacts, LaunchValues,
+    MOST_ROWS, Qualifiers,
+};
+pub use oxcl_passes::{Choice, GlobalBlock, Rival, Steering};
 pub use oxcl_spirv::{SpecConstant, Version as SpirvVersion};
 pub use program::{BinaryKind, Program};
+pub use settings::Settings;
 pub use summary::{KernelSummary, Parameter, ParameterKind, Uses};
 
 /// Changes whenever the compiler's source does. Clients key their own caches on the driver's version, so that

@@ -1,67 +1,41 @@
 //! The part of a kernel's pipeline that every target shares, and the cache around the whole of it.
 
 use std::hash::{Hash, Hasher};
-use std::sync::LazyLock;
 
-use oxcl_ir::{FunctionId, Linkage, Module, Query, Signature};
+use oxcl_ir::{FunctionId, LaunchFacts, Linkage, Module, Signature};
 use oxcl_sanitize::Checks;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::trace::{self, Trace};
+use crate::trace::Trace;
 use crate::{BUILD_ID, Cache, Error, Flags, Program, guarded, history};
-use oxcl_passes::{Facts, Tuning};
+use oxcl_passes::{Budget, Steering, Tuning};
 
-/// What code may assume of every launch that uses it. The default assumes nothing.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, serde::Deserialize)]
-pub struct Specialization {
-    /// The size of every work-group that runs this code. The last groups of a non-uniform range need other code.
-    pub local_size: Option<[u32; 3]>,
-    /// What a CPU's groups are if they have no one size.
-    pub groups: oxcl_vectorize::Groups,
-    /// Whether `oxcl_abi::NARROW_LIMIT` holds.
-    pub narrow: bool,
-    /// Whether the buffers are too large for a CPU's caches.
-    pub streams: bool,
-    /// Whether groups of one work-item run as rows of them. Only the CPU device can.
-    pub merges_groups: bool,
-    /// Whether each thread has its own copy of every buffer that the kernel only adds to. Likewise.
-    pub owns_tallies: bool,
-    /// Other known answers, such as `GlobalOffset` and `EnqueuedLocalSize`.
-    pub queries: Vec<(Query, u64)>,
-    /// The bits of scalar and sampler arguments, by index.
-    pub arguments: Vec<(usize, u64)>,
-    /// The first bytes of the descriptors of image arguments, by index.
-    pub descriptors: Vec<(usize, Vec<u8>)>,
-    /// The pointer arguments whose memory no other argument reaches.
-    pub disjoint: Vec<usize>,
+/// Which code of a kernel is wanted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CodeRequest {
+    pub facts: LaunchFacts,
+    /// In place of that of the program's options.
+    pub plan: Option<Steering>,
     /// Check the kernel's accesses, which gives it one more argument. Only the CPU device can.
     pub sanitize: bool,
 }
 
-impl Specialization {
-    fn facts(&self) -> Facts {
-        let sizes = self.local_size.iter().flat_map(|size| (0..).zip(size));
-        let sizes = sizes.map(|(dimension, &size)| (Query::LocalSize(dimension), size.into()));
-        Facts {
-            queries: sizes.chain(self.queries.iter().copied()).collect(),
-            arguments: self.arguments.clone(),
-            descriptors: self.descriptors.clone(),
-            disjoint: self.disjoint.clone(),
-            merges_groups: self.merges_groups,
-        }
+impl From<LaunchFacts> for CodeRequest {
+    fn from(facts: LaunchFacts) -> Self {
+        Self { facts, ..Self::default() }
     }
 }
 
 impl Program {
     /// One kernel and what it reaches, with builtins expanded, specialised and optimised.
     ///
-    /// Also gives the sanitizer's checks, if the specialization asks for them. `prepare` sees the builtins
+    /// Also gives the sanitizer's checks, if the request asks for them. `prepare` sees the builtins
     /// before they are expanded.
     pub(crate) fn lower_kernel(
         &self,
         kernel: usize,
-        specialization: &Specialization,
+        &CodeRequest { ref facts, sanitize, .. }: &CodeRequest,
         tuning: &Tuning,
         trace: &mut Trace,
         prepare: impl FnOnce(&mut Module, FunctionId) -> Result<(), Error>,
@@ -71,20 +45,27 @@ impl Program {
             oxcl_passes::extract(&executable.module, executable.functions[kernel]);
         hide_all_but(&mut module, &[root]);
         prepare(&mut module, root)?;
-        if specialization.sanitize {
+        if sanitize {
             oxcl_sanitize::prepare(&mut module);
         }
         trace.record("link", &module);
         self.expand(&mut module, trace)?;
         let variables = self.globals().map_or(&[][..], |block| &block.variables);
-        let instrument =
-            || oxcl_sanitize::instrument(&mut module, root, variables, &specialization.disjoint);
-        let checks = specialization.sanitize.then(instrument);
-        oxcl_passes::specialize(&mut module.functions[root], &specialization.facts());
+        let instrument = || {
+            oxcl_sanitize::instrument(
+                &mut module,
+                root,
+                variables,
+                &Vec::from_iter(facts.disjoint.iter()),
+            )
+        };
+        let checks = sanitize.then(instrument);
+        oxcl_passes::specialize(&mut module.functions[root], facts);
         trace.record(history::SPECIALIZE, &module);
         // Unrolling would copy each check, and take longer than most checked launches do.
-        let tuning = if specialization.sanitize { &Tuning::QUICK } else { self.allowed(tuning) };
-        trace.optimize("optimize", &mut module, tuning)?;
+        let tuning = if sanitize { &Tuning::QUICK } else { tuning };
+        trace.optimize("optimize", &mut module, &self.allowed(tuning))?;
+        oxcl_passes::drop_bounds(&mut module.functions[root]);
         Ok((module, root, checks))
     }
 
@@ -104,7 +85,7 @@ impl Program {
         let roots = oxcl_passes::keep_only(&mut module, roots);
         hide_all_but(&mut module, &roots);
         self.expand(&mut module, trace)?;
-        trace.optimize("optimize", &mut module, self.allowed(tuning))?;
+        trace.optimize("optimize", &mut module, &self.allowed(tuning))?;
         Ok(module)
     }
 
@@ -113,12 +94,25 @@ impl Program {
     }
 
     /// Without optimisation there is still the inlining and tidying that later stages depend on.
-    fn allowed<'t>(&self, tuning: &'t Tuning) -> &'t Tuning {
-        if self.is_optimized() { tuning } else { &Tuning::QUICK }
+    pub(crate) fn allowed(&self, tuning: &Tuning) -> Tuning {
+        Tuning {
+            budget: self.budget(),
+            ..if self.is_optimized() { *tuning } else { Tuning::QUICK }
+        }
+    }
+
+    pub fn steering(&self, request: &CodeRequest) -> Steering {
+        request.plan.as_ref().or(self.options().plan.as_ref()).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        self.options().budget.map_or(Budget::USUAL, |count| Budget(count as usize))
     }
 
     fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {
-        self.expand_except(module, |_| false, trace)
+        self.expand_except(module, |_| false, trace)?;
+        oxcl_passes::pass_context(module);
+        Ok(())
     }
 
     /// Expands the builtins that are not kept, with a quick tidy before and after.
@@ -128,10 +122,11 @@ impl Program {
         is_kept: fn(&Signature) -> bool,
         trace: &mut Trace,
     ) -> Result<(), Error> {
-        trace.optimize("tidy", module, &Tuning::QUICK)?;
+        let quick = &self.allowed(&Tuning::QUICK);
+        trace.optimize("tidy", module, quick)?;
         oxcl_builtins::expand_except(module, self.target(), is_kept).map_err(Error::program)?;
         trace.stage("builtins", module)?;
-        trace.optimize("inline", module, &Tuning::QUICK)
+        trace.optimize("inline", module, quick)
     }
 
     /// What `make` gives, from the disk cache if it can. `key` is all that it depends on besides this program.
@@ -140,18 +135,31 @@ impl Program {
         key: impl Hash,
         make: impl FnOnce() -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        static CACHE: LazyLock<Option<Cache>> =
-            LazyLock::new(|| Cache::from_env().filter(|_| !trace::is_dumping()));
-        let Some(cache) = &*CACHE else { return guarded(make) };
-        let options = self.options();
-        let mut hasher = KeyHasher::default();
-        (BUILD_ID, self.digest(), self.target(), options.flags, options.nv_max_registers, key)
-            .hash(&mut hasher);
+        let Some(cache) = Cache::in_use() else { return guarded(make) };
         let internal = |error: postcard::Error| Error::Internal(error.to_string());
-        let entry = cache.get_or_make(hasher.0.finalize(), || {
+        let entry = cache.get_or_make(self.cache_key(key), || {
             postcard::to_stdvec(&guarded(make)?).map_err(internal)
         })?;
         postcard::from_bytes(&entry).map_err(internal)
+    }
+
+    /// What some process has [noted](Self::note) about this program under `key`.
+    pub fn recall<T: DeserializeOwned>(&self, key: impl Hash) -> Option<T> {
+        postcard::from_bytes(&Cache::in_use()?.get(self.cache_key(("note", key)))?).ok()
+    }
+
+    /// Keeps a finding in the disk cache, if that can be written.
+    pub fn note(&self, key: impl Hash, finding: &impl Serialize) {
+        if let (Some(cache), Ok(payload)) = (Cache::in_use(), postcard::to_stdvec(finding)) {
+            cache.put(self.cache_key(("note", key)), &payload);
+        }
+    }
+
+    fn cache_key(&self, key: impl Hash) -> blake3::Hash {
+        let (options, mut hasher) = (self.options(), KeyHasher::default());
+        let choices = (options.flags, options.nv_max_registers, options.budget, &options.plan);
+        (BUILD_ID, self.digest(), self.target(), choices, key).hash(&mut hasher);
+        hasher.0.finalize()
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Parameter {
     pub type_name: String,
     pub kind: ParameterKind,
     pub qualifiers: Qualifiers,
+    /// Whether it is one integer of at most 64 bits.
+    pub is_integer: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,7 @@ bitflags! {
         const ASSEMBLY = 1 << 5;
         /// Can tell how the range is cut into work-groups. Without this, a device may cut it as it likes.
         const WORK_GROUP = 1 << 6;
+        const ATOMICS = 1 << 7;
     }
 }
 
@@ -152,6 +155,7 @@ fn parameter(module: &Module, param: &Param) -> Parameter {
         type_name: param.type_name.clone(),
         kind,
         qualifiers: param.qualifiers,
+        is_integer: param.ty.is_int() && !param.ty.is_vector() && param.ty.bits() <= 64,
     }
 }
 
@@ -225,6 +229,7 @@ pub(crate) fn uses_of(op: &Op) -> Uses {
         Op::Builtin(signature) => uses_of_builtin(&signature.name),
         Op::Barrier { among: Scope::SubGroup, .. } | Op::SubGroup(_) => Uses::SUB_GROUPS,
         Op::Barrier { .. } => Uses::BARRIERS,
+        Op::Atomic(..) => Uses::ATOMICS,
         Op::Query(Query::MaxSubGroupSize | Query::SubGroupId | Query::SubGroupLocalId) => {
             Uses::SUB_GROUPS
         }
@@ -246,6 +251,7 @@ fn uses_of_builtin(name: &str) -> Uses {
     /// A builtin has the uses of every row with a part of its name.
     const PARTS: &[(&[&str], Uses)] = &[
         (&["printf"], Uses::PRINTF),
+        (&["atom"], Uses::ATOMICS),
         (&["pipe", "reserve_id"], Uses::PIPES),
         (&["sub_group"], Uses::SUB_GROUPS),
         (&["work_group_", "wait_group_events"], Uses::BARRIERS),

@@ -1,8 +1,8 @@
-//! Times each stage, and shows its result when `OXCL_DUMP` names a folder.
+//! Times each stage, and shows its result when the settings name a folder for that.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -11,14 +11,6 @@ use oxcl_passes::Tuning;
 
 use crate::Error;
 use crate::history::{Change, Step};
-
-static DUMP_FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    std::env::var_os("OXCL_DUMP").filter(|folder| !folder.is_empty()).map(PathBuf::from)
-});
-
-pub fn is_dumping() -> bool {
-    DUMP_FOLDER.is_some()
-}
 
 /// One run of the pipeline. Its times are logged when it is dropped.
 pub struct Trace {
@@ -33,7 +25,8 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(subject: &str) -> Self {
-        let folder = DUMP_FOLDER.as_deref().map(|parent| new_folder(parent, subject));
+        let folder =
+            crate::Settings::current().dump.as_deref().map(|parent| new_folder(parent, subject));
         Self {
             subject: subject.into(),
             folder,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use oxcl_abi::Group;
-use oxcl_compiler::{Finding, Specialization};
+use oxcl_compiler::{CodeRequest, Finding};
 use oxcl_interpret::{Expected, Launch, Memory};
 use oxcl_runtime::device::Argument;
 use oxcl_runtime::{Result, error};
@@ -81,19 +81,19 @@ impl<'a> Check<'a> {
             std::ptr::eq(whole, short) || group.local_size == group.enqueued_local_size
         };
         let (whole_groups, short_groups): (Vec<_>, Vec<_>) = groups.into_iter().partition(is_whole);
-        let expected = self.version(&whole.known, whole_groups)?;
+        let expected = self.version(&whole.request, whole_groups)?;
         if short_groups.is_empty() {
             return Ok(expected);
         }
-        self.version(&short.known, short_groups).map(|_| None)
+        self.version(&short.request, short_groups).map(|_| None)
     }
 
-    fn version(&mut self, known: &Specialization, groups: Vec<Group>) -> Result<Option<Expected>> {
+    fn version(&mut self, request: &CodeRequest, groups: Vec<Group>) -> Result<Option<Expected>> {
         let program = &self.loaded.program;
         let name = &program.kernels_and_blocks()[self.kernel].name;
         self.launch.groups = groups;
         let history = program
-            .cpu_history(self.kernel, known)
+            .cpu_history(self.kernel, request)
             .map_err(|cause| error!(CL_OUT_OF_RESOURCES, "{cause}"))?;
         match history.check(&self.launch) {
             Ok(expected) => {

@@ -2,25 +2,29 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{Ordering::SeqCst, fence};
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use oxcl_abi::{ArgumentLayout, Entry, Group, SCRATCH_ALIGN};
 use oxcl_compiler::{Flags, Uses};
+use oxcl_runtime::device::versions::{Family, Pick, Version};
 use oxcl_runtime::device::{Argument, Launch, NdRange};
 use oxcl_runtime::{Error, Result, error};
 use smallvec::{SmallVec, smallvec};
 
 use crate::crash::{Suspect, Watch};
 use crate::interpret::{Check, MOST_ITEMS};
-use crate::kernel::{Code, Kernel};
-use crate::plan::{self, Assumptions, Batching, Tiling};
+use crate::kernel::{Code, CodeMaker, Kernel};
+use crate::plan::{self, Batching, Tiling};
 use crate::pool::{Batches, Job, Pool};
+use crate::private_sums::{self, OwnCopy};
 use crate::program::{CpuKernel, Loaded};
 use crate::sanitize::Checker;
-use crate::tallies::{self, OwnCopy};
-use crate::{enqueue, printf, workspace};
+use crate::{enqueue, facts, printf, workspace};
+
+/// No other code would save a shorter launch the cost of timing it.
+const SHORTEST_TUNED: Duration = Duration::from_micros(6);
 
 /// What a launch from the host shares with all that it enqueues.
 pub struct Context<'a> {
@@ -70,7 +74,17 @@ impl<'a> Context<'a> {
         device_queue: u64,
     ) -> Result<()> {
         let kernel = self.loaded.kernel(index);
-        let (groups, codes) = self.plan(index, range, arguments, device_queue)?;
+        let is_plain = !self.loaded.is_checked && !self.loaded.interprets;
+        let is_long = kernel
+            .expected_time(plan::items(range.global))
+            .is_none_or(|time| time >= SHORTEST_TUNED);
+        let purpose = if is_plain && is_long && kernel.versions.are_tuned() {
+            Purpose::Timed
+        } else {
+            Purpose::Plain
+        };
+        let (groups, chosen) = self.plan(index, range, arguments, device_queue, purpose)?;
+        let codes = chosen.codes();
         let suspect = Suspect::new(codes, arguments, range.local);
         let mut groups = Groups { output: self.output, suspect: suspect.as_ref(), ..groups };
         if self.loaded.interprets && !self.loaded.is_checked {
@@ -78,8 +92,11 @@ impl<'a> Context<'a> {
             return unsafe { self.run_interpreted(index, &groups, codes, arguments) };
         }
         let Some(checks) = &codes[0].checks else {
+            let timed = chosen.pick.as_ref().map(|pick| (pick, Instant::now()));
             // SAFETY: the code is right for this launch, and the caller vouches for the addresses.
-            return unsafe { groups.run(self.pool, kernel) };
+            unsafe { groups.run(self.pool, kernel) }?;
+            timed.inspect(|(pick, start)| chosen.family.record(pick, start.elapsed()));
+            return Ok(());
         };
         let name = &kernel.summary().name;
         let mut checker = Checker::new(
@@ -113,46 +130,40 @@ impl<'a> Context<'a> {
         expected.map_or(Ok(()), |expected| check.machine_code(&expected))
     }
 
-    /// Chooses a launch's groups, which point to the arguments' image descriptors, and the code for
-    /// whole groups and for short ones.
+    /// Chooses a launch's groups, which point to the arguments' image descriptors, and their code.
     pub fn plan(
         &self,
         index: usize,
         range: &NdRange,
         arguments: &[Argument<'_>],
         device_queue: u64,
-    ) -> Result<(Groups<'static>, [&'a Code; 2])> {
+        purpose: Purpose,
+    ) -> Result<(Groups<'static>, Chosen<'a>)> {
         let kernel = self.loaded.kernel(index);
         let tiling = match self.loaded.is_checked {
             true => Tiling::of(range, range.local, true),
             false => Tiling::new(kernel.summary(), range, arguments, self.pool.threads()),
         };
-        let mut assumptions = Assumptions::of(range, &tiling, arguments);
-        let mut whole = kernel.code(&assumptions)?;
-        let (items, is_even) =
-            (plan::items(range.global), !(tiling.is_fixed && tiling.has_short_groups(range)));
-        // Other code, for short groups or for any launch, might find other tallies.
-        let tallies = if is_even && !whole.is_general { &whole.code.tallies[..] } else { &[] };
-        let copies = tallies::plan(
-            tallies,
-            (arguments, &kernel.layout),
-            &assumptions,
-            [items, self.pool.threads()],
-        );
-        if copies.is_some() {
-            assumptions = assumptions.with_own_tallies();
-            whole = kernel.code(&assumptions)?;
+        let (items, threads) = (plan::items(range.global), self.pool.threads());
+        let mut facts = facts::of(range, &tiling, arguments);
+        let values = || facts::values(kernel.summary(), range, &tiling, arguments);
+        let is_even = !(tiling.is_fixed && tiling.has_short_groups(range));
+        // Other code for the whole groups might take other buffers.
+        if is_even && !self.loaded.is_checked && kernel.summary().uses.contains(Uses::ATOMICS) {
+            facts.privatizable = private_sums::offer(arguments, facts.disjoint, [items, threads]);
         }
-        let tiling = if tiling.is_fixed {
-            tiling
-        } else {
-            Tiling::strips(range, whole.code.strips, self.pool.threads())
-        };
-        let needs_other = tiling.is_fixed && !whole.is_general && tiling.has_short_groups(range);
-        let other = needs_other.then(|| kernel.code(&assumptions.for_any_size())).transpose()?;
-        let short = other.as_ref().unwrap_or(&whole);
-
-        let own_scratch = whole.code.scratch_bytes.max(short.code.scratch_bytes);
+        if is_even && kernel.versions.wants_values() {
+            facts.values = values();
+        }
+        let family = kernel.versions.family(&facts)?;
+        let pick = (purpose == Purpose::Timed).then(|| family.pick(&values(), items));
+        let best = (purpose == Purpose::Replayed && kernel.versions.are_tuned())
+            .then(|| family.best(&values()));
+        let chosen = Chosen { family, pick, best };
+        let [whole, short] = chosen.codes();
+        let tiling =
+            if tiling.is_fixed { tiling } else { Tiling::strips(range, whole.strips, threads) };
+        let own_scratch = whole.scratch_bytes.max(short.scratch_bytes);
         let (block, scratch_size) = argument_block(&kernel.layout, arguments, own_scratch);
         let first = Group {
             printf_buffer: self.output.map_or(0, printf::Buffer::address),
@@ -166,17 +177,48 @@ impl<'a> Context<'a> {
             first,
             count: plan::items(tiling.counts),
             block,
-            whole: whole.code.entry,
-            short: short.code.entry,
+            whole: whole.entry,
+            short: short.entry,
             scratch_size,
-            copies: copies.unwrap_or_default(),
+            copies: private_sums::copies(&whole.private_sums, arguments, &kernel.layout),
             output: None,
             items,
-            is_general: whole.is_general,
+            is_general: family.first().request.facts != facts,
             is_stepped: self.loaded.program.options().flags.contains(Flags::STEPPING),
             flush_denormals: self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO),
         };
-        Ok((groups, [whole.code, short.code]))
+        Ok((groups, chosen))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Plain,
+    Timed,
+    Replayed,
+}
+
+/// Keeps a launch's code loaded.
+pub struct Chosen<'a> {
+    family: &'a Arc<Family<CodeMaker>>,
+    pick: Option<Pick<CodeMaker>>,
+    pub best: Option<Arc<Version<Code>>>,
+}
+
+impl Chosen<'_> {
+    /// For whole groups, and for those that the end of the range cuts short.
+    fn codes(&self) -> [&Code; 2] {
+        let first = self.family.first();
+        let whole =
+            self.pick.as_ref().map(|pick| &pick.version).or(self.best.as_ref()).unwrap_or(first);
+        [
+            &whole.code,
+            if whole.request.facts.values.whole_groups.is_some() {
+                &first.code
+            } else {
+                &whole.code
+            },
+        ]
     }
 }
 
@@ -281,7 +323,7 @@ impl Groups<'_> {
             // SAFETY: the caller vouches for the launch, and nothing here unwinds.
             let entered = unsafe {
                 workspace::enter(
-                    self.copies_start() + tallies::size(&self.copies),
+                    self.copies_start() + private_sums::size(&self.copies),
                     self.flush_denormals,
                     |scratch| match self.copies.is_empty() {
                         true => self.run_batches(batches, &self.block, scratch),

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use oxcl_abi::image::Descriptor;
 use oxcl_compiler::Uses;
 use oxcl_runtime::Result;
+use oxcl_runtime::device::versions::Version;
 use oxcl_runtime::device::{Argument, Launch, Sequence};
 
-use crate::launch::{Context, Groups};
+use crate::kernel::Code;
+use crate::launch::{Context, Groups, Purpose};
 use crate::pool::Pool;
 use crate::program::{CpuKernel, Loaded};
 
@@ -18,6 +20,7 @@ struct Entry {
     groups: Groups<'static>,
     /// What the image arguments point to.
     _descriptors: Vec<(usize, Descriptor)>,
+    _code: Option<Arc<Version<Code>>>,
     loaded: Arc<Loaded>,
     index: usize,
 }
@@ -48,8 +51,9 @@ impl Entry {
         if loaded.is_checked || kernel.summary().uses.intersects(Uses::PRINTF | Uses::ENQUEUE) {
             return None;
         }
-        let (mut groups, _) =
-            Context::silent(pool, loaded).plan(index, launch.range, launch.arguments, 0).ok()?;
+        let (mut groups, chosen) = Context::silent(pool, loaded)
+            .plan(index, launch.range, launch.arguments, 0, Purpose::Replayed)
+            .ok()?;
         let image = |(position, argument): (_, &Argument<'_>)| match argument {
             Argument::Image(image) => Some((position, *image.descriptor)),
             _ => None,
@@ -58,6 +62,12 @@ impl Entry {
         for (position, descriptor) in &descriptors {
             groups.set_pointer(kernel.layout.offsets[*position], descriptor);
         }
-        Some(Self { groups, _descriptors: descriptors, loaded: loaded.clone(), index })
+        Some(Self {
+            groups,
+            _descriptors: descriptors,
+            _code: chosen.best,
+            loaded: loaded.clone(),
+            index,
+        })
     }
 }

@@ -156,6 +156,18 @@ impl<'f> Builder<'f> {
         self.inst(Op::Store { align }, Type::VOID, &[pointer, value])
     }
 
+    /// Stores a value of any type as its [`Type::in_memory`], at any address.
+    pub fn spill(&mut self, pointer: Value, value: Value) {
+        let value = self.cast(Cast::SExt, value, self.ty(value).in_memory());
+        self.store(pointer, value, 1);
+    }
+
+    /// Loads what [`Builder::spill`] stored.
+    pub fn reload(&mut self, ty: Type, pointer: Value) -> Value {
+        let value = self.load(ty.in_memory(), pointer, 1);
+        if ty.is_bool() { self.compare_imm(Predicate::SLt, value, 0) } else { value }
+    }
+
     pub fn query(&mut self, query: Query, ty: Type) -> Value {
         self.inst(Op::Query(query), ty, &[])
     }

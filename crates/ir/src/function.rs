@@ -83,6 +83,8 @@ pub enum Inlining {
     Auto,
     Always,
     Never,
+    /// The inliner's budget has ruled it out, in a program that is too large to inline whole.
+    Declined,
 }
 
 /// What only a kernel has.

@@ -19,6 +19,7 @@ mod builder;
 pub mod cfg;
 pub mod debug;
 pub mod encode;
+mod facts;
 pub mod fold;
 mod function;
 pub mod link;
@@ -30,6 +31,7 @@ pub mod verify;
 
 pub use builder::{Builder, Rewrite};
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+pub use facts::*;
 pub use function::*;
 pub use module::*;
 pub use op::*;

@@ -75,6 +75,11 @@ impl Type {
         Self::of(self.scalar)
     }
 
+    /// The type that holds it in memory, where there is no `bool`.
+    pub const fn in_memory(self) -> Self {
+        if self.is_bool() { self.with_scalar(Scalar::I32) } else { self }
+    }
+
     pub const fn is_vector(self) -> bool {
         self.lanes > 1
     }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use oxcl_abi::{Group, NARROW_LIMIT};
 use oxcl_compiler::nvptx::{Assumptions, DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_compiler::{
-    Access, AddressSpace, Extra, ImageKind, KernelSummary, ParameterKind, PtxSpecialization, Uses,
+    Access, AddressSpace, Extra, Groups, ImageKind, KernelSummary, ParameterKind,
+    PtxSpecialization, Uses,
 };
 use oxcl_runtime::device::{Allocation, Argument, DeviceKernel, KernelLimits, Launch, NdRange};
 use oxcl_runtime::{Result, bail, error, fork, timeline};
@@ -79,7 +80,9 @@ impl GpuKernel {
         let mut known = PtxSpecialization::default();
         let covered = covered(range, overhangs);
         let is_one_grid = grid::is_one_grid(covered, range.local);
-        known.shared.local_size = is_one_grid.then(|| range.local.map(|size| size as u32));
+        if is_one_grid {
+            known.shared.groups = Groups::Of(range.local.map(|size| size as u32));
+        }
         known.assumptions = Assumptions {
             is_one_grid,
             has_no_offset: range.offset == [0; 3],
@@ -121,13 +124,13 @@ impl GpuKernel {
                             .count()
                     };
                     if memory(argument).map_or(0, overlaps) <= 1 {
-                        known.shared.disjoint.push(index);
+                        known.shared.disjoint.insert(index);
                     }
                 }
-                Argument::Sampler(bits) => known.shared.arguments.push((index, (*bits).into())),
+                Argument::Sampler(bits) => known.shared.samplers.push((index as u16, *bits)),
                 Argument::Image(image) => {
                     let encoding = image.descriptor.encoding;
-                    known.shared.descriptors.push((index, encoding.to_bytes()));
+                    known.shared.images.push((index as u16, encoding.to_words()));
                     if parameter.kind == ParameterKind::Image(ImageKind::D2, Access::ReadOnly)
                         && self.loaded.gpu.textures.allow(&image.descriptor)
                     {
@@ -165,10 +168,10 @@ impl GpuKernel {
     fn generalize(&self, wanted: &mut PtxSpecialization) {
         let is_buffer = |kind: &_| matches!(kind, ParameterKind::Pointer(space) if *space != AddressSpace::Local);
         let kinds = self.summary().parameters.iter().map(|parameter| parameter.kind);
-        if wanted.shared.disjoint.len() < kinds.filter(is_buffer).count() {
-            wanted.shared.disjoint.clear();
+        if wanted.shared.disjoint.iter().count() < kinds.filter(is_buffer).count() {
+            wanted.shared.disjoint = Default::default();
         }
-        (wanted.shared.local_size, wanted.most_groups_per_block) = (None, 1);
+        (wanted.shared.groups, wanted.most_groups_per_block) = (Groups::Any, 1);
     }
 
     /// # Safety

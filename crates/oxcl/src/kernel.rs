@@ -29,6 +29,7 @@ pub fn compile(source: impl AsRef<[u8]>, options: &str, target: &str) -> Result<
     let target = Target::named(target).map_err(|cause| error!(CL_INVALID_DEVICE, "{cause}"))?;
     let options =
         Options::parse(options).map_err(|cause| error!(CL_INVALID_BUILD_OPTIONS, "{cause}"))?;
+    oxcl_platform::set_up_compiler();
     let bytes = source.as_ref();
     let input = match oxcl_spirv::is_spirv(bytes) {
         true => Input::Spirv { bytes, constants: &[] },

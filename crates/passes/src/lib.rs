@@ -4,7 +4,9 @@
 
 pub mod addresses;
 mod branches;
+mod budget;
 pub mod chains;
+mod context;
 mod copies;
 pub mod copy;
 pub mod dead;
@@ -15,6 +17,7 @@ mod inline;
 mod invariant;
 pub mod loops;
 mod optimize;
+mod outline;
 pub mod promote;
 mod reach;
 pub mod reconverge;
@@ -24,17 +27,22 @@ pub mod simplify;
 mod spaces;
 mod specialize;
 pub mod split;
+mod steering;
 mod transformation;
 mod unroll;
 
+pub use budget::Budget;
+pub use context::pass_context;
 pub use copies::expand_copies_to_loops;
 pub use globals::{GlobalBlock, lower_globals, replace_constants};
 pub use indirect::lower_indirect_calls;
 pub use inline::LIMIT as INLINING_LIMIT;
 pub use optimize::{Observer, Pass, Tuning, optimize, optimize_observed};
+pub use outline::split_large_functions;
 use oxcl_ir::{DataLayout, Global, GlobalId, PrimaryMap};
 pub use reach::{extract, keep_only};
-pub use specialize::{Facts, specialize};
+pub use specialize::{drop_bounds, specialize};
+pub use steering::{Choice, Chooser, Rival, Steering};
 pub use transformation::Transformation;
 
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,13 @@
 //! The pipeline of passes.
 
-use oxcl_ir::{Function, FunctionId, Linkage, Module};
+use oxcl_ir::{EntitySet, Flags, Function, FunctionId, Linkage, Module, Op};
 
 use crate::simplify::simplify;
-use crate::{Context, Error, copies, copy, hoist, inline, invariant, promote, spaces, unroll};
-use oxcl_analysis::calls::CallGraph;
+use crate::{
+    Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, spaces, unroll,
+};
+use oxcl_analysis::Analyses;
+use oxcl_analysis::calls::{CallGraph, is_pure};
 
 /// How hard to work, and for what kind of machine.
 #[derive(Clone, Copy, Debug)]
@@ -15,13 +18,20 @@ pub struct Tuning {
     pub unroll_budget: usize,
     /// Whether loops around barriers and other loops unroll too. On a CPU those are better left to the vectorizer.
     pub unrolls_outer_loops: bool,
+    pub budget: Budget,
 }
 
 impl Tuning {
     /// For library bodies, SPIR-V output, and programs whose builtins are still to be expanded.
-    pub const QUICK: Self = Self { is_final: false, unroll_budget: 0, unrolls_outer_loops: false };
-    pub const CPU: Self = Self { is_final: true, unroll_budget: 200, unrolls_outer_loops: false };
-    pub const GPU: Self = Self { is_final: true, unroll_budget: 400, unrolls_outer_loops: true };
+    pub const QUICK: Self = Self {
+        is_final: false,
+        unroll_budget: 0,
+        unrolls_outer_loops: false,
+        budget: Budget::USUAL,
+    };
+    pub const CPU: Self = Self { is_final: true, unroll_budget: 200, ..Self::QUICK };
+    pub const GPU: Self =
+        Self { is_final: true, unroll_budget: 400, unrolls_outer_loops: true, ..Self::QUICK };
 }
 
 /// A step of the pipeline that changes one function and looks at no other.
@@ -68,20 +78,34 @@ pub fn optimize_observed(
     observe: Observer,
 ) -> Result<(), Error> {
     let graph = CallGraph::new(module);
-    let order = graph
+    let mut order = graph
         .callees_first()
         .map_err(|cycle| Error::Recursion(module.functions[cycle[0]].name.clone()))?;
-    let mut inliner = inline::Inliner::new(&graph, module);
+    let is_entry = |module: &Module, id: FunctionId| {
+        tuning.is_final && module.functions[id].kernel.is_some() && graph.references(id) == 0
+    };
+    order.retain(|&id| module.functions[id].is_defined());
+    for &id in &order {
+        let context = Context {
+            layout: module.layout,
+            globals: &module.globals,
+            is_entry: is_entry(module, id),
+        };
+        Runner { function: &mut module.functions[id], id, context, tuning, observe }.tidy();
+    }
+    drop_unused(module);
+    order.retain(|&id| module.functions[id].is_defined());
+    let calls = CallGraph::new(module);
+    let plan = inline::Plan::new(module, &calls, &order, tuning.budget)?;
+    let mut pure = EntitySet::new();
     for id in order {
-        if !module.functions[id].is_defined() {
+        if plan.is_copied_once(id, &module.functions[id], &calls) {
             continue;
         }
-        let declaration = module.functions[id].declaration();
+        let (is_entry, declaration) = (is_entry(module, id), module.functions[id].declaration());
         let mut function = std::mem::replace(&mut module.functions[id], declaration);
-        let is_entry = tuning.is_final && function.kernel.is_some() && graph.references(id) == 0;
-        let context = Context { layout: module.layout, globals: &module.globals, is_entry };
-        Runner { function: &mut function, id, context, tuning, observe }.tidy();
-        let has_inlined = inliner.inline_calls(&mut function, module)?;
+        let has_inlined = plan.inline_calls(&mut function, module);
+        flag_pure_calls(&mut function, &pure);
         observe("inline", id, &function);
         let context = Context { layout: module.layout, globals: &module.globals, is_entry };
         let mut runner = Runner { function: &mut function, id, context, tuning, observe };
@@ -92,11 +116,23 @@ pub fn optimize_observed(
             runner.finish();
         }
         copy::compact(&mut function);
-        inliner.record(id, &function, module);
+        let takes_numbers = function.params.iter().all(|param| param.ty.bits() != 0);
+        if calls.references(id) > 0 && takes_numbers && is_pure(&Analyses::new(&function, false)) {
+            pure.insert(id);
+        }
         module.functions[id] = function;
     }
     drop_unused(module);
     Ok(())
+}
+
+fn flag_pure_calls(function: &mut Function, pure: &EntitySet<FunctionId>) {
+    for inst in function.insts().collect::<Vec<_>>() {
+        if matches!(function[inst].op, Op::Call(callee) if pure.contains(callee)) {
+            crate::Transformation::PureCall.fired();
+            function[inst].flags |= Flags::INVARIANT;
+        }
+    }
 }
 
 struct Runner<'a> {

@@ -4,64 +4,95 @@ use oxcl_ir::*;
 
 use crate::simplify::constant::from_bytes;
 
-/// Parameters are named by their index.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Facts {
-    pub queries: Vec<(Query, u64)>,
-    /// The bits of scalar and sampler arguments.
-    pub arguments: Vec<(usize, u64)>,
-    /// The first bytes of what a handle points to.
-    pub descriptors: Vec<(usize, Vec<u8>)>,
-    /// The pointers through which the kernel reaches memory that no other parameter reaches.
-    pub disjoint: Vec<usize>,
-    /// Whether the application's groups have one work-item, and each group that runs is many of those.
-    pub merges_groups: bool,
-}
-
-/// Call it on a kernel whose calls are inlined, and optimise afterwards.
-pub fn specialize(function: &mut Function, facts: &Facts) {
+/// Call it on a kernel whose calls are inlined or given their context. Optimise afterwards, and then [`drop_bounds`].
+pub fn specialize(function: &mut Function, facts: &LaunchFacts) {
     // First, since all other facts are about the groups that run.
     if facts.merges_groups {
         see_groups_of_one(function);
     }
-    let known = |query| facts.queries.iter().find(|fact| fact.0 == query).map(|fact| fact.1);
-    if let (Some(kernel), [Some(x), Some(y), Some(z)]) =
-        (&mut function.kernel, [0, 1, 2].map(|dimension| known(Query::LocalSize(dimension))))
-    {
-        kernel.required_size = Some([x, y, z].map(|size| size as u32));
+    if let (Some(kernel), Some(size)) = (&mut function.kernel, facts.local_size()) {
+        kernel.required_size = Some(size);
     }
-    for &index in &facts.disjoint {
+    for index in facts.disjoint.iter() {
         function.params[index].qualifiers |= Qualifiers::RESTRICT;
     }
     let params = function.arguments().to_vec();
-    let argument =
-        |value| facts.arguments.iter().find(|fact| params[fact.0] == value).map(|fact| fact.1);
+    let is_param = |index: u16, value: Value| params[usize::from(index)] == value;
     function.rewrite(|builder, inst| {
-        let Node { op, args, ty, .. } = &builder.function[inst];
+        let Node { ref op, ref args, ty, .. } = builder.function[inst];
         let constant = match *op {
-            Op::Query(query) => known(query).map(Const::Bits),
-            Op::Cast(Cast::Bitcast) if ty.is_int() => argument(args[0]).map(Const::Bits),
+            Op::Query(query) => match greatest_answer(query, facts) {
+                Some(most) => {
+                    let args = [builder.query(query, ty), builder.int(ty, most as i64)];
+                    return Rewrite::Replace(builder.flagged(
+                        Op::Binary(BinaryOp::UMin),
+                        ty,
+                        &args,
+                        Flags::BOUND,
+                    ));
+                }
+                None => answer(query, facts).map(Const::Bits),
+            },
+            Op::Cast(Cast::Bitcast) if ty.is_int() => facts
+                .samplers
+                .iter()
+                .find(|it| is_param(it.0, args[0]))
+                .map(|it| Const::Bits(it.1.into())),
             Op::Load { .. } => {
                 descriptor_field(builder.function, args[0]).and_then(|(handle, offset)| {
-                    let bytes = &facts.descriptors.iter().find(|fact| params[fact.0] == handle)?.1;
+                    let bytes = facts
+                        .images
+                        .iter()
+                        .find(|it| is_param(it.0, handle))?
+                        .1
+                        .map(u32::to_le_bytes);
                     let end = offset.checked_add((ty.bits() / 8 * u32::from(ty.lanes)) as usize)?;
-                    from_bytes(*ty, bytes.get(offset..end)?)
+                    from_bytes(ty, bytes.as_flattened().get(offset..end)?)
                 })
             }
             _ => None,
         };
-        let ty = *ty;
         constant.map_or(Rewrite::Keep, |constant| {
             Rewrite::Replace(builder.function.constant(ty, constant))
         })
     });
-    for &(index, bits) in &facts.arguments {
-        let ty = function.ty(params[index]);
-        if ty.bits() != 0 {
-            let constant = function.constant(ty, Const::Bits(bits));
-            function.map_uses(|value| if value == params[index] { constant } else { value });
-        }
+    let mut constants = SecondaryMap::<Value, Option<Value>>::new();
+    for &(index, bits) in &facts.values.integers {
+        let param = params[usize::from(index)];
+        crate::Transformation::ValueSpecialization.fired();
+        constants[param] = Some(function.constant(function.ty(param), Const::Bits(bits)));
     }
+    function.map_uses(|value| constants[value].unwrap_or(value));
+}
+
+/// Removes the instructions that only stated a bound.
+pub fn drop_bounds(function: &mut Function) {
+    function.rewrite(|builder, inst| match &builder.function[inst] {
+        node if node.flags.contains(Flags::BOUND) => Rewrite::Replace(node.args[0]),
+        _ => Rewrite::Keep,
+    });
+}
+
+fn answer(query: Query, facts: &LaunchFacts) -> Option<u64> {
+    let along = |size: Option<[u32; 3]>| Some(u64::from(size?[usize::from(query.dimension()?)]));
+    match query {
+        Query::LocalSize(_) | Query::EnqueuedLocalSize(_) => along(facts.local_size()),
+        Query::GlobalSize(_) => along(facts.values.global_size),
+        Query::NumGroups(_) => {
+            Some(along(facts.values.global_size)?.div_ceil(along(facts.local_size())?))
+        }
+        Query::GlobalOffset(_) => facts.has_no_offset.then_some(0),
+        _ => None,
+    }
+}
+
+fn greatest_answer(query: Query, facts: &LaunchFacts) -> Option<u64> {
+    let count = match query {
+        Query::GlobalId(dimension) if facts.has_no_offset => Query::GlobalSize(dimension),
+        Query::GroupId(dimension) => Query::NumGroups(dimension),
+        _ => return None,
+    };
+    answer(count, facts)?.checked_sub(1)
 }
 
 fn see_groups_of_one(function: &mut Function) {

@@ -6,6 +6,10 @@ use strum::{Display, EnumIter, EnumString};
 pub enum Transformation {
     // For every target.
     PureCall,
+    BudgetedInlining,
+    BodySharing,
+    ContextPassing,
+    ValueSpecialization,
     PromotionInPieces,
     SpaceInference,
     CopyExpansion,
@@ -47,6 +51,7 @@ pub enum Transformation {
     PairedFields,
     AtomicCombining,
     SubGroupShuffle,
+    FunctionSplitting,
 
     // For NVIDIA's GPUs. `is_for_gpus` counts on these being last.
     Coarsening,

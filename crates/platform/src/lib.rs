@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
+use oxcl_compiler::{Cache, Settings};
 use oxcl_cpu::CpuDevice;
 use oxcl_runtime::cl::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use oxcl_runtime::{DeviceSource, Platform, sync};
@@ -18,7 +19,20 @@ pub fn platform() -> &'static Arc<Platform> {
     sync::get_or_init(&PLATFORM, assemble)
 }
 
+/// For a process that compiles and has no platform.
+pub fn set_up_compiler() {
+    let absolute = |name| path(name).filter(|path| path.is_absolute());
+    let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let cache =
+        caches.filter(|_| !is_off("OXCL_CACHE")).map(|folder| Cache::new(folder.join("oxcl")));
+    Settings { cache, dump: path("OXCL_DUMP") }.apply();
+}
+
 fn assemble() -> Arc<Platform> {
+    set_up_compiler();
+    if is_off("OXCL_TUNE") {
+        oxcl_runtime::device::versions::stop_tuning();
+    }
     if let Some(verbosity) = variable("OXCL_LOG") {
         log::start(&verbosity);
     }
@@ -67,6 +81,10 @@ enum Kind {
 /// An empty variable counts as unset.
 fn path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn is_off(name: &str) -> bool {
+    variable(name).is_some_and(|value| value == "0")
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -73,10 +73,7 @@ pub fn assemble(
 
     resumed.finish(&mut function, scratch.layout);
     // The bounds have served the analyses.
-    function.rewrite(|builder, inst| match &builder.function[inst] {
-        node if node.flags.contains(Flags::BOUND) => Rewrite::Replace(node.args[0]),
-        _ => Rewrite::Keep,
-    });
+    oxcl_passes::drop_bounds(&mut function);
     drop_synchronization(&mut function);
     scratch.offer_for_promotion(&mut function);
     promote::promote(&mut function, scratch.layout);

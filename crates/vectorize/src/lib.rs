@@ -13,6 +13,7 @@ mod latency;
 mod loops;
 mod narrow;
 mod private;
+mod privatize;
 mod queries;
 mod regions;
 mod registers;
@@ -20,7 +21,6 @@ mod schedule;
 mod scratch;
 mod shapes;
 mod survey;
-mod tallies;
 mod tile;
 mod widen;
 mod width;
@@ -34,43 +34,18 @@ use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, addresses, copy, dead, reducible, scalarize};
 use oxcl_target::CpuLevel;
 
+pub use crate::privatize::PrivateSum;
 use crate::scratch::Scratch;
 use crate::survey::Survey;
-pub use crate::tallies::Tally;
 use crate::tile::Tiling;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Options {
+pub struct Options<'a> {
     pub level: CpuLevel,
-    pub groups: Groups,
+    pub facts: &'a LaunchFacts,
     /// Whether work-items are to run one at a time.
     pub is_scalar: bool,
-    /// Whether every global id and every buffer's size is below [`oxcl_abi::NARROW_LIMIT`].
-    pub narrow: bool,
-    /// Whether the buffers are too large for the caches, so that results may as well bypass them.
-    pub streams: bool,
-    /// Whether each thread has its own copy of every [`Tally`].
-    pub owns_tallies: bool,
 }
-
-/// The work-groups that the code must run.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
-)]
-pub enum Groups {
-    #[default]
-    Any,
-    Of([u32; 3]),
-    /// The kernel cannot tell, so they are [`Strips`] of the code's own choosing. By dimension: whether the
-    /// range is long enough to run lanes along, and whether it is a multiple of [`MOST_ROWS`].
-    Free {
-        is_long: [bool; 3],
-        takes_rows: [bool; 3],
-    },
-}
-
-/// In a group of the code's own choosing.
-pub const MOST_ROWS: u16 = 4;
 
 /// Groups of any length along the first dimension, `rows` along the second, and one along the last.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -86,7 +61,7 @@ pub struct Report {
     /// The work-items that run at once.
     pub width: u32,
     pub scratch_bytes: u64,
-    pub tallies: Vec<Tally>,
+    pub private_sums: Vec<PrivateSum>,
     pub scalar_because: Option<String>,
     /// Whether a short kernel runs one work-item at a time, and has loops that may be vectorized instead.
     pub has_scalar_loops: bool,
@@ -120,18 +95,18 @@ pub fn work_group_function(
     let params = item.params.clone();
     let summaries = Summaries::new(module);
     let may_wait = summaries[kernel].breaks_lockstep;
-    if summaries[kernel].polls && options.groups != Groups::Of([1; 3]) {
+    if summaries[kernel].polls && options.facts.groups() != Groups::Of([1; 3]) {
         yields::insert(&mut item, &summaries);
     }
 
-    let tallies = tallies::find(&mut item, options.owns_tallies);
-    loops::cells::keep_in_registers(&mut item, options.narrow, scratch.context(true));
+    let private_sums = privatize::find(&mut item, options.facts.privatizable);
+    loops::cells::keep_in_registers(&mut item, options.facts.is_narrow, scratch.context(true));
     observe("scalar_promotion", kernel, &item);
     let lane_bits = narrow::narrow(&mut item, options, scratch.context(true));
     observe("narrow", kernel, &item);
     let mut survey = Survey::new(&item, options);
     if !options.is_scalar
-        && options.groups != Groups::Of([1; 3])
+        && options.facts.groups() != Groups::Of([1; 3])
         && choices::spell_out(&mut item, &survey, scratch.context(true))
     {
         observe("array_to_selects", kernel, &item);
@@ -140,17 +115,17 @@ pub fn work_group_function(
     let (tiling, scalar_because) = width::choose(&item, &survey, lane_bits, may_wait, options);
     let has_scalar_loops = width::leaves_scalar_loops(&item, &survey, &tiling, options);
     if tiling.splits_vectors() {
-        caches::prefetch(&mut item, &survey, &tiling, options.streams);
+        caches::prefetch(&mut item, &survey, &tiling, options.facts.exceeds_caches);
         loops::walks::unroll(&mut item, &survey, module.layout);
         observe("runtime_unrolling", kernel, &item);
     } else {
         lane_tests::join(&mut item);
         observe("lane_tests", kernel, &item);
     }
-    if options.streams && tiling.has_long_rows() {
+    if options.facts.exceeds_caches && tiling.has_long_rows() {
         caches::mark_streaming_stores(&mut item);
     }
-    queries::lower(&mut item, &tiling, options.narrow, &scratch);
+    queries::lower(&mut item, &tiling, options.facts.is_narrow, &scratch);
     if tiling.width() > 1 {
         oxcl_passes::expand_copies_to_loops(&mut item, module.layout);
     }
@@ -184,7 +159,7 @@ pub fn work_group_function(
         strips,
         width: tiling.width().into(),
         scratch_bytes,
-        tallies,
+        private_sums,
         scalar_because,
         has_scalar_loops,
         notes,

@@ -150,11 +150,6 @@ impl Scratch {
     }
 }
 
-/// The type that a value has in memory, where there is no `bool`.
-pub fn stored(ty: Type) -> Type {
-    if ty.is_bool() { ty.with_scalar(Scalar::I32) } else { ty }
-}
-
 fn variable(space: AddressSpace, extent: Extent) -> Global {
     Global { name: String::new(), linkage: Linkage::Internal, space, extent, initializer: None }
 }

@@ -4,9 +4,9 @@ use oxcl_analysis::addresses::accessed_type;
 use oxcl_analysis::ranges::Ranges;
 use oxcl_ir::*;
 
+use crate::Options;
 use crate::schedule::Schedule;
 use crate::shapes::{Shapes, View};
-use crate::{Groups, Options};
 
 /// A side of a group that is at least this long is worth running lanes along.
 const LONG_SIDE: u32 = 8;
@@ -74,13 +74,13 @@ impl Survey {
         let look = |dimension: u8| Axis {
             shapes: Shapes::new(kernel, &schedule, &ranges, View::Along(dimension, lanes)),
         };
-        let (is_long, takes_rows) = match options.groups {
+        let (is_long, takes_rows) = match options.facts.groups() {
             Groups::Free { is_long, takes_rows } => (is_long, takes_rows),
             Groups::Of(size) => (size.map(|side| side >= LONG_SIDE), size.map(|side| side > 1)),
             Groups::Any => ([false; 3], [false; 3]),
         };
         let mut dimensions = [0, 1, 2];
-        if let Groups::Of(size) = options.groups {
+        if let Groups::Of(size) = options.facts.groups() {
             dimensions.sort_by_key(|&dimension| size[usize::from(dimension)] == 1);
         }
         let mut along = look(dimensions[0]);

@@ -3,11 +3,11 @@
 use oxcl_ir::*;
 use oxcl_passes::copy;
 
+use crate::Options;
 use crate::latency::items_at_once;
 use crate::shapes::Shape;
 use crate::survey::{Pattern, Survey};
 use crate::tile::{MOST_LANES, Tiling};
-use crate::{Groups, MOST_ROWS, Options};
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 const MAX_CASES: usize = 1024;
@@ -35,7 +35,8 @@ pub fn choose(
         )
     });
     if uses_sub_groups {
-        let size = if let Groups::Of(size) = options.groups { size.map(Some) } else { [None; 3] };
+        let size =
+            if let Groups::Of(size) = options.facts.groups() { size.map(Some) } else { [None; 3] };
         let required = kernel.kernel.as_ref().and_then(|kernel| kernel.required_sub_group_size);
         return (Tiling::linear(size, required.map_or(native, |lanes| lanes as u16)), None);
     }
@@ -54,7 +55,7 @@ pub fn choose(
     let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
     let rows = if wants_rows { (width / items).min(MOST_ROWS) } else { 1 };
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.suspends());
-    let tiling = match options.groups {
+    let tiling = match options.facts.groups() {
         Groups::Of(size) => {
             let rows = rows.min(1 << size[usize::from(survey.dimensions[1])].ilog2());
             Tiling::new(size, survey.dimensions, [width, width / rows, items])
@@ -137,7 +138,7 @@ fn obstacle(kernel: &Function, may_wait: bool, options: &Options) -> Option<&'st
     if options.is_scalar {
         return Some("-cl-opt-disable asks for that");
     }
-    if options.groups == Groups::Of([1; 3]) {
+    if options.facts.groups() == Groups::Of([1; 3]) {
         return Some("its groups have one work-item");
     }
     if kernel.blocks.values().any(|block| block.terminator.edges().len() > MAX_CASES) {

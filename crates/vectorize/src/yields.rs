@@ -10,7 +10,7 @@ use oxcl_ir::*;
 use oxcl_passes::loops::Variables;
 use oxcl_passes::reducible::make_reducible;
 
-use crate::scratch::{Scratch, stored};
+use crate::scratch::Scratch;
 use crate::tile::Tiling;
 
 /// The trips from one yield to the next. Most such loops end sooner, and never pay for one.
@@ -138,24 +138,15 @@ impl Turn<'_> {
             let restore = builder.function.add_block();
             for value in live {
                 let ty = builder.ty(value);
-                let size = scratch.layout.size_of(stored(ty));
+                let size = scratch.layout.size_of(ty.in_memory());
                 let table = Scratch::address(builder.function, scratch.add(size * rounds.tiles, 8));
                 builder.block = pause;
                 let current = resumed.read(builder.function, pause, value);
-                let (current, pointer) =
-                    (builder.cast(Cast::SExt, current, stored(ty)), entry(builder, table, size));
-                builder.store(pointer, current, 1);
+                let pointer = entry(builder, table, size);
+                builder.spill(pointer, current);
                 builder.block = restore;
                 let pointer = entry(builder, table, size);
-                let loaded = builder.load(stored(ty), pointer, 1);
-                resumed.define_as(
-                    value,
-                    if ty.is_bool() {
-                        builder.compare_imm(Predicate::Ne, loaded, 0)
-                    } else {
-                        loaded
-                    },
-                );
+                resumed.define_as(value, builder.reload(ty, pointer));
             }
             builder.block = pause;
             let one = builder.int(Type::I32, 1);

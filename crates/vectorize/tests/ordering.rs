@@ -1,8 +1,8 @@
 //! No store ends up behind a release. A run would show that only in a race, so these read the code.
 
-use oxcl_ir::{AtomicOp, Flags, Function, Module, Op, cfg};
+use oxcl_ir::{AtomicOp, Flags, Function, Groups, LaunchFacts, Module, Op, cfg};
 use oxcl_target::CpuLevel;
-use oxcl_vectorize::{Groups, Options, work_group_function};
+use oxcl_vectorize::{Options, work_group_function};
 
 const PARAMS: &str = "o: global* [restrict], flag: global* [restrict], n: i64";
 
@@ -11,14 +11,9 @@ fn vectorized(body: &str, order: &str, groups: Groups) -> Function {
     let text = format!("kernel @k({PARAMS}) {{\n id: i64 = global_id(0)\n{body}\n}}");
     let mut module: Module = text.replace("ORDER", order).parse().unwrap();
     let kernel = module.kernels().next().unwrap();
-    let options = Options {
-        level: CpuLevel::Avx2,
-        groups,
-        is_scalar: false,
-        narrow: true,
-        streams: true,
-        owns_tallies: false,
-    };
+    let facts =
+        &LaunchFacts { groups, is_narrow: true, exceeds_caches: true, ..LaunchFacts::default() };
+    let options = Options { level: CpuLevel::Avx2, facts, is_scalar: false };
     work_group_function(&mut module, kernel, &options, &mut |_, _, _| {}).unwrap();
     module.functions[kernel].clone()
 }

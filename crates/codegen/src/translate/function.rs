@@ -58,7 +58,11 @@ fn header(module: &Module, function: &Function, unit: &Unit) -> Header {
     let param = |(param, is_unaliased): (&oxcl_ir::Param, bool)| {
         (unit.ty(param.ty), if is_unaliased { "noalias".into() } else { String::new() })
     };
-    let inlining = if function.inlining == Inlining::Never { "noinline " } else { "" };
+    let inlining = if matches!(function.inlining, Inlining::Never | Inlining::Declined) {
+        "noinline "
+    } else {
+        ""
+    };
     let mut header = Header {
         convention: "",
         params: function.params.iter().zip(unaliased_params(function)).map(param).collect(),

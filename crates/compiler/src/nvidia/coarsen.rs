@@ -30,7 +30,7 @@ pub fn coarsen(
     extras: &mut Extras,
 ) -> u32 {
     let is_wanted = known.most_groups_per_block > 1 && known.assumptions.is_narrow;
-    let Some(local_size) = known.shared.local_size.filter(|_| is_wanted) else { return 1 };
+    let Some(local_size) = known.shared.local_size().filter(|_| is_wanted) else { return 1 };
     let Some(analysis) = Analysis::of(&module.functions[kernel], module.layout) else { return 1 };
     let count = 1 << known.most_groups_per_block.min(analysis.affordable).max(1).ilog2();
     if count == 1 {

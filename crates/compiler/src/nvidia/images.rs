@@ -35,10 +35,10 @@ pub fn use_textures(
             let index = parameter(function, sampler)?;
             known
                 .shared
-                .arguments
+                .samplers
                 .iter()
-                .find(|argument| argument.0 == index)
-                .map(|argument| argument.1)
+                .find(|argument| usize::from(argument.0) == index)
+                .map(|argument| u64::from(argument.1))
         };
         let sampler = function.as_bits(uncast(function, sampler)).or_else(argument)? as u32;
         Some((Extra::Texture { image, sampler }, format))

@@ -14,14 +14,14 @@ use oxcl_target::{Arch, Sm};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
-use crate::{Error, Flags, KernelSummary, Program, Specialization};
+use crate::{Error, Flags, KernelSummary, LaunchFacts, Program};
 
 /// A rolled loop keeps its loads apart, and the instruction cache is large.
 const TUNING: Tuning = Tuning { unroll_budget: 1500, ..Tuning::GPU };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PtxSpecialization {
-    pub shared: Specialization,
+    pub shared: LaunchFacts,
     pub assumptions: Assumptions,
     /// The image arguments that the texture units can read, by index.
     pub textures: Vec<(usize, oxcl_abi::image::Format)>,
@@ -103,8 +103,13 @@ impl Program {
             let use_textures = |module: &mut Module, root| {
                 images::use_textures(module, root, specialization, &mut extras)
             };
-            let (mut module, root, _) =
-                self.lower_kernel(kernel, &specialization.shared, &TUNING, trace, use_textures)?;
+            let (mut module, root, _) = self.lower_kernel(
+                kernel,
+                &specialization.shared.clone().into(),
+                &TUNING,
+                trace,
+                use_textures,
+            )?;
             images::pass_fields(&mut module.functions[root], &mut extras);
             let groups_per_block = match self.is_optimized() {
                 true => coarsen::coarsen(&mut module, root, specialization, &mut extras),
@@ -120,7 +125,7 @@ impl Program {
             let function = &mut module.functions[root];
             function.name.clone_from(&entry);
             if let Some(attributes) = &mut function.kernel {
-                attributes.required_size = specialization.shared.local_size;
+                attributes.required_size = specialization.shared.local_size();
             }
             let output = trace.run_llvm(self.translate_to_ptx(&mut module, sm, assumptions)?)?;
             let text = String::from_utf8_lossy(&output.bytes).into_owned();

@@ -2,7 +2,9 @@
 
 use oxcl_abi::image::{Channel, Encoding, Format, Order, sampler};
 use oxcl_compiler::nvptx::Assumptions;
-use oxcl_compiler::{Emit, Extra, Options, Program, PtxCode, PtxSpecialization, Specialization};
+use oxcl_compiler::{
+    Emit, Extra, Groups, LaunchFacts, Options, Program, PtxCode, PtxSpecialization,
+};
 use oxcl_target::{Sm, Target};
 
 use crate::support::{benchmarks, builtin_calls, emit, text, tool};
@@ -37,10 +39,10 @@ fn specialized(source: &str, known: &PtxSpecialization) -> PtxCode {
 /// An ordinary launch, whose first `buffers` arguments do not overlap.
 fn usual(buffers: usize) -> PtxSpecialization {
     PtxSpecialization {
-        shared: Specialization {
-            local_size: Some([64, 1, 1]),
+        shared: LaunchFacts {
+            groups: Groups::Of([64, 1, 1]),
             disjoint: (0..buffers).collect(),
-            ..Specialization::default()
+            ..LaunchFacts::default()
         },
         assumptions: Assumptions {
             is_one_grid: true,

@@ -107,8 +107,10 @@ fn a_kernel_that_inlining_would_blow_up_does_not_build() {
             "int f0(int x) {{ return {leaf}; }} {levels} kernel void k(global int *o) {{ *o = f40(*o); }}"
         )
     };
-    assert!(refusal(&text("x * get_global_id(0)"), "", CPU).contains("limit of 1000000"));
-    build(&text("x * x"), "", CPU);
+    assert!(refusal(&text("sub_group_reduce_add(x)"), "", CPU).contains("limit of 1000000"));
+    for leaf in ["x * x", "x * get_global_id(0)", "barrier(CLK_LOCAL_MEM_FENCE), x * x"] {
+        build(&text(leaf), "", CPU).cpu_code(0, &Default::default()).unwrap();
+    }
 }
 
 /// In full view of LLVM, such a chain would take years.

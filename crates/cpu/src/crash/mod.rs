@@ -10,7 +10,7 @@ mod watch;
 use std::io;
 use std::sync::Arc;
 
-use oxcl_compiler::{Program, Specialization};
+use oxcl_compiler::{CodeRequest, Program};
 use serde::{Deserialize, Serialize};
 
 pub use self::handler::{install, is_installed};
@@ -39,7 +39,7 @@ pub type Pointer = (usize, u64, Option<(u64, u64)>);
 pub struct Variant {
     pub target: String,
     pub kernel: usize,
-    pub specialization: Specialization,
+    pub request: CodeRequest,
 }
 
 pub struct Report<'a> {

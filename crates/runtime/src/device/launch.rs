@@ -28,6 +28,36 @@ pub struct NdRange {
 }
 
 impl NdRange {
+    /// Those of a launch of `kernel` over this range.
+    pub fn values(
+        &self,
+        kernel: &oxcl_compiler::KernelSummary,
+        arguments: &[Argument<'_>],
+    ) -> oxcl_compiler::LaunchValues {
+        let integer =
+            |(index, (parameter, argument)): (u16, (&crate::Parameter, &Argument<'_>))| {
+                match argument {
+                    Argument::Value(bytes) if parameter.is_integer => Some((
+                        index,
+                        bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)),
+                    )),
+                    _ => None,
+                }
+            };
+        oxcl_compiler::LaunchValues {
+            integers: (0..)
+                .zip(kernel.parameters.iter().zip(arguments))
+                .filter_map(integer)
+                .collect(),
+            global_size: self
+                .global
+                .iter()
+                .all(|&size| size <= u32::MAX as usize)
+                .then(|| self.global.map(|size| size as u32)),
+            whole_groups: None,
+        }
+    }
+
     /// Where the first work-group stands, with none of the device's addresses filled in.
     #[inline]
     pub fn first_group(&self) -> Group {

@@ -12,6 +12,7 @@
 mod launch;
 mod properties;
 mod transfer;
+pub mod versions;
 
 use std::any::Any;
 use std::ops::Range;

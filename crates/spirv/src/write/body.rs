@@ -47,7 +47,7 @@ impl Output {
             .collect::<Result<Vec<_>>>()?;
         let ty = self.declare(Op::TypeFunction, None, &[&[result], &types[..]].concat());
         let control = match function.inlining {
-            Inlining::Auto => FunctionControl::NONE,
+            Inlining::Auto | Inlining::Declined => FunctionControl::NONE,
             Inlining::Always => FunctionControl::INLINE,
             Inlining::Never => FunctionControl::DONT_INLINE,
         };

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Shared;
 use super::live::Needs;
 use crate::queries::Answers;
-use crate::scratch::{Scratch, stored};
+use crate::scratch::Scratch;
 use crate::shapes::{Shape, Shapes};
 use crate::tile::Tiling;
 
@@ -102,12 +102,12 @@ impl<'t> State<'t> {
 
     /// A home for a value of this shape within a tile, or for one that the whole group agrees on.
     fn add_home(&self, ty: Type, shape: Option<Shape>, scratch: &mut Scratch) -> Home {
-        let Extent { size, align } = self.layout.extent_of(stored(ty));
+        let Extent { size, align } = self.layout.extent_of(ty.in_memory());
         let place = match shape {
             None => Place::Group(Shared {
                 current: scratch.add(size, align),
                 next: scratch.add(size, align),
-                ty: stored(ty),
+                ty: ty.in_memory(),
             }),
             Some(shape) => Place::Tiles(
                 scratch.add(size * self.copies(shape) * u64::from(self.tiling.most_tiles()), align),
@@ -143,8 +143,11 @@ impl<'t> State<'t> {
 
     pub fn restore(&self, builder: &mut Builder, answers: &Answers, home: Home) -> Value {
         let pointer = self.address(builder, answers, home, |shared| shared.current);
-        let value =
-            builder.load(stored(home.ty), pointer, self.layout.extent_of(stored(home.ty)).align);
+        let value = builder.load(
+            home.ty.in_memory(),
+            pointer,
+            self.layout.extent_of(home.ty.in_memory()).align,
+        );
         if home.ty.is_bool() {
             builder.compare_imm(Predicate::Ne, value, 0)
         } else {
@@ -154,9 +157,9 @@ impl<'t> State<'t> {
 
     pub fn save(&self, builder: &mut Builder, answers: &Answers, home: Home, value: Value) {
         let pointer = self.address(builder, answers, home, |shared| shared.next);
-        let value = builder.cast(Cast::SExt, value, stored(home.ty));
+        let value = builder.cast(Cast::SExt, value, home.ty.in_memory());
         let value = self.shift(builder, answers, home, value, -1);
-        builder.store(pointer, value, self.layout.extent_of(stored(home.ty)).align);
+        builder.store(pointer, value, self.layout.extent_of(home.ty.in_memory()).align);
     }
 
     /// Adds or removes what a linear value gains by its column.
@@ -194,7 +197,7 @@ impl<'t> State<'t> {
             Place::Group(shared) => return Scratch::address(builder.function, side(shared)),
             Place::Tiles(id, shape) => (id, shape),
         };
-        let size = self.layout.extent_of(stored(home.ty)).size as i64;
+        let size = self.layout.extent_of(home.ty.in_memory()).size as i64;
         let copy = match shape.linear() {
             None => answers.lane(builder),
             Some((_, true)) => answers.within_tile(builder, 1),

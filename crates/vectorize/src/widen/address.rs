@@ -47,7 +47,8 @@ impl Widener<'_, '_> {
         let exact = Sum::of(self.source, pointer, Precision::Exact);
         let root = match self.roots.get(self.source, pointer) {
             Root::Object(root)
-                if self.job.options.narrow && self.source.ty(root) == self.source.ty(pointer) =>
+                if self.job.options.facts.is_narrow
+                    && self.source.ty(root) == self.source.ty(pointer) =>
             {
                 Some(root)
             }

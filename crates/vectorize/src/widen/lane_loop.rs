@@ -4,7 +4,6 @@ use oxcl_ir::*;
 
 use super::address::Address;
 use super::{Lanes, Widener};
-use crate::scratch::stored;
 
 /// How a lane finds its scalar.
 enum Source {
@@ -37,7 +36,8 @@ impl Widener<'_, '_> {
             .enumerate()
             .map(|(index, &operand)| self.sources(operand, is_access && index == 0))
             .collect();
-        let tables: Values = results.iter().map(|&ty| self.table(stored(self.wide(ty)))).collect();
+        let tables: Values =
+            results.iter().map(|&ty| self.table(self.wide(ty).in_memory())).collect();
         let run = |this: &mut Self, lane: Value| {
             let operand = |fields: &Vec<Source>| {
                 let fields: Values = fields.iter().map(|field| this.read(field, lane)).collect();
@@ -45,7 +45,7 @@ impl Widener<'_, '_> {
             };
             let args: Values = sources.iter().map(operand).collect();
             for (result, &table) in body(this.out, &args).into_iter().zip(&tables) {
-                let result = this.out.cast(Cast::ZExt, result, stored(this.out.ty(result)));
+                let result = this.out.cast(Cast::ZExt, result, this.out.ty(result).in_memory());
                 let pointer = this.entry(table, this.out.ty(result), lane);
                 this.out.store(pointer, result, 1);
             }
@@ -79,7 +79,7 @@ impl Widener<'_, '_> {
 
         self.out.block = after;
         let vector = |(&ty, &table): (&Type, &Value)| {
-            let vector = self.out.load(stored(self.wide(ty)), table, 1);
+            let vector = self.out.load(self.wide(ty).in_memory(), table, 1);
             if ty.is_bool() { self.out.compare_imm(Predicate::Ne, vector, 0) } else { vector }
         };
         results.iter().zip(&tables).map(vector).collect()
@@ -92,7 +92,7 @@ impl Widener<'_, '_> {
     }
 
     fn table_of(&mut self, vector: Value) -> Value {
-        let vector = self.out.cast(Cast::ZExt, vector, stored(self.out.ty(vector)));
+        let vector = self.out.cast(Cast::ZExt, vector, self.out.ty(vector).in_memory());
         let table = self.table(self.out.ty(vector));
         self.out.store(table, vector, 1);
         table
@@ -131,10 +131,10 @@ impl Widener<'_, '_> {
             Source::Same(value) => return value,
             Source::Table(table, ty) | Source::Indexed { table, ty, .. } => (table, ty),
         };
-        let pointer = self.entry(table, stored(ty), lane);
+        let pointer = self.entry(table, ty.in_memory(), lane);
         // Volatile, or a known lane would be taken out of the vector that was stored, which is slower.
         let value =
-            self.out.flagged(Op::Load { align: 1 }, stored(ty), &[pointer], Flags::VOLATILE);
+            self.out.flagged(Op::Load { align: 1 }, ty.in_memory(), &[pointer], Flags::VOLATILE);
         match *source {
             Source::Indexed { start, scale, is_signed, .. } => {
                 let index = self.out.resize(value, Type::I64, is_signed);

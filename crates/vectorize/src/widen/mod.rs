@@ -32,7 +32,7 @@ use crate::{Note, Options};
 
 pub struct Job<'a> {
     pub tiling: &'a Tiling,
-    pub options: &'a Options,
+    pub options: &'a Options<'a>,
     pub layout: DataLayout,
     pub globals: &'a PrimaryMap<GlobalId, Global>,
     /// What the region's parameters stand for.
@@ -97,7 +97,9 @@ pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
             }
             shape => shape.is_none_or(|(stride, _)| stride > i64::from(ty.bits() / 8)),
         };
-    if !job.tiling.is_packed && combine(source, job.layout, job.options.narrow, is_worthwhile) {
+    if !job.tiling.is_packed
+        && combine(source, job.layout, job.options.facts.is_narrow, is_worthwhile)
+    {
         analyses = analyse(source);
     }
     let (schedule, ranges, shapes) = &analyses;

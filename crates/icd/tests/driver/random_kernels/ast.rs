@@ -442,7 +442,7 @@ pub struct Case {
     pub launches: Vec<Launch>,
     pub room: Room,
     pub storage: Storage,
-    pub options: &'static str,
+    pub options: String,
     /// Fills the buffers.
     pub data_seed: u64,
     pub variables: Vec<Variable>,

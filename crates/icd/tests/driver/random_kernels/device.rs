@@ -27,7 +27,7 @@ impl Device {
 
     /// What the arguments that are not inputs hold after the last launch.
     pub fn run(&self, case: &Case, source: &Source) -> Vec<(Memory, Vec<u8>)> {
-        let program = self.session.build(&source.text, case.options);
+        let program = self.session.build(&source.text, &case.options);
         let program = program.unwrap_or_else(|log| panic!("{log}"));
         let kernel = program.kernel("test");
         let memories = source.arguments.iter().filter(|memory| memory.space() != Space::Local);

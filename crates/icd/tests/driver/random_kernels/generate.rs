@@ -103,8 +103,15 @@ pub fn generate(seed: u64) -> Case {
     let is_version_3 = needs_version_3.contains(&true) || rng.bool();
     let options = match (is_version_3, rng.u32(..40)) {
         (true, 0) => "-cl-std=CL3.0 -cl-opt-disable",
+        (true, 1..20) if features.has(Helpers) => "-cl-std=CL3.0 -oxcl-budget=0",
+        (true, 1..5) => "-cl-std=CL3.0 -oxcl-budget=0",
         (true, _) => "-cl-std=CL3.0",
+        (false, 1..3) => "-oxcl-budget=0",
         (false, _) => "",
+    };
+    let options = match seed % 2 == 1 || std::env::var_os("OXCL_TEST_RANDOM_PLANS").is_some() {
+        true => format!("{options} -oxcl-plan=seed={}", seed as u32),
+        false => options.into(),
     };
     let (data_seed, is_short) = (rng.u64(..), rng.u32(..5) < 3);
     let mut generator = Generator {

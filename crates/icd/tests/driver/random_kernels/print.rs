@@ -286,7 +286,13 @@ impl<'a> Printer<'a> {
             }
             Stmt::Label(label) => format!("label{label}:;"),
             Stmt::Goto(label) => format!("goto label{label};"),
-            Stmt::Barrier => "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);".into(),
+            // Under a small budget, all these calls share one body.
+            Stmt::Barrier => {
+                let definition =
+                    "void meet(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }";
+                self.support.borrow_mut().insert(definition.into());
+                "meet();".into()
+            }
             Stmt::Call { helper, result, value, record, pointed } => {
                 let call = format!(
                     "helper{helper}(ARGS, {}, {}, &{})",

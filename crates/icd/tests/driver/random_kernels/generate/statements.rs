@@ -94,7 +94,10 @@ impl Generator {
             Barriers if context.is_convergent => self.exchange(inner, block),
             SubGroups if context.is_convergent => self.collective(false, block),
             GroupFunctions if context.is_convergent => self.collective(true, block),
-            Helpers => return self.call(context).map(|call| block.push(call)).is_some(),
+            // A function that is called once is always inlined.
+            Helpers => {
+                return (0..2).all(|_| self.call(context).map(|call| block.push(call)).is_some());
+            }
             Gotos if loops == 0 && self.one_in(2) => self.jump_into_loop(inner, block),
             Gotos => block.extend(self.jump(context)),
             Aggregates if self.one_in(2) => block.extend(self.array_statement()),

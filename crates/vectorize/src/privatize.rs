@@ -1,4 +1,4 @@
-//! Finds the buffers that a kernel only adds to, such as the bins of a histogram.
+//! Reduction privatisation, for the buffers that a kernel only adds to, such as the bins of a histogram.
 //!
 //! Each thread may then add to zeros of its own, with no locking, and the device sums those up at the end.
 
@@ -8,15 +8,14 @@ use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Tally {
+pub struct PrivateSum {
     pub argument: usize,
     /// The size of each number in it: 4 or 8.
     pub bytes: u32,
 }
 
-/// These hold only where no other argument reaches the same memory. If `are_own`, the additions to those that
-/// `restrict` says so of are made plain.
-pub fn find(item: &mut Function, are_own: bool) -> Vec<Tally> {
+/// Makes the additions to such buffers plain, if the device `offers` copies of them.
+pub fn find(item: &mut Function, offers: ArgumentSet) -> Vec<PrivateSum> {
     if !item.insts().any(|inst| is_addition(&item[inst]))
         || item.insts().any(|inst| may_show_progress(item, &item[inst]))
     {
@@ -24,23 +23,26 @@ pub fn find(item: &mut Function, are_own: bool) -> Vec<Tally> {
     }
     let roots = Roots::new(item, &cfg::reverse_postorder(item), true);
     let Some(sizes) = sizes_added(item, &roots) else { return Vec::new() };
-    let tally = |(argument, root): (usize, &Value)| {
-        let is_apart = item.params[argument].qualifiers.contains(Qualifiers::RESTRICT);
-        Some(Tally { argument, bytes: sizes.get(root).copied().flatten().filter(|_| is_apart)? })
+    let sum = |(argument, root): (usize, &Value)| {
+        let is_apart = offers.contains(argument);
+        Some(PrivateSum {
+            argument,
+            bytes: sizes.get(root).copied().flatten().filter(|_| is_apart)?,
+        })
     };
-    let tallies: Vec<Tally> = item.arguments().iter().enumerate().filter_map(tally).collect();
-    for inst in item.insts().filter(|_| are_own).collect::<Vec<_>>() {
+    let private_sums: Vec<PrivateSum> =
+        item.arguments().iter().enumerate().filter_map(sum).collect();
+    for inst in item.insts().collect::<Vec<_>>() {
         if let Op::Atomic(op, ordering, _) = item[inst].op
-            && tallies.iter().any(|tally| {
-                roots.get(item, item[inst].args[0])
-                    == Root::Object(item.arguments()[tally.argument])
+            && private_sums.iter().any(|sum| {
+                roots.get(item, item[inst].args[0]) == Root::Object(item.arguments()[sum.argument])
             })
         {
             oxcl_passes::Transformation::ReductionPrivatization.fired();
             item[inst].op = Op::Atomic(op, ordering, Scope::WorkItem);
         }
     }
-    tallies
+    private_sums
 }
 
 fn is_addition(node: &Node) -> bool {
@@ -69,11 +71,11 @@ fn sizes_added(item: &Function, roots: &Roots) -> Option<FxHashMap<Value, Option
             if matches!(node.op, Op::PtrAdd | Op::Select | Op::Cast(Cast::Space)) {
                 continue;
             }
-            let is_tallied = index == 0
+            let is_summed = index == 0
                 && is_addition(node)
                 && !used.contains(inst)
                 && matches!(node.ty, Type::I32 | Type::I64);
-            let size = is_tallied.then(|| node.ty.bits() / 8);
+            let size = is_summed.then(|| node.ty.bits() / 8);
             let known = sizes.entry(root).or_insert(size);
             *known = size.filter(|_| *known == size);
         }

@@ -4,12 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use oxcl_abi::{ArgumentLayout, SCRATCH_ALIGN};
-use oxcl_compiler::Tally;
+use oxcl_compiler::{ArgumentSet, PrivateSum};
 use oxcl_runtime::device::Argument;
 
-use crate::plan::Assumptions;
-
-/// A shorter launch would not earn back the second build.
+/// A shorter launch would not earn back a version of its own.
 const FEWEST_ITEMS: usize = 1 << 16;
 
 const MOST_BYTES: u64 = 4 << 20;
@@ -24,35 +22,47 @@ pub struct OwnCopy {
     start: usize,
 }
 
-/// A copy of every tally, if that pays for a launch of `items` on `threads`.
-pub fn plan(
-    tallies: &[Tally],
-    (arguments, layout): (&[Argument<'_>], &ArgumentLayout),
-    assumptions: &Assumptions,
+/// The `disjoint` buffers that are small enough to copy, for a launch of `items` on `threads`.
+pub fn offer(
+    arguments: &[Argument<'_>],
+    disjoint: ArgumentSet,
     [items, threads]: [usize; 2],
-) -> Option<Vec<OwnCopy>> {
-    if tallies.is_empty() || items < FEWEST_ITEMS {
-        return None;
-    }
-    let mut end = 0;
-    let copy = |tally: &Tally| {
-        let Argument::Pointer(pointer) = &arguments[tally.argument] else { return None };
-        let memory = pointer.bounds.clone().filter(|_| assumptions.is_disjoint(tally.argument))?;
-        let (size, start) = (memory.end - memory.start, end);
+) -> ArgumentSet {
+    let is_cheap = |&index: &usize| {
         // Summing up a number takes about as long as one locked addition.
-        let is_cheap =
-            size <= MOST_BYTES && (size / u64::from(tally.bytes)) as usize * threads <= items;
-        end = (start + size.min(MOST_BYTES) as usize).next_multiple_of(SCRATCH_ALIGN);
-        let field = layout.offsets[tally.argument] as usize;
-        (is_cheap && memory.start.is_multiple_of(tally.bytes.into())).then_some(OwnCopy {
+        bounds(&arguments[index]).is_some_and(|(_, Range { start, end })| {
+            end - start <= MOST_BYTES
+                && ((end - start) / 4) as usize * threads <= items
+                && start.is_multiple_of(8)
+        })
+    };
+    disjoint.iter().take_while(|_| items >= FEWEST_ITEMS).filter(is_cheap).collect()
+}
+
+/// Of the offered buffers that the code took.
+pub fn copies(
+    sums: &[PrivateSum],
+    arguments: &[Argument<'_>],
+    layout: &ArgumentLayout,
+) -> Vec<OwnCopy> {
+    let mut end = 0;
+    let copy = |sum: &PrivateSum| {
+        let ((address, memory), start) = (bounds(&arguments[sum.argument])?, end);
+        end = (start + (memory.end - memory.start) as usize).next_multiple_of(SCRATCH_ALIGN);
+        Some(OwnCopy {
             memory,
-            address: pointer.address,
-            number_bytes: tally.bytes,
-            field,
+            address,
+            number_bytes: sum.bytes,
+            field: layout.offsets[sum.argument] as usize,
             start,
         })
     };
-    tallies.iter().map(copy).collect()
+    sums.iter().filter_map(copy).collect()
+}
+
+fn bounds(argument: &Argument<'_>) -> Option<(u64, Range<u64>)> {
+    let Argument::Pointer(pointer) = argument else { return None };
+    Some((pointer.address, pointer.bounds.clone()?))
 }
 
 /// The memory that the copies take.
