@@ -118,13 +118,25 @@ impl Needs {
             }
             let has_handle =
                 function.params.iter().any(|param| matches!(param.ty.scalar, Scalar::Opaque(_)));
-            if function.kernel.is_some() || function.is_variadic || has_handle {
+            // A call for a whole sub-group keeps the variables of all its lanes on the stack.
+            let is_bulky = needs.contains(Self::SUB_GROUP) && slot_bytes(function) > 1024;
+            if function.kernel.is_some() || function.is_variadic || has_handle || is_bulky {
                 needs |= Self::KERNEL_BODY;
             }
             all[id] = needs;
         }
         all
     }
+}
+
+/// The size of the slots that are still in use.
+pub fn slot_bytes(function: &Function) -> u64 {
+    let mut used = EntitySet::new();
+    let size = |value| match function.as_const(value) {
+        Some(&Const::Slot(slot)) if used.insert(slot) => function.slots[slot].extent.size,
+        _ => 0,
+    };
+    function.uses().map(size).fold(0, u64::saturating_add)
 }
 
 pub fn is_local_variable(function: &Function, value: Value) -> bool {

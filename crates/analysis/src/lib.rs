@@ -8,6 +8,9 @@
 //! | Where does an object's address go? | [`escape`] |
 //! | Who calls whom, and what may a call do? | [`calls`] |
 //! | How does a value change from trip to trip? | [`induction`] |
+//! | How often does a loop run? | [`trips`] |
+//! | How does a value change from lane to lane, and where do lanes part? | [`uniformity`], in the order of [`schedule`] |
+//! | Where is a value live? | [`liveness`] |
 //! | May a loop wait for another work-item? | [`progress`] |
 //! | Which values may an integer take? | [`ranges`] |
 //!
@@ -20,8 +23,12 @@ pub mod effects;
 pub mod escape;
 pub mod flow;
 pub mod induction;
+pub mod liveness;
 pub mod progress;
 pub mod ranges;
+pub mod schedule;
+pub mod trips;
+pub mod uniformity;
 
 use std::cell::OnceCell;
 

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::history::{History, SPECIALIZE};
 use crate::trace::Trace;
 use crate::{CodeRequest, Error, Flags, Program, debug, guarded};
-use oxcl_passes::{Rival, Tuning};
-use oxcl_vectorize::Report;
+use oxcl_passes::{Rival, Steering, Tuning};
+use oxcl_vectorize::{Costs, Options, Report};
 
 pub use oxcl_vectorize::{PrivateSum, Strips};
 
@@ -30,6 +30,10 @@ pub struct CpuCode {
     pub strips: Strips,
     /// The buffers of which each thread needs its own copy.
     pub private_sums: Vec<PrivateSum>,
+    /// The choices that made it.
+    pub plan: Steering,
+    /// An estimate for one work-item: of a trip of its busiest loop, or of the kernel if that has none.
+    pub cycles: f32,
     /// The other plans that are worth timing.
     pub rivals: Vec<Rival>,
     /// How long it took to compile.
@@ -85,14 +89,7 @@ impl Program {
             let (mut module, kernel, _) =
                 self.lower_kernel(kernel, request, &Tuning::CPU, trace, |_, _| Ok(()))?;
             let params = module.functions[kernel].params.clone();
-            let report = vectorize(
-                &mut module,
-                kernel,
-                self.cpu_level()?,
-                request,
-                !self.is_optimized(),
-                trace,
-            )?;
+            let (report, ..) = self.vectorize(&mut module, kernel, request, trace)?;
             trace.stage("vectorize", &module)?;
             let steps = trace.steps.take().unwrap_or_default();
             Ok(History {
@@ -134,13 +131,15 @@ impl Program {
         if is_stepped {
             debug::follow_work_items(&mut module, root);
         }
-        let report = vectorize(&mut module, root, level, request, !self.is_optimized(), trace)?;
+        let (report, plan, rivals) = self.vectorize(&mut module, root, request, trace)?;
         trace.stage("vectorize", &module)?;
         if !is_stepped && oxcl_passes::split_large_functions(&mut module, self.budget()) {
             trace.stage("split", &module)?;
         }
-        let backend = Cpu::new(level).vectorizing_loops(report.has_scalar_loops);
-        let code = CpuCode::new(report, &module);
+        let backend = Cpu::new(level)
+            .vectorizing_loops(report.plan.has_scalar_loops)
+            .gathering(report.plan.uses_gather_instructions);
+        let code = CpuCode { plan, rivals, ..CpuCode::new(report, &module) };
         for (name, path) in paths.into_iter().flatten() {
             module
                 .files
@@ -161,16 +160,14 @@ impl Program {
             let attributes =
                 module.functions[kernel].kernel.as_ref().filter(|kernel| kernel.uniform_groups);
             let local_size = attributes.and_then(|kernel| kernel.required_size);
-            vectorize(
+            self.vectorize(
                 &mut module,
                 kernel,
-                level,
                 &LaunchFacts {
                     groups: local_size.map_or(Groups::Any, Groups::Of),
                     ..LaunchFacts::default()
                 }
                 .into(),
-                !self.is_optimized(),
                 trace,
             )?;
         }
@@ -178,19 +175,29 @@ impl Program {
         trace.stage("vectorize", &module)?;
         Ok(Job::new(&module, &Cpu::new(level), Format::Object)?)
     }
-}
 
-fn vectorize(
-    module: &mut Module,
-    kernel: FunctionId,
-    level: CpuLevel,
-    request: &CodeRequest,
-    is_scalar: bool,
-    trace: &mut Trace,
-) -> Result<Report, Error> {
-    let options = oxcl_vectorize::Options { level, facts: &request.facts, is_scalar };
-    oxcl_vectorize::work_group_function(module, kernel, &options, &mut trace.observer())
-        .map_err(Error::program)
+    /// Also gives the choices that were made, and their rivals.
+    fn vectorize(
+        &self,
+        module: &mut Module,
+        kernel: FunctionId,
+        request: &CodeRequest,
+        trace: &mut Trace,
+    ) -> Result<(Report, Steering, Vec<Rival>), Error> {
+        let (steering, costs) = (self.steering(request), &Costs::of(self.cpu_level()?));
+        let chooser = steering.chooser();
+        let options = Options {
+            costs,
+            facts: &request.facts,
+            chooser: &chooser,
+            is_scalar: !self.is_optimized(),
+        };
+        let report =
+            oxcl_vectorize::work_group_function(module, kernel, &options, &mut trace.observer())
+                .map_err(Error::program)?;
+        let (choices, rivals) = chooser.finish();
+        Ok((report, choices, rivals))
+    }
 }
 
 impl CpuCode {
@@ -204,12 +211,14 @@ impl CpuCode {
         Self {
             object: Vec::new(),
             scratch_bytes: report.scratch_bytes,
-            width: report.width,
-            strips: report.strips,
+            width: report.plan.width().into(),
+            strips: report.plan.strips(),
+            plan: Steering::default(),
+            cycles: report.plan.cycles,
             private_sums: report.private_sums,
             rivals: Vec::new(),
             build_time: Duration::ZERO,
-            scalar_because: report.scalar_because,
+            scalar_because: report.plan.scalar_because.map(String::from),
             notes: report.notes.into_iter().map(note).collect(),
             checks: None,
         }

@@ -107,6 +107,7 @@ impl Maker for CodeMaker {
             Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),
             None => tracing::info!("kernel `{name}` runs {} work-items wide", made.width),
         }
+        tracing::debug!("kernel `{name}` has the plan {}", made.plan);
         let image = Arc::new(Image::load(&made.object).map_err(|cause| failed(&cause))?);
         perf::name(&image, name);
         let recipe = self.sealed.as_ref().and_then(|program| {

@@ -344,6 +344,23 @@ pub enum AtomicOp {
     FMax,
 }
 
+impl AtomicOp {
+    /// The operation that merges the operands of several atomics into one.
+    pub fn combining(self) -> Option<BinaryOp> {
+        Some(match self {
+            Self::Add => BinaryOp::Add,
+            Self::And => BinaryOp::And,
+            Self::Or => BinaryOp::Or,
+            Self::Xor => BinaryOp::Xor,
+            Self::SMin => BinaryOp::SMin,
+            Self::SMax => BinaryOp::SMax,
+            Self::UMin => BinaryOp::UMin,
+            Self::UMax => BinaryOp::UMax,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Ordering {

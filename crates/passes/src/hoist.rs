@@ -14,7 +14,7 @@ pub fn hoist(function: &mut Function, context: Context) {
         return;
     }
     let roots = Roots::new(function, &cfg.order, context.is_entry);
-    let mut homes = function.defining_blocks();
+    let mut defined_in = function.defining_blocks();
     for (id, data) in nest.loops.iter() {
         let Some(preheader) = preheader(function, &cfg, data.header) else { continue };
         let footprint = Footprint::of(function, &roots, function.insts_in(&data.blocks));
@@ -39,7 +39,7 @@ pub fn hoist(function: &mut Function, context: Context) {
             insts.retain(|&inst| {
                 let node = &function[inst];
                 let is_outside =
-                    |&arg: &Value| homes[arg].is_none_or(|home| !nest.contains(id, home));
+                    |&arg: &Value| defined_in[arg].is_none_or(|origin| !nest.contains(id, origin));
                 let may_move = || match node.op {
                     Op::Binary(op)
                         if op.is_division() && function.as_const(node.args[1]).is_none() =>
@@ -59,7 +59,7 @@ pub fn hoist(function: &mut Function, context: Context) {
                         crate::Transformation::LoadHoisting.fired();
                     }
                     function[preheader].insts.push(inst);
-                    homes[inst] = Some(preheader);
+                    defined_in[inst] = Some(preheader);
                 }
                 !moves
             });

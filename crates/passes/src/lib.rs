@@ -5,7 +5,7 @@
 pub mod addresses;
 mod branches;
 mod budget;
-pub mod chains;
+
 mod context;
 mod copies;
 pub mod copy;
@@ -29,7 +29,6 @@ mod specialize;
 pub mod split;
 mod steering;
 mod transformation;
-mod unroll;
 
 pub use budget::Budget;
 pub use context::pass_context;

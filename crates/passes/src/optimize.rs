@@ -2,10 +2,9 @@
 
 use oxcl_ir::{EntitySet, Flags, Function, FunctionId, Linkage, Module, Op};
 
+use crate::loops::{scalar_promotion, store_forwarding, unroll};
 use crate::simplify::simplify;
-use crate::{
-    Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, spaces, unroll,
-};
+use crate::{Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, spaces};
 use oxcl_analysis::Analyses;
 use oxcl_analysis::calls::{CallGraph, is_pure};
 
@@ -45,6 +44,9 @@ pub enum Pass {
     Unroll,
     MarkInvariantLoads,
     Hoist,
+    ScalarPromotion,
+    /// Only for narrow launches.
+    StoreForwarding,
 }
 
 impl Pass {
@@ -58,6 +60,8 @@ impl Pass {
             Self::Simplify => simplify(function, context),
             Self::MarkInvariantLoads => invariant::mark_loads(function, context),
             Self::Hoist => hoist::hoist(function, context),
+            Self::ScalarPromotion => scalar_promotion::promote_scalars(function, context),
+            Self::StoreForwarding => store_forwarding::forward_stores(function, context),
         }
         false
     }

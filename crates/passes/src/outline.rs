@@ -294,7 +294,7 @@ impl Frame {
                 let ty = builder.ty(value);
                 let slot = match builder.function.as_const(value) {
                     Some(&Const::Slot(slot)) => Some(builder.function.slots[slot].extent),
-                    _ if blocks[value].is_some_and(|home| !cfg.dominates(home, block)) => None,
+                    _ if blocks[value].is_some_and(|origin| !cfg.dominates(origin, block)) => None,
                     _ => return value,
                 };
                 *fetched.entry(value).or_insert_with(|| {

@@ -10,16 +10,28 @@
 //! A mask never names a lane that will not come, unless that lane is on its way to return. Where that cannot be said of
 //! all the lanes that could come, the mask is those that happen to be there.
 
+use oxcl_analysis::calls::{CallGraph, Needs};
 use oxcl_analysis::flow::{self, latches, left_by};
 use oxcl_ir::cfg::{Cfg, Loops};
 use oxcl_ir::*;
 
 use crate::{dead, loops};
 
-pub fn name_lanes(function: &mut Function) {
-    if !function.insts().any(|inst| matches!(function[inst].op, Op::SubGroup(_))) {
-        return;
+/// A function that stays a call takes its caller's lanes as a last parameter.
+pub fn name_lanes(module: &mut Module) {
+    let order = CallGraph::new(module).callees_first().unwrap_or_default();
+    let needs = Needs::of_all(module, &order);
+    let takes_lanes = |id: FunctionId| needs[id].contains(Needs::SUB_GROUP);
+    for id in order.into_iter().filter(|&id| takes_lanes(id)) {
+        name_lanes_in(&mut module.functions[id], takes_lanes);
     }
+}
+
+fn name_lanes_in(function: &mut Function, takes_lanes: impl Fn(FunctionId) -> bool) {
+    let given = function.kernel.is_none().then(|| {
+        function.params.push(Param::new(Type::I32));
+        function.add_param(function.entry(), Type::I32)
+    });
     let (cfg, nest) = loops::add_preheaders(function);
     let reunions = reunions(function, &cfg, &nest);
     let all = function.constant(Type::I32, Const::Bits(u64::MAX));
@@ -31,7 +43,7 @@ pub fn name_lanes(function: &mut Function) {
         let builder = &mut Builder::new(function, block);
         let mut mask = match reunions[block].map(|parent| at_end[parent]).or(sent[block]) {
             Some(mask) => mask,
-            _ if block == cfg.order[0] && builder.function.kernel.is_some() => all,
+            _ if block == cfg.order[0] => given.unwrap_or(all),
             _ if nest.headed_by(block).is_some() && latches(&cfg, block).count() == 1 => {
                 builder.function.add_param(block, Type::I32)
             }
@@ -43,6 +55,7 @@ pub fn name_lanes(function: &mut Function) {
         for inst in insts {
             match builder.function[inst].op {
                 Op::SubGroup(_) => builder.function[inst].args.push(mask),
+                Op::Call(callee) if takes_lanes(callee) => builder.function[inst].args.push(mask),
                 Op::Barrier { .. } => mask = all,
                 _ => {}
             }

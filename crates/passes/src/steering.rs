@@ -47,6 +47,8 @@ pub enum Choice {
     Tables,
     Transpose,
     WidenCalls,
+    /// Whether gathers use the processor's instruction, or a load for each lane.
+    Gather,
 }
 
 /// A choice that the planner was not sure of, and the other way to make it.
@@ -69,6 +71,7 @@ impl Steering {
         Chooser {
             steering: self,
             random: RefCell::new(self.seed.map(fastrand::Rng::with_seed)),
+            made: RefCell::default(),
             rivals: RefCell::default(),
         }
     }
@@ -104,6 +107,8 @@ impl fmt::Display for Steering {
 pub struct Chooser<'s> {
     steering: &'s Steering,
     random: RefCell<Option<fastrand::Rng>>,
+    /// The first outcome of each choice.
+    made: RefCell<Steering>,
     rivals: RefCell<Vec<Rival>>,
 }
 
@@ -111,13 +116,18 @@ impl Chooser<'_> {
     /// The planner's own `best`, unless another of the `allowed` is forced or drawn.
     pub fn choose(&self, choice: Choice, best: u32, allowed: &[u32]) -> u32 {
         let forced = self.steering.forced.iter().find(|forced| forced.0 == choice);
-        match (forced, &mut *self.random.borrow_mut()) {
+        let chosen = match (forced, &mut *self.random.borrow_mut()) {
             (Some(&(_, number)), _) if allowed.contains(&number) => number,
             (None, Some(random)) => {
                 random.choice(allowed).copied().filter(|_| random.bool()).unwrap_or(best)
             }
             _ => best,
+        };
+        let made = &mut self.made.borrow_mut().forced;
+        if allowed.len() > 1 && made.iter().all(|made| made.0 != choice) {
+            made.push((choice, chosen));
         }
+        chosen
     }
 
     pub fn decide(&self, choice: Choice, best: bool) -> bool {
@@ -138,9 +148,9 @@ impl Chooser<'_> {
         }
     }
 
-    /// In the order in which they were suggested.
-    pub fn into_rivals(self) -> Vec<Rival> {
-        self.rivals.into_inner()
+    /// What was chosen, and the rivals in the order in which they were suggested.
+    pub fn finish(self) -> (Steering, Vec<Rival>) {
+        (self.made.into_inner(), self.rivals.into_inner())
     }
 }
 

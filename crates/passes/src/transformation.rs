@@ -51,6 +51,7 @@ pub enum Transformation {
     PairedFields,
     AtomicCombining,
     SubGroupShuffle,
+    WidenedCall,
     FunctionSplitting,
 
     // For NVIDIA's GPUs. `is_for_gpus` counts on these being last.

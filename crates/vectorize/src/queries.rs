@@ -150,25 +150,14 @@ impl<'t> Answers<'t> {
         if self.tiling.most_tiles() == 1 { builder.int(Type::I64, 0) } else { self.positions[3] }
     }
 
-    /// The column for axis 0, and the row for axis 1.
-    pub fn within_tile(&self, builder: &mut Builder, axis: usize) -> Value {
-        if self.tiling.steps()[axis] == 1 {
-            builder.int(Type::I64, 0)
-        } else {
-            builder.query(Query::LocalId(axis as u8), Type::I64)
-        }
-    }
 
-    pub fn lane(&self, builder: &mut Builder) -> Value {
-        let [column, row] = [0, 1].map(|axis| self.within_tile(builder, axis));
-        let start = builder.binary_imm(BinaryOp::Mul, row, self.tiling.columns.into());
-        builder.binary(BinaryOp::Add, start, column)
-    }
+
+
 
     fn coordinate(&self, builder: &mut Builder, axis: usize) -> Value {
         let position = self.position(builder, axis);
         let start = builder.binary_imm(BinaryOp::Mul, position, self.tiling.steps()[axis].into());
-        let within = self.within_tile(builder, axis);
+        let within = within_tile(builder, self.tiling, axis);
         builder.binary(BinaryOp::Add, start, within)
     }
 
@@ -197,4 +186,15 @@ impl<'t> Answers<'t> {
 fn at_most(builder: &mut Builder, value: Value, most: Option<u64>) -> Value {
     let Some(most) = most.map(|most| builder.int(Type::I64, most as i64)) else { return value };
     builder.flagged(Op::Binary(BinaryOp::UMin), Type::I64, &[value, most], Flags::BOUND)
+}
+
+/// The column for axis 0, and the row for axis 1.
+pub fn within_tile(builder: &mut Builder, tiling: &Tiling, axis: usize) -> Value {
+    if tiling.steps()[axis] == 1 { builder.int(Type::I64, 0) } else { builder.query(Query::LocalId(axis as u8), Type::I64) }
+}
+
+pub fn lane(builder: &mut Builder, tiling: &Tiling) -> Value {
+    let [column, row] = [0, 1].map(|axis| within_tile(builder, tiling, axis));
+    let start = builder.binary_imm(BinaryOp::Mul, row, tiling.columns.into());
+    builder.binary(BinaryOp::Add, start, column)
 }

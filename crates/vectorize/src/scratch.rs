@@ -8,10 +8,16 @@ use oxcl_ir::*;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, replace_constants};
 
-use crate::Error;
 
-pub const LIMIT: u64 = 1 << 36;
+
+const LIMIT: u64 = 1 << 36;
 const PRIVATE: Type = Type::ptr(AddressSpace::Private);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("kernel '{0}' needs more than {LIMIT} bytes of private and local memory for one work-group")]
+    TooMuchMemory(String),
+}
 
 pub struct Scratch {
     pub layout: DataLayout,

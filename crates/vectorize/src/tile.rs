@@ -1,6 +1,13 @@
 //! How a work-group is covered by tiles of work-items that run at once.
 
-use oxcl_target::CpuLevel;
+use crate::costs::Costs;
+
+/// Groups of any length along the first dimension, `rows` along the second, and one along the last.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Strips {
+    pub dimensions: [u8; 3],
+    pub rows: u16,
+}
 
 /// Lanes are numbered row by row. The three axes of the group's grid are the local dimensions in the
 /// order of `dimensions`; columns run along the first, and rows along the second.
@@ -73,8 +80,7 @@ impl Tiling {
     }
 
     /// The work-items whose usual values fill one register.
-    pub fn run(&self, level: CpuLevel) -> u16 {
-        (8 * level.vector_bytes() / self.lane_bits) as u16
+    pub fn run(&self, costs: &Costs) -> u16 { (8 * costs.vector_bytes / self.lane_bits) as u16
     }
 
     pub fn splits_vectors(&self) -> bool {

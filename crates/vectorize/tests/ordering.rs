@@ -2,7 +2,7 @@
 
 use oxcl_ir::{AtomicOp, Flags, Function, Groups, LaunchFacts, Module, Op, cfg};
 use oxcl_target::CpuLevel;
-use oxcl_vectorize::{Options, work_group_function};
+use oxcl_vectorize::{Costs, Options, work_group_function};
 
 const PARAMS: &str = "o: global* [restrict], flag: global* [restrict], n: i64";
 
@@ -13,7 +13,13 @@ fn vectorized(body: &str, order: &str, groups: Groups) -> Function {
     let kernel = module.kernels().next().unwrap();
     let facts =
         &LaunchFacts { groups, is_narrow: true, exceeds_caches: true, ..LaunchFacts::default() };
-    let options = Options { level: CpuLevel::Avx2, facts, is_scalar: false };
+    let steering = oxcl_passes::Steering::default();
+    let options = Options {
+        costs: &Costs::of(CpuLevel::Avx2),
+        facts,
+        chooser: &steering.chooser(),
+        is_scalar: false,
+    };
     work_group_function(&mut module, kernel, &options, &mut |_, _, _| {}).unwrap();
     module.functions[kernel].clone()
 }

@@ -132,9 +132,9 @@ impl<'a> Image<'a> {
                 let symbol = self.input.symbol_by_index(symbol)?;
                 let undefined =
                     || format!("undefined symbol '{}'", symbol.name().unwrap_or_default());
-                let (home, at) = self.place(&symbol).ok_or_else(undefined)?;
+                let (origin, at) = self.place(&symbol).ok_or_else(undefined)?;
                 let target =
-                    (self.section(home).address + at).wrapping_add_signed(relocation.addend());
+                    (self.section(origin).address + at).wrapping_add_signed(relocation.addend());
                 let site = self.section(role).address + start + offset;
                 let distance = target.wrapping_sub(site).to_le_bytes();
                 let bytes = match r_type {

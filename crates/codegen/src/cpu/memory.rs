@@ -33,7 +33,8 @@ impl Cpu {
     }
 
     fn has_gather(&self, ty: Ty) -> bool {
-        matches!(self.level, CpuLevel::Avx2 | CpuLevel::Avx512)
+        self.gathers
+            && matches!(self.level, CpuLevel::Avx2 | CpuLevel::Avx512)
             && ty.lanes >= 4
             && lane_bytes(ty) <= 8
     }

@@ -19,16 +19,22 @@ use crate::{Backend, Body, Error, Header, Kind, Machine, TruthTable, Ty, Val};
 pub struct Cpu {
     level: CpuLevel,
     vectorizes_loops: bool,
+    gathers: bool,
 }
 
 impl Cpu {
     pub fn new(level: CpuLevel) -> Self {
-        Self { level, vectorizes_loops: false }
+        Self { level, vectorizes_loops: false, gathers: true }
     }
 
     /// For code that runs one work-item at a time, whose own loops LLVM may still vectorize.
     pub fn vectorizing_loops(self, vectorizes_loops: bool) -> Self {
         Self { vectorizes_loops, ..self }
+    }
+
+    /// Without the instruction, a gather is a load for each lane.
+    pub fn gathering(self, gathers: bool) -> Self {
+        Self { gathers, ..self }
     }
 
     fn is_x86(&self) -> bool {

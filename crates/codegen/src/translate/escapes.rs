@@ -16,13 +16,13 @@ pub fn to_conceal(function: &Function) -> FxHashSet<(Value, Block)> {
     if loops.loops.len() <= MOST_LOOPS_IN_VIEW {
         return FxHashSet::default();
     }
-    let homes = function.defining_blocks();
+    let defined_in = function.defining_blocks();
     let (mut escapes, mut sources) = (FxHashSet::default(), FxHashSet::default());
     let mut note = |value: Value, user: Block| {
         let ty = function.ty(value);
         if (ty.is_int() && ty.scalar != Scalar::I128 || ty.space().is_some())
             && !ty.is_vector()
-            && let Some(source) = homes[value].and_then(|home| loops.innermost(home))
+            && let Some(source) = defined_in[value].and_then(|origin| loops.innermost(origin))
             && !loops.contains(source, user)
         {
             escapes.insert((value, user));

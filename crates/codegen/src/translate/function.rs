@@ -63,10 +63,17 @@ fn header(module: &Module, function: &Function, unit: &Unit) -> Header {
     } else {
         ""
     };
+    let is_convergent = function.kernel.is_none()
+        && function.insts().any(|inst| match &function[inst].op {
+            Op::Call(_) => !function[inst].flags.contains(Flags::INVARIANT),
+            Op::Native(native) => native.is_convergent,
+            op => matches!(op, Op::SubGroup(_) | Op::Barrier { .. }),
+        });
+    let convergence = if is_convergent { "convergent " } else { "" };
     let mut header = Header {
         convention: "",
         params: function.params.iter().zip(unaliased_params(function)).map(param).collect(),
-        attributes: format!("{inlining}nounwind norecurse "),
+        attributes: format!("{inlining}{convergence}nounwind norecurse "),
     };
     unit.backend.declare(module, function, &mut header);
     header
@@ -413,7 +420,7 @@ fn is_mask(ty: Type) -> bool {
 
 /// The masks that some block uses without defining them.
 fn travelling_masks(function: &Function) -> EntitySet<Value> {
-    let home = function.defining_blocks();
+    let origin = function.defining_blocks();
     let mut travelling = EntitySet::new();
     for (block, data) in function.blocks.iter() {
         let uses = data
@@ -421,7 +428,8 @@ fn travelling_masks(function: &Function) -> EntitySet<Value> {
             .iter()
             .flat_map(|&inst| function[inst].args.iter().copied())
             .chain(data.terminator.uses());
-        for mask in uses.filter(|&value| is_mask(function.ty(value)) && home[value] != Some(block))
+        for mask in
+            uses.filter(|&value| is_mask(function.ty(value)) && origin[value] != Some(block))
         {
             travelling.insert(mask);
         }

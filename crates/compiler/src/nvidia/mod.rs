@@ -165,8 +165,8 @@ impl Program {
                 guards::share_addresses(function);
                 overlap::overlap_loads(function);
             }
-            oxcl_passes::reconverge::name_lanes(function);
         }
+        oxcl_passes::reconverge::name_lanes(module);
         let options = self.options();
         let backend = Nvptx::new(
             sm,

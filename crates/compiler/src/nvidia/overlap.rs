@@ -6,8 +6,8 @@ use oxcl_analysis::flow::{analyse, preheader};
 use oxcl_analysis::induction::Inductions;
 use oxcl_ir::*;
 use oxcl_passes::addresses::normalize;
-use oxcl_passes::chains::{Chain, ITERATIONS};
 use oxcl_passes::loops::add_preheaders;
+use oxcl_passes::loops::runtime_unroll::{ITERATIONS, StraightLoop};
 
 const LONGEST_BODY: usize = 60;
 
@@ -19,10 +19,10 @@ pub fn overlap_loads(function: &mut Function) {
             && insts().any(|&inst| function[inst].flags.contains(Flags::INVARIANT))
             && function[data.header].unroll.is_none()
             && let Some(before) = preheader(function, &cfg, data.header)
-            && let Some(chain) = Chain::find(function, &data.blocks)
+            && let Some(chain) = StraightLoop::find(function, &data.blocks)
             && chain.has_variable_step(function)
         {
-            chain.run_ahead(function, before);
+            chain.unroll(function, before);
         } else if is_left_rolled(function, &data.blocks) {
             function[data.header].unroll.get_or_insert(Unroll::Times(ITERATIONS as u32));
         }

@@ -178,7 +178,7 @@ fn repair_dominance(function: &mut Function, layout: DataLayout) {
     let mut variables = Variables::default();
     for &block in &cfg.order {
         variables.read_uses(function, block, |value| {
-            blocks[value].is_some_and(|home| !cfg.dominates(home, block))
+            blocks[value].is_some_and(|origin| !cfg.dominates(origin, block))
         });
     }
     variables.finish(function, layout);

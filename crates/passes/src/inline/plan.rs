@@ -94,11 +94,11 @@ impl Planner<'_> {
             let is_single = self.graph.references(id) == 1;
             let choice = match (function.inlining, threshold) {
                 _ if self.graph.references(id) == 0 => Choice::Call,
-                _ if needs.intersects(!Needs::CONTEXT) => {
+                _ if needs.intersects(Needs::BARRIER | Needs::KERNEL_BODY) => {
                     let may_share = needs.contains(Needs::BARRIER) || !has_sub_groups;
                     if shares && may_share && !is_single { Choice::Share } else { Choice::Copy }
                 }
-                (Inlining::Never, None) if needs.contains(Needs::CONTEXT) => Choice::Copy,
+                (Inlining::Never, None) if !needs.is_empty() => Choice::Copy,
                 (Inlining::Never | Inlining::Declined, _) => Choice::Call,
                 (_, Some(threshold)) if size > threshold && !is_single => Choice::Call,
                 _ => Choice::Copy,

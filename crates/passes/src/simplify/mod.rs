@@ -206,8 +206,8 @@ impl<'a> Simplifier<'a> {
             location: Location::default(),
             ..node.clone()
         });
-        if let Some(&(equal, home)) = key.as_ref().and_then(|key| self.numbered.get(key))
-            && self.cfg.dominates(home, self.block)
+        if let Some(&(equal, origin)) = key.as_ref().and_then(|key| self.numbered.get(key))
+            && self.cfg.dominates(origin, self.block)
         {
             self.function[equal].flags &= node.flags;
             return equal;

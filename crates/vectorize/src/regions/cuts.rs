@@ -2,8 +2,8 @@
 
 use oxcl_ir::*;
 
-use crate::schedule::Schedule;
-use crate::shapes::Shapes;
+use oxcl_analysis::schedule::Schedule;
+use oxcl_analysis::uniformity::Shapes;
 
 /// Removes each barrier and starts a block where it stood. Gives those blocks.
 pub fn isolate_barriers(item: &mut Function) -> Vec<Block> {

@@ -1,10 +1,10 @@
 //! What each region needs from those before it.
 
-use oxcl_ir::cfg::Cfg;
+use oxcl_analysis::liveness::Liveness;
 use oxcl_ir::*;
 
 use super::cuts::Cuts;
-use crate::shapes::Shapes;
+use oxcl_analysis::uniformity::Shapes;
 
 /// The most instructions that are repeated rather than saving their result.
 const RECOMPUTE_BUDGET: u32 = 48;
@@ -18,19 +18,13 @@ pub struct Needs {
 
 impl Needs {
     pub fn new(item: &Function, cuts: &Cuts, in_group: &Shapes) -> Self {
-        let (cfg, homes) = (Cfg::new(item), item.defining_blocks());
-        let is_given = |value: Value| homes[value].is_none_or(|home| home == item.entry());
-        let mut users = SecondaryMap::<Value, Vec<Block>>::new();
+        let (order, defined_in) = (cfg::reverse_postorder(item), item.defining_blocks());
+        let is_given = |value: Value| defined_in[value].is_none_or(|origin| origin == item.entry());
+        
         let mut costs = SecondaryMap::<Value, Option<u32>>::new();
         let mut values = Vec::new();
-        for &block in &cfg.order {
+        for &block in &order {
             let data = &item[block];
-            let operands = data.insts.iter().flat_map(|&inst| item[inst].args.iter().copied());
-            for value in
-                operands.chain(data.terminator.uses()).filter(|&value| homes[value] != Some(block))
-            {
-                users[value].push(block);
-            }
             values.extend(
                 data.params.iter().chain(&data.insts).copied().filter(|&value| !is_given(value)),
             );
@@ -56,26 +50,21 @@ impl Needs {
             recomputed: vec![Vec::new(); cuts.starts.len()],
         };
         // Users first, since recomputing a value at a cut is a use of its operands there.
-        let mut visited = SecondaryMap::<Block, Option<Value>>::new();
-        for &value in values.iter().rev() {
-            let mut work = std::mem::take(&mut users[value]);
-            while let Some(block) = work.pop() {
-                if homes[value] == Some(block) || visited[block].replace(value) == Some(value) {
-                    continue;
-                }
-                match cuts.region_at[block] {
-                    Some(region) if costs[value].is_some() => {
-                        this.recomputed[region].push(value);
-                        item[value].args.iter().for_each(|&arg| users[arg].push(block));
-                        continue;
-                    }
-                    Some(region) => this.saved[region].push(value),
-                    None => {}
-                }
-                work.extend(cfg.predecessors(block));
-            }
+        let mut liveness = Liveness::new(item, order.into_iter());
+for &value in values.iter().rev() {
+    liveness.follow(value, |liveness, block| match cuts.region_at[block] {
+        Some(region) if costs[value].is_some() => {
+            this.recomputed[region].push(value);
+            item[value].args.iter().for_each(|&arg| liveness.add_use(arg, block));
+            false
         }
-        this.saved.iter_mut().chain(&mut this.recomputed).for_each(|values| values.reverse());
+        region => {
+            region.inspect(|&region| this.saved[region].push(value));
+            true
+        }
+    });
+}
+this.saved.iter_mut().chain(&mut this.recomputed).for_each(|values| values.reverse());
         this
     }
 }

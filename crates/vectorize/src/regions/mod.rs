@@ -19,10 +19,11 @@ use oxcl_passes::simplify::simplify;
 use self::cuts::Cuts;
 use self::live::Needs;
 use self::state::State;
-use crate::queries::Answers;
-use crate::schedule::Schedule;
+use crate::canonical;
+use crate::queries::{Answers, POSITIONS};
+use oxcl_analysis::schedule::Schedule;
 use crate::scratch::Scratch;
-use crate::shapes::{Shapes, View};
+use oxcl_analysis::uniformity::{Shape, Shapes, View};
 use crate::tile::Tiling;
 
 pub struct Region {
@@ -64,11 +65,11 @@ pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Region
             choice,
         };
     }
-    crate::prepare(&mut item, tiling, scratch.layout);
+    canonical::prepare(&mut item, tiling, scratch.layout);
     let barriers = cuts::isolate_barriers(&mut item);
     let (schedule, ranges) = (Schedule::new(&item), Ranges::new(&item));
     let [in_group, in_tile] =
-        [View::Group, View::Tile].map(|view| Shapes::new(&item, &schedule, &ranges, view));
+        [(View::Group, Shape::Varying), (View::Tile, Shape::UNIFORM)].map(|(view, position)| Shapes::new(&item, &schedule, &ranges, view, &[position; POSITIONS]));
     let cuts = Cuts::new(&mut item, &schedule, &in_group, &barriers);
     let needs = Needs::new(&item, &cuts, &in_group);
     let state = State::new(&item, &needs, [&in_group, &in_tile], tiling, scratch);
@@ -96,7 +97,7 @@ struct Cutter<'a> {
     needs: &'a Needs,
     state: &'a State<'a>,
     choice: GlobalId,
-    alive: Option<state::Home>,
+    alive: Option<state::Spill>,
     tiling: &'a Tiling,
     scratch: &'a Scratch,
 }
@@ -121,10 +122,10 @@ impl Cutter<'_> {
         }
         let mut restored = Vec::new();
         for &value in &self.needs.saved[index] {
-            let home = self.state.home(value);
-            let copy = self.state.restore(builder, &answers, home);
+            let spill = self.state.spill(value);
+            let copy = self.state.restore(builder, &answers, spill);
             copier.values.insert(value, copy);
-            restored.push((home, copy));
+            restored.push((spill, copy));
         }
         for &value in &self.needs.recomputed[index] {
             copier.copy_inst(self.item, value, builder.function, builder.block);
@@ -150,10 +151,10 @@ impl Cutter<'_> {
         for (&exit, &block) in exits.iter().zip(&exit_blocks) {
             let builder = &mut Builder::new(&mut function, block);
             for &value in &self.needs.saved[exit] {
-                let (home, copy) = (self.state.home(value), copier.values[&value]);
-                if !restored.contains(&(home, copy)) {
-                    self.state.save(builder, &answers, home, copy);
-                    sets.extend(home.shared().filter(|shared| !sets.contains(shared)));
+                let (spill, copy) = (self.state.spill(value), copier.values[&value]);
+                if !restored.contains(&(spill, copy)) {
+                    self.state.save(builder, &answers, spill, copy);
+                    sets.extend(spill.shared().filter(|shared| !sets.contains(shared)));
                 }
             }
             let (choice, exit) = (

@@ -17,43 +17,43 @@ pub fn shorten_lives(region: &mut Function, state: &State) {
     };
     let (restores, saves): (Vec<_>, Vec<_>) =
         region.insts().filter_map(with_record).partition(|access| region[access.0].op.is_load());
-    let mut homes = region.defining_blocks();
+    let mut defined_in = region.defining_blocks();
 
     let needed = first_needs(region, &cfg);
     for &(load, _) in &restores {
         let mut above = std::iter::successors(needed[load], |&block| cfg.dominator(block));
-        if let (Some(home), Some(target)) =
-            (homes[load], above.find(|&block| nest.innermost(block).is_none()))
-            && home != target
-            && cfg.dominates(home, target)
+        if let (Some(origin), Some(target)) =
+            (defined_in[load], above.find(|&block| nest.innermost(block).is_none()))
+            && origin != target
+            && cfg.dominates(origin, target)
         {
-            region[home].insts.retain(|&inst| inst != load);
+            region[origin].insts.retain(|&inst| inst != load);
             region[target].insts.insert(0, load);
-            homes[load] = Some(target);
+            defined_in[load] = Some(target);
         }
     }
     let destinations = destinations(region, &cfg);
     for &(store, record) in &saves {
         let (pointer, value) = (region[store].args[0], region[store].args[1]);
-        let (Some(home), Some(made)) = (homes[store], homes[value]) else { continue };
+        let (Some(origin), Some(made)) = (defined_in[store], defined_in[value]) else { continue };
         // A value that only passes through is already where it belongs.
         if region[value].op.is_load() && region[value].args[0] == pointer {
-            region[home].insts.retain(|&inst| inst != store);
+            region[origin].insts.retain(|&inst| inst != store);
             continue;
         }
-        let above = std::iter::successors(Some(home), |&block| cfg.dominator(block));
+        let above = std::iter::successors(Some(origin), |&block| cfg.dominator(block));
         let on_the_way = above
-            .take_while(|&block| cfg.dominates(made, block) && destinations[block] == Some(home));
+            .take_while(|&block| cfg.dominates(made, block) && destinations[block] == Some(origin));
         let Some(target) = on_the_way.filter(|&block| nest.innermost(block).is_none()).last()
         else {
             continue;
         };
-        let is_done = |value: Value| homes[value].is_none_or(|other| cfg.dominates(other, target));
-        if target != home
+        let is_done = |value: Value| defined_in[value].is_none_or(|other| cfg.dominates(other, target));
+        if target != origin
             && is_done(pointer)
             && restores.iter().all(|&(load, other)| other != record || is_done(load))
         {
-            region[home].insts.retain(|&inst| inst != store);
+            region[origin].insts.retain(|&inst| inst != store);
             region[target].insts.push(store);
         }
     }

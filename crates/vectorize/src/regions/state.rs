@@ -7,13 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Shared;
 use super::live::Needs;
-use crate::queries::Answers;
+use crate::queries::{self, Answers};
 use crate::scratch::Scratch;
-use crate::shapes::{Shape, Shapes};
+use oxcl_analysis::uniformity::{Shape, Shapes};
 use crate::tile::Tiling;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Home {
+pub struct Spill {
     ty: Type,
     place: Place,
 }
@@ -25,7 +25,7 @@ enum Place {
     Tiles(GlobalId, Shape),
 }
 
-impl Home {
+impl Spill {
     pub fn shared(self) -> Option<Shared> {
         match self.place {
             Place::Group(shared) => Some(shared),
@@ -37,7 +37,7 @@ impl Home {
 pub struct State<'t> {
     tiling: &'t Tiling,
     layout: DataLayout,
-    homes: FxHashMap<Value, Home>,
+    spills: FxHashMap<Value, Spill>,
     records: FxHashSet<GlobalId>,
 }
 
@@ -52,14 +52,14 @@ impl<'t> State<'t> {
         let mut this = Self {
             tiling,
             layout: scratch.layout,
-            homes: FxHashMap::default(),
+            spills: FxHashMap::default(),
             records: FxHashSet::default(),
         };
         let mut cuts_of = FxHashMap::<Value, Vec<usize>>::default();
         for (region, saved) in needs.saved.iter().enumerate() {
             saved.iter().for_each(|&value| cuts_of.entry(value).or_default().push(region));
         }
-        // A parameter shares its home with its arguments where they never wait at the same cut, which
+        // A parameter shares its spill slot with its arguments where they never wait at the same cut, which
         // saves copying from one to the other.
         let mut partners = SecondaryMap::<Value, Vec<Value>>::new();
         for edge in item.blocks.values().flat_map(|block| block.terminator.edges()) {
@@ -75,33 +75,33 @@ impl<'t> State<'t> {
         }
         let kind = |value: Value| (!in_group[value].is_uniform()).then_some(in_tile[value]);
         for &first in needs.saved.iter().flatten() {
-            if this.homes.contains_key(&first) {
+            if this.spills.contains_key(&first) {
                 continue;
             }
-            let home = this.add_home(item.ty(first), kind(first), scratch);
+            let spill = this.add_spill(item.ty(first), kind(first), scratch);
             let (mut work, mut seen, mut taken) =
                 (vec![first], FxHashSet::default(), FxHashSet::default());
             while let Some(value) = work.pop() {
                 let cuts = cuts_of.get(&value).map_or(&[][..], Vec::as_slice);
                 let is_free =
-                    !this.homes.contains_key(&value) && cuts.iter().all(|cut| !taken.contains(cut));
+                    !this.spills.contains_key(&value) && cuts.iter().all(|cut| !taken.contains(cut));
                 if is_free && kind(value) == kind(first) && seen.insert(value) {
                     taken.extend(cuts.iter().copied());
-                    this.homes.extend(cuts.first().map(|_| (value, home)));
+                    this.spills.extend(cuts.first().map(|_| (value, spill)));
                     work.extend(&partners[value]);
                 }
             }
         }
         this.records = this
-            .homes
+            .spills
             .values()
-            .filter_map(|home| if let Place::Tiles(id, _) = home.place { Some(id) } else { None })
+            .filter_map(|spill| if let Place::Tiles(id, _) = spill.place { Some(id) } else { None })
             .collect();
         this
     }
 
-    /// A home for a value of this shape within a tile, or for one that the whole group agrees on.
-    fn add_home(&self, ty: Type, shape: Option<Shape>, scratch: &mut Scratch) -> Home {
+    /// A spill slot for a value of this shape within a tile, or for one that the whole group agrees on.
+    fn add_spill(&self, ty: Type, shape: Option<Shape>, scratch: &mut Scratch) -> Spill {
         let Extent { size, align } = self.layout.extent_of(ty.in_memory());
         let place = match shape {
             None => Place::Group(Shared {
@@ -114,12 +114,12 @@ impl<'t> State<'t> {
                 shape,
             ),
         };
-        Home { ty, place }
+        Spill { ty, place }
     }
 
     /// A `bool` for each work-item.
-    pub fn add_flag(&self, scratch: &mut Scratch) -> Home {
-        self.add_home(Type::BOOL, Some(Shape::Varying), scratch)
+    pub fn add_flag(&self, scratch: &mut Scratch) -> Spill {
+        self.add_spill(Type::BOOL, Some(Shape::Varying), scratch)
     }
 
     fn copies(&self, shape: Shape) -> u64 {
@@ -129,8 +129,8 @@ impl<'t> State<'t> {
             .into()
     }
 
-    pub fn home(&self, value: Value) -> Home {
-        self.homes[&value]
+    pub fn spill(&self, value: Value) -> Spill {
+        self.spills[&value]
     }
 
     /// The record of a value that a pointer leads into, if it does.
@@ -141,45 +141,42 @@ impl<'t> State<'t> {
         self.records.contains(&id).then_some(id)
     }
 
-    pub fn restore(&self, builder: &mut Builder, answers: &Answers, home: Home) -> Value {
-        let pointer = self.address(builder, answers, home, |shared| shared.current);
+    pub fn restore(&self, builder: &mut Builder, answers: &Answers, spill: Spill) -> Value {
+        let pointer = self.address(builder, answers, spill, |shared| shared.current);
         let value = builder.load(
-            home.ty.in_memory(),
+            spill.ty.in_memory(),
             pointer,
-            self.layout.extent_of(home.ty.in_memory()).align,
+            self.layout.extent_of(spill.ty.in_memory()).align,
         );
-        if home.ty.is_bool() {
+        if spill.ty.is_bool() {
             builder.compare_imm(Predicate::Ne, value, 0)
         } else {
-            self.shift(builder, answers, home, value, 1)
+            self.shift(builder, spill, value, 1)
         }
     }
 
-    pub fn save(&self, builder: &mut Builder, answers: &Answers, home: Home, value: Value) {
-        let pointer = self.address(builder, answers, home, |shared| shared.next);
-        let value = builder.cast(Cast::SExt, value, home.ty.in_memory());
-        let value = self.shift(builder, answers, home, value, -1);
-        builder.store(pointer, value, self.layout.extent_of(home.ty.in_memory()).align);
+    pub fn save(&self, builder: &mut Builder, answers: &Answers, spill: Spill, value: Value) {
+        let pointer = self.address(builder, answers, spill, |shared| shared.next);
+        let value = builder.cast(Cast::SExt, value, spill.ty.in_memory());
+        let value = self.shift(builder, spill, value, -1);
+        builder.store(pointer, value, self.layout.extent_of(spill.ty.in_memory()).align);
     }
 
     /// Adds or removes what a linear value gains by its column.
-    fn shift(
-        &self,
-        builder: &mut Builder,
-        answers: &Answers,
-        home: Home,
+    fn shift(&self, builder: &mut Builder,
+        spill: Spill,
         value: Value,
         sign: i64,
     ) -> Value {
-        let Place::Tiles(_, Shape::Linear { stride, .. }) = home.place else { return value };
+        let Place::Tiles(_, Shape::Linear { stride, .. }) = spill.place else { return value };
         if stride == 0 {
             return value;
         }
-        let column = answers.within_tile(builder, 0);
+        let column = queries::within_tile(builder, self.tiling, 0);
         let column =
-            builder.resize(column, if home.ty.is_int() { home.ty } else { Type::I64 }, false);
+            builder.resize(column, if spill.ty.is_int() { spill.ty } else { Type::I64 }, false);
         let gain = builder.binary_imm(BinaryOp::Mul, column, stride.wrapping_mul(sign));
-        if home.ty.is_int() {
+        if spill.ty.is_int() {
             builder.binary(BinaryOp::Add, value, gain)
         } else {
             builder.ptr_add(value, gain)
@@ -190,17 +187,17 @@ impl<'t> State<'t> {
         &self,
         builder: &mut Builder,
         answers: &Answers,
-        home: Home,
+        spill: Spill,
         side: impl Fn(Shared) -> GlobalId,
     ) -> Value {
-        let (id, shape) = match home.place {
+        let (id, shape) = match spill.place {
             Place::Group(shared) => return Scratch::address(builder.function, side(shared)),
             Place::Tiles(id, shape) => (id, shape),
         };
-        let size = self.layout.extent_of(home.ty.in_memory()).size as i64;
+        let size = self.layout.extent_of(spill.ty.in_memory()).size as i64;
         let copy = match shape.linear() {
-            None => answers.lane(builder),
-            Some((_, true)) => answers.within_tile(builder, 1),
+            None => queries::lane(builder, self.tiling),
+            Some((_, true)) => queries::within_tile(builder, self.tiling, 1),
             Some((_, false)) => builder.int(Type::I64, 0),
         };
         let parts = [(answers.tile(builder), size * self.copies(shape) as i64), (copy, size)];

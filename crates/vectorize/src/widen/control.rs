@@ -10,18 +10,15 @@ use std::ops::Range;
 
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
-use oxcl_target::CpuLevel;
 
-use super::stragglers::Parting;
+
+use crate::plan::LoopForm;
 use super::{Lanes, Widener, permute};
-use crate::schedule::Step;
-use crate::shapes::Shape;
+use oxcl_analysis::schedule::Step;
 
-/// A block with no more instructions than this is cheaper to run than to skip.
-const UNGUARDED: usize = 8;
-/// The instructions that are built a second time without masks, at most and for each access that gains.
-const MAX_COPIED: usize = 120;
-const COPIED_PER_ACCESS: usize = 20;
+
+
+
 
 /// The trips from one count of the lanes in a loop to the next. A loop that is about to end is not worth leaving.
 const PATIENCE: i64 = 8;
@@ -65,7 +62,7 @@ impl Widener<'_, '_> {
         let (arrivals, end) = (vec![Vec::new(); count], self.out.function.add_block());
         let mut progress =
             Progress { arrivals, masks: SecondaryMap::new(), loops: SecondaryMap::new(), end };
-        let start = Waiting { values: vec![self.job.mask], is_certain: true };
+        let start = Waiting { values: vec![self.mask], is_certain: true };
         progress.arrivals[0].push((self.out.block, Path::from([(0, start)])));
         self.steps_in(0..count, true, &mut progress);
         self.out.block = end;
@@ -91,7 +88,7 @@ impl Widener<'_, '_> {
             if let Some(mask) = reunited {
                 (here.values[0], here.is_certain) = (mask, true);
             }
-            if !(may_copy && !self.is_full(here.values[0]) && self.deserves_unmasked_copy(position))
+            if !(may_copy && !self.is_full(here.values[0]) && self.plan.unmasked_copies.contains(block))
             {
                 self.step(block, here, path, progress);
                 continue;
@@ -110,46 +107,24 @@ impl Widener<'_, '_> {
         }
     }
 
-    /// Without mask registers, masked loads and stores slow down a short block that does little else.
-    fn deserves_unmasked_copy(&self, position: usize) -> bool {
-        let steps =
-            self.schedule.steps[position..self.schedule.ends[position]].iter().take(MAX_COPIED);
-        let size = |step: &Step| {
-            if let &Step::Block(block) = step {
-                self.source[block].insts.len() + 1
-            } else {
-                MAX_COPIED
-            }
-        };
-        let is_contiguous = |&&inst: &&Value| {
-            let node = &self.source[inst];
-            matches!(node.op, Op::Load { .. } | Op::Store { .. })
-                && !self.shapes[node.args[0]].is_uniform()
-                && self.likely_stride(node.args[0]).is_some()
-        };
-        let accesses = || {
-            self.source[self.schedule.block_at(position)].insts.iter().filter(is_contiguous).count()
-        };
-        self.job.options.level != CpuLevel::Avx512
-            && steps.map(size).sum::<usize>() < MAX_COPIED.min(COPIED_PER_ACCESS * accesses())
-    }
+
 
     fn step(&mut self, block: Block, mut here: Waiting, mut path: Path, progress: &mut Progress) {
-        if !here.is_certain && self.needs_guard(block) {
+        if !here.is_certain && !self.plan.unguarded.contains(block) {
             self.guard(here.values[0], &path, &mut progress.arrivals);
             here.is_certain = true;
         }
         let header_of = self.schedule.loops.headed_by(block);
-        let parting = header_of.map_or(Parting::Never, |id| self.parting(id));
+        let form = header_of.map_or(LoopForm::Together, |id| self.plan.loops[id]);
         if let Some(id) = header_of {
-            progress.loops[id] = Some(match parting {
-                Parting::AtOnce => OpenLoop {
+            progress.loops[id] = Some(match form {
+                LoopForm::ByLane => OpenLoop {
                     header: progress.end,
                     entry_mask: here.values[0],
                     exits: Vec::new(),
                     trips: None,
                 },
-                _ => self.enter_loop(id, parting != Parting::Never, &mut here, &mut path),
+                _ => self.enter_loop(id, form != LoopForm::Together, &mut here, &mut path),
             });
         }
         self.mask = here.values[0];
@@ -157,38 +132,29 @@ impl Widener<'_, '_> {
         if block != self.source.entry() {
             self.bind_params(block, &here.values[1..]);
         }
-        match (header_of, parting) {
-            (Some(id), Parting::AtOnce) => {
+        match (header_of, form) {
+            (Some(id), LoopForm::ByLane) => {
                 oxcl_passes::Transformation::LoopByLane.fired();
-                self.note_at(block, "this loop is faster for one work-item at a time, and runs so");
-                return self.finish_by_lane(id, path, &mut progress.arrivals);
+                                return self.finish_by_lane(id, path, &mut progress.arrivals);
             }
-            (Some(id), Parting::AtMost(lanes)) => {
+            (Some(id), LoopForm::LastByLane(lanes)) => {
                 oxcl_passes::Transformation::LastLanesByLane.fired();
-                self.note_at(
-                    block,
-                    &format!("the last {lanes} work-items in this loop finish it one at a time"),
-                );
-                let trips = progress.loops[id].as_ref().and_then(|open| open.trips);
+                                let trips = progress.loops[id].as_ref().and_then(|open| open.trips);
                 let together = self.branch_if_few(lanes, trips.expect("its trips are counted"));
                 self.finish_by_lane(id, path.clone(), &mut progress.arrivals);
                 self.out.block = together;
             }
-            (Some(_), _) => self.note_at(block, "the work-items run this loop together"),
+            
             _ => {}
         }
         self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));
         match self.source[block].terminator {
-            Terminator::Return(_) => self.out.jump(progress.end, &[]),
+            Terminator::Return(result) => { result.inspect(|&result| self.hand_back(result)); self.out.jump(progress.end, &[]) }
             _ => self.leave(block, here.is_certain, path, &mut progress.arrivals),
         }
     }
 
-    fn note_at(&mut self, header: Block, text: &str) {
-        let first = self.source[header].insts.first();
-        self.out.location = first.map_or(self.out.location, |&inst| self.source[inst].location);
-        self.note(text);
-    }
+
 
     /// Goes on where at most `lanes` lanes are on, and gives the block for when there are more.
     fn branch_if_few(&mut self, lanes: u32, trips: Value) -> Block {
@@ -261,29 +227,7 @@ impl Widener<'_, '_> {
         merged
     }
 
-    fn needs_guard(&self, block: Block) -> bool {
-        let data = &self.source[block];
-        let is_cheap = |&inst: &Value| match self.source[inst].op {
-            Op::Binary(op) if op.is_division() => false,
-            Op::Native(_) => false,
-            // A store under a mask register costs less than a branch that goes either way.
-            Op::Store { .. } => {
-                self.job.options.level == CpuLevel::Avx512
-                    && self.is_plain_vector(&self.source[inst])
-            }
-            ref op => op.is_pure(),
-        };
-        // Scalar arguments are not blended, so only a block that really runs may pass them.
-        let blends = |edge: &Edge| {
-            self.source[edge.to].params.iter().all(|&param| self.shapes[param] == Shape::Varying)
-        };
-        let is_harmless = matches!(&data.terminator, Terminator::Jump(edge) if blends(edge))
-            && data.insts.len() <= UNGUARDED
-            && data.insts.iter().all(is_cheap);
-        !is_harmless
-            || !self.schedule.cfg.children(block).is_empty()
-            || self.schedule.loops.headed_by(block).is_some()
-    }
+
 
     /// Goes on only if a lane of `mask` is on, and otherwise to where the others wait.
     fn guard(&mut self, mask: Value, others: &Path, arrivals: &mut Arrivals) {
@@ -448,7 +392,7 @@ impl Widener<'_, '_> {
             }
             Some(condition) => {
                 self.out.location = self.source[condition].location;
-                self.note("work-items may branch apart here, so what follows runs under a mask");
+                
                 let on = self.vector(condition);
                 let mut rest = mask;
                 let mut targets = EntitySet::new();

@@ -2,7 +2,7 @@
 
 use oxcl_ir::*;
 
-use super::memory::Access;
+use crate::plan::Access;
 use super::{Widener, permute};
 
 /// A lane lies `scale` times its index from the start, of which there is one, or one for each row.
@@ -21,16 +21,8 @@ impl Widener<'_, '_> {
         access: Access,
         stored: Option<&[Value]>,
     ) -> Values {
-        let Some(neighbours) = self.neighbours(access) else {
-            self.note(if stored.is_some() {
-                "this store is scattered"
-            } else {
-                "this load is gathered"
-            });
-            return self.move_elements(places, access, stored);
-        };
-        self.note("this access moves 16 bytes at a time, which are transposed in registers");
-        let build = |this: &mut Self, is_full: bool| match is_full {
+        let Some(neighbours) = access.neighbours else { return self.move_elements(places, access, stored) };
+let build = |this: &mut Self, is_full: bool| match is_full {
             true => this.move_pieces(neighbours, places, access, stored),
             false => this.move_elements(places, access, stored),
         };

@@ -22,19 +22,18 @@ enum Source {
 
 impl Widener<'_, '_> {
     /// `body` takes one lane's `operands` and gives its scalars of the types of `results`, which are
-    /// gathered into vectors. If it `is_access`, through its first operand, it is short enough to be written
+    /// gathered into vectors. If it is one `access`, through its first operand, it is short enough to be written
     /// out for each lane when all are on.
     pub(super) fn for_each_lane(
         &mut self,
         operands: &[Value],
         results: &[Type],
-        is_access: bool,
-        body: impl Fn(&mut Builder, &[Value]) -> Values,
+        access: Option<Value>, body: impl Fn(&mut Builder, &[Value]) -> Values,
     ) -> Values {
         let sources: Vec<Vec<Source>> = operands
             .iter()
             .enumerate()
-            .map(|(index, &operand)| self.sources(operand, is_access && index == 0))
+            .map(|(index, &operand)| self.sources(operand, access.filter(|_| index == 0)))
             .collect();
         let tables: Values =
             results.iter().map(|&ty| self.table(self.wide(ty).in_memory())).collect();
@@ -53,7 +52,7 @@ impl Widener<'_, '_> {
 
         let [head, after] = [(); 2].map(|()| self.out.function.add_block());
         let bits = self.mask_bits(self.mask);
-        if is_access && self.width() <= 16 {
+        if access.is_some() && self.width() <= 16 {
             let (unrolled, all) = (
                 self.out.function.add_block(),
                 self.out.compare_imm(Predicate::Eq, bits, (1 << self.width()) - 1),
@@ -99,14 +98,13 @@ impl Widener<'_, '_> {
     }
 
     /// One for each field.
-    fn sources(&mut self, value: Value, is_accessed: bool) -> Vec<Source> {
+    fn sources(&mut self, value: Value, access: Option<Value>) -> Vec<Source> {
         let ty = self.source.ty(value).element();
-        if is_accessed
-            && let Address::Indexed { starts, indices, scale } = self.address(value, None)
+        if let Some(access) = access && let Address::Indexed { starts, indices, scale } = self.address(access)
             && let [start] = starts[..]
         {
             let (table, ty, is_signed) = self
-                .loaded_indices(value)
+                .loaded_indices(access)
                 .unwrap_or_else(|| (self.table_of(indices), self.out.ty(indices).element(), true));
             return vec![Source::Indexed { start, table, ty, is_signed, scale }];
         }

@@ -1,86 +1,30 @@
 //! Loads and stores for all lanes: broadcast, contiguous, interleaved, or else [indexed](super::indexed).
 
 use oxcl_ir::*;
-use oxcl_target::CpuLevel;
+
 
 use super::address::Address;
 use super::indexed::Places;
 use super::{Lanes, Widener, permute};
+use crate::plan::Access;
 
-/// The longest record, in elements, that is moved whole when only some of its fields are wanted.
-const MAX_SPARSE_RECORD: i64 = 4;
-const MAX_RECORD: i64 = 16;
+
+
 const CACHE_LINE: usize = 64;
 
-/// A load or store of `count` neighbouring fields in each lane.
-#[derive(Clone, Copy)]
-pub(super) struct Access {
-    /// In the region.
-    pub pointer: Value,
-    /// The type of a field as a vector holds it.
-    pub element: Type,
-    pub size: i64,
-    pub count: u16,
-    pub align: u32,
-    pub flags: Flags,
-    /// Whether a store should bypass the caches where it writes whole, aligned vectors.
-    pub streams: bool,
-}
+
 
 impl Widener<'_, '_> {
-    pub(super) fn access(&self, node: &Node, ty: Type) -> Access {
-        let (Op::Load { align } | Op::Store { align }) = node.op else {
-            unreachable!("only loads and stores are accesses")
-        };
-        let size = self.job.layout.size_of(ty.element());
-        Access {
-            pointer: node.args[0],
-            element: self.wide(ty).element(),
-            size: size as i64,
-            count: ty.lanes,
-            align: align.min(size as u32),
-            flags: node.flags - Flags::STREAMING,
-            streams: node.flags.contains(Flags::STREAMING),
-        }
-    }
 
-    /// Whether a store is of one element in each lane, side by side, and touches nothing if no lane is on.
-    pub(super) fn is_plain_vector(&self, store: &Node) -> bool {
-        let (pointer, ty) = (store.args[0], self.source.ty(store.args[1]));
-        !ty.is_vector()
-            && self.source.ty(pointer).space() != Some(AddressSpace::Private)
-            && self.shapes[pointer]
-                .linear()
-                .is_some_and(|shape| shape.0 == self.job.layout.size_of(ty) as i64)
-    }
 
-    /// The address of an access, with a note on how it moves if it is regular. The others get theirs later.
-    fn noted_address(&mut self, kind: &str, access: Access) -> Address {
-        let address = self.address(access.pointer, (access.count == 1).then_some(access.size));
-        let how = match address {
-            Address::Linear { stride: 0, .. } => "is shared by neighbouring work-items",
-            Address::Linear { stride, .. } => match self.record_length(stride, access) {
-                Some(1) => "is contiguous",
-                Some(_) => "moves whole vectors, which are shuffled",
-                None => return address,
-            },
-            Address::Contiguous { .. } => "is contiguous",
-            Address::Indexed { .. } => return address,
-        };
-        // The compiler's own accesses are to private memory, or read the launch's ids and sizes.
-        let is_like_query = access.flags.contains(Flags::INVARIANT)
-            && access.element == Type::I64
-            && self.shapes[access.pointer].is_uniform();
-        if !is_like_query && self.source.ty(access.pointer).space() != Some(AddressSpace::Private) {
-            self.note(&format!("this {kind} {how}"));
-        }
-        address
-    }
+
+
+
 
     pub(super) fn load(&mut self, inst: Value) -> Lanes {
         let node = &self.source[inst];
-        let access = self.access(node, node.ty);
-        let mut fields: Vec<Lanes> = match self.noted_address("load", access) {
+        let access = self.plan.accesses[&inst];
+        let mut fields: Vec<Lanes> = match self.address(inst) {
             Address::Linear { starts, stride: 0 } if self.shapes[inst].linear().is_some() => {
                 self.load_scalars(&starts, node.ty.element(), access)
             }
@@ -94,11 +38,12 @@ impl Widener<'_, '_> {
         if node.ty.is_vector() { Lanes::Fields(fields) } else { fields.remove(0) }
     }
 
-    pub(super) fn store(&mut self, node: &Node) {
+    pub(super) fn store(&mut self, inst: Value) {
+let node = &self.source[inst];
         let ty = self.source.ty(node.args[1]);
-        let access = self.access(node, ty);
+        let access = self.plan.accesses[&inst];
         let fields = self.fields(node.args[1]);
-        match self.noted_address("store", access) {
+        match self.address(inst) {
             Address::Linear { starts, stride: 0 }
                 if starts.len() == 1 || self.is_full(self.mask) =>
             {
@@ -134,8 +79,8 @@ impl Widener<'_, '_> {
     }
 
     /// The lines of each row, if the columns lie close together.
-    pub(super) fn prefetch(&mut self, pointer: Value) {
-        let Address::Linear { starts, stride: stride @ 1..=16 } = self.address(pointer, None)
+    pub(super) fn prefetch(&mut self, inst: Value) {
+        let Address::Linear { starts, stride: stride @ 1..=16 } = self.address(inst)
         else {
             return;
         };
@@ -147,13 +92,7 @@ impl Widener<'_, '_> {
         }
     }
 
-    /// The elements from one lane's record to the next, if whole vectors and shuffles can serve that.
-    pub(super) fn record_length(&self, stride: i64, access: Access) -> Option<u16> {
-        let (length, count) = (stride / access.size, i64::from(access.count));
-        let is_dense = length == count && length <= MAX_RECORD
-            || count < length && length <= MAX_SPARSE_RECORD.max(2 * count).min(MAX_RECORD);
-        (stride % access.size == 0 && is_dense).then_some(length as u16)
-    }
+
 
     fn any_in_row(&mut self, row: usize) -> Value {
         let columns = self.columns();
@@ -204,8 +143,7 @@ impl Widener<'_, '_> {
             }
             Address::Indexed { ref starts, indices, scale } => {
                 let places = Places { starts, indices, scale };
-                self.look_up(places, access)
-                    .unwrap_or_else(|| self.move_indexed(places, access, None))
+                match access.table { Some(table) => self.look_up(table, places, access), None => self.move_indexed(places, access, None) }
             }
         }
     }
@@ -217,7 +155,7 @@ impl Widener<'_, '_> {
             }
             // A later load can take its value from a whole store, but must wait for a masked one.
             Address::Contiguous { start, is_own: true } => {
-                // Volatile, or LLVM would make a masked store of the three.
+                // Volatile, so that the three are not joined into a masked store.
                 let flags = if self.is_full(self.mask) { Flags::empty() } else { Flags::VOLATILE };
                 let old = self.out.flagged(
                     Op::Load { align: access.align },
@@ -263,13 +201,13 @@ impl Widener<'_, '_> {
             };
             return (0..usize::from(access.count)).flat_map(field).collect();
         }
-        let Some(length) = self.record_length(stride.wrapping_abs(), access) else {
+        let Some(length) = access.record_length(stride.wrapping_abs()) else {
             let is_near = stride.unsigned_abs() < 1 << 24;
             let indices =
                 self.steps(self.wide(if is_near { Type::I32 } else { Type::I64 }), stride);
             return self.move_indexed(Places { starts, indices, scale: 1 }, access, stored);
         };
-        let native = (self.job.options.level.vector_bytes() as i64 / access.size).max(2) as u16;
+        let native = (self.job.costs.vector_bytes as i64 / access.size).max(2) as u16;
         let lanes = if length == 1 { self.columns() } else { self.columns().min(native) };
         let (pieces, per_row) = (self.width() / lanes, self.columns() / lanes);
         let in_memory_order = |out: &mut Builder, vector: Value, piece: u16| {
@@ -371,19 +309,19 @@ impl Widener<'_, '_> {
             out.flagged(Op::MaskedStore { align }, Type::VOID, &[pointer, vector, mask], flags);
             Values::new()
         };
-        let (is_full, level) = (self.is_full(mask), self.job.options.level);
+        let (is_full, costs) = (self.is_full(mask), self.job.costs);
         let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[mask]);
         let cached = |out: &mut Builder| {
             if is_full {
                 whole(out)
-            } else if is_local || level == CpuLevel::Avx512 {
+            } else if is_local || costs.has_mask_registers {
                 masked(out)
             } else {
                 // Without mask registers, a masked store is slow enough to be worth a test.
                 out.if_else(all, whole, masked)
             }
         };
-        let register = level.vector_bytes();
+        let register = costs.vector_bytes;
         if !access.streams || self.job.layout.size_of(self.out.ty(vector)) < register.into() {
             cached(self.out);
             return;

@@ -1,44 +1,42 @@
-//! Builds the code that runs a region for all the lanes of a tile.
+//! Builds the code that runs a region or a callee for all the lanes of a tile, as its plan says.
 //!
 //! Uniform and linear values stay scalars. Varying ones become vectors, pointers and handles as `i64`.
 
 mod address;
+mod by_lane;
+mod calls;
 mod control;
 mod indexed;
 mod lane_loop;
 mod memory;
-mod outward;
+
 mod packed;
 pub mod permute;
 mod pieces;
 mod runs;
 mod serial;
-mod stragglers;
+
 mod subgroup;
 mod tables;
 
-use std::cell::OnceCell;
-
-use oxcl_analysis::alias::Roots;
-use oxcl_analysis::ranges::Ranges;
+use oxcl_analysis::schedule::Schedule;
+use oxcl_analysis::uniformity::{Shape, Shapes};
 use oxcl_ir::*;
 
-pub use self::serial::combining;
-use crate::combine::combine;
-use crate::schedule::Schedule;
-use crate::shapes::{Shape, Shapes, View};
+pub use self::calls::{Signature, Wanted, callee};
+use crate::canonical::Canonical;
+use crate::costs::Costs;
+use crate::plan::RegionPlan;
 use crate::tile::Tiling;
-use crate::{Note, Options};
 
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
+    pub source: &'a Function,
+    pub canonical: &'a Canonical,
+    pub plan: &'a RegionPlan,
     pub tiling: &'a Tiling,
-    pub options: &'a Options<'a>,
+    pub costs: &'a Costs,
     pub layout: DataLayout,
-    pub globals: &'a PrimaryMap<GlobalId, Global>,
-    /// What the region's parameters stand for.
-    pub arguments: &'a [Value],
-    /// The lanes that are work-items. There is at least one.
-    pub mask: Value,
 }
 
 /// A value of the region, for every lane.
@@ -59,77 +57,40 @@ impl Lanes {
 
 struct Widener<'a, 'f> {
     out: &'a mut Builder<'f>,
-    job: &'a Job<'a>,
+    job: Job<'a>,
     source: &'a Function,
+    plan: &'a RegionPlan,
     schedule: &'a Schedule,
-    ranges: &'a Ranges,
     shapes: &'a Shapes,
-    likely: OnceCell<Shapes>,
-    across: OnceCell<Shapes>,
-    roots: Roots,
+    wanted: &'a mut Wanted,
     /// The values that something uses.
     used: EntitySet<Value>,
     lanes: SecondaryMap<Value, Option<Lanes>>,
-    /// The lanes that are on.
+    /// The lanes that are on. At the start there is at least one.
     mask: Value,
-    lookups_left: u64,
-    notes: Vec<Note>,
+    /// The memory through which vectors go to and from callees, and that of this function's caller.
+    frame: Option<Value>,
+    callers_frame: Option<Value>,
 }
 
-/// Leaves the builder where all lanes are done.
-pub fn widen(out: &mut Builder, source: &mut Function, job: &Job) -> Vec<Note> {
-    let analyse = |source: &mut Function| {
-        crate::prepare(source, job.tiling, job.layout);
-        let (schedule, ranges) = (Schedule::new(source), Ranges::new(source));
-        let shapes = Shapes::new(source, &schedule, &ranges, View::Tile);
-        (schedule, ranges, shapes)
-    };
-    let mut analyses = analyse(source);
-    let likely = |source: &Function| {
-        Shapes::new(source, &analyses.0, &analyses.1, View::Likely(job.tiling.columns))
-    };
-    let guesses = OnceCell::new();
-    // Bytes and shorts that probably lie side by side are better loaded as they are than gathered as words.
-    let is_worthwhile =
-        |source: &Function, pointer: Value, ty: Type| match analyses.2[pointer].linear() {
-            None if ty.bits() < 32 => {
-                guesses.get_or_init(|| likely(source))[pointer].linear().is_none()
-            }
-            shape => shape.is_none_or(|(stride, _)| stride > i64::from(ty.bits() / 8)),
-        };
-    if !job.tiling.is_packed
-        && combine(source, job.layout, job.options.facts.is_narrow, is_worthwhile)
-    {
-        analyses = analyse(source);
-    }
-    let (schedule, ranges, shapes) = &analyses;
-    let mut used = EntitySet::new();
-    used.extend(source.uses());
-    let mut widener = Widener {
-        used,
-        roots: Roots::new(source, &schedule.cfg.order, true),
-        lanes: SecondaryMap::with_capacity(source.nodes.len()),
-        likely: OnceCell::new(),
-        across: OnceCell::new(),
-        mask: job.mask,
-        lookups_left: tables::BUDGET,
-        notes: Vec::new(),
-        out,
-        job,
-        source,
-        schedule,
-        ranges,
-        shapes,
-    };
-    for (&param, &argument) in source.arguments().iter().zip(job.arguments) {
+/// Runs a region with these `arguments` for the lanes of `mask`, and leaves the builder where all are done.
+pub fn region(out: &mut Builder, job: Job, wanted: &mut Wanted, arguments: &[Value], mask: Value) {
+    let mut widener = Widener::new(out, job, wanted, mask);
+    for (&param, &argument) in job.source.arguments().iter().zip(arguments) {
         widener.lanes[param] = Some(Lanes::uniform(argument));
     }
     widener.run();
-    widener.notes
 }
 
-impl Widener<'_, '_> {
-    fn width(&self) -> u16 {
+impl<'a, 'f> Widener<'a, 'f> {
+    fn new(out: &'a mut Builder<'f>, job: Job<'a>, wanted: &'a mut Wanted, mask: Value) -> Self {
+        let (Job { source, plan, canonical, .. }, mut used) = (job, EntitySet::new());
+        used.extend(source.uses());
+        let (schedule, shapes, lanes) = (&canonical.schedule, &canonical.shapes, SecondaryMap::with_capacity(source.nodes.len()));
+        Self { out, job, source, plan, schedule, shapes, wanted, used, lanes, mask, frame: None, callers_frame: None }
+    }
+
+fn width(&self) -> u16 {
         self.job.tiling.width()
     }
 
@@ -137,9 +98,7 @@ impl Widener<'_, '_> {
         self.job.tiling.columns
     }
 
-    fn note(&mut self, text: &str) {
-        self.notes.push(Note { location: self.out.location, text: text.into() });
-    }
+
 
     fn is_full(&self, mask: Value) -> bool {
         self.out.function.as_bits(mask) == Some(1)
@@ -306,8 +265,8 @@ impl Widener<'_, '_> {
         }
         let lanes = match (&node.op, self.shapes[inst]) {
             (Op::Load { .. }, _) => self.load(inst),
-            (Op::Store { .. }, _) => return self.store(node),
-            (Op::Prefetch, _) => return self.prefetch(node.args[0]),
+            (Op::Store { .. }, _) => return self.store(inst),
+            (Op::Prefetch, _) => return self.prefetch(inst),
             (&Op::SubGroup(op), _) => self.sub_group(op, node),
             (Op::Fence(..) | Op::Barrier { .. } | Op::Yield, _) => {
                 Lanes::uniform(self.out.inst(node.op.clone(), node.ty, &[]))
@@ -330,7 +289,8 @@ impl Widener<'_, '_> {
                 )
             }
             (_, Shape::Linear { stride, by_row }) => self.repeat(node, stride, by_row),
-            (Op::Native(_), _) => self.each_lane(inst),
+            (&Op::Call(callee), _) if self.plan.widened_calls.contains(inst) => self.call(callee, node),
+(Op::Native(_), _) => self.each_lane(inst),
             (op, _) if op.is_pure() => Lanes::Varying(self.compute(node)),
             _ => self.each_lane(inst),
         };

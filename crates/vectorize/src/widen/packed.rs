@@ -7,7 +7,7 @@ use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::*;
 
 use super::address::Address;
-use super::memory::Access;
+use crate::plan::Access;
 use super::{Lanes, Widener, permute};
 
 impl Widener<'_, '_> {
@@ -39,7 +39,7 @@ impl Widener<'_, '_> {
     fn for_all_items(&mut self, inst: Value) -> Option<Lanes> {
         let node = &self.source[inst];
         let types = || node.args.iter().map(|&arg| self.source.ty(arg)).chain([node.ty]);
-        let register = 8 * self.job.options.level.vector_bytes();
+        let register = 8 * self.job.costs.vector_bytes;
         let is_short =
             |ty: Type| ty.bits() * u32::from(ty.lanes) < register && ty.lanes.is_power_of_two();
         if !types().any(|ty| ty.is_vector() && ty.bits() > 1 && is_short(ty))
@@ -50,7 +50,7 @@ impl Widener<'_, '_> {
         let (lanes, all) = (node.ty.lanes, self.wide(node.ty).lanes);
         let is_lanewise = node.args.iter().all(|&arg| self.source.ty(arg).lanes == lanes);
         Some(Lanes::Varying(match &node.op {
-            Op::Load { .. } | Op::Store { .. } => return self.move_end_to_end(node),
+            Op::Load { .. } | Op::Store { .. } => return self.move_end_to_end(inst),
             Op::Binary(_) | Op::Compare(_) | Op::Intrinsic(_) | Op::Select if is_lanewise => {
                 self.compute(node)
             }
@@ -82,22 +82,14 @@ impl Widener<'_, '_> {
     }
 
     /// A load or store of vectors that lie side by side in memory.
-    fn move_end_to_end(&mut self, node: &Node) -> Option<Lanes> {
-        let ty = accessed_type(self.source, node)?;
-        let access = self.access(node, ty);
-        let stride = access.size * i64::from(ty.lanes);
-        if !ty.lanes.is_power_of_two()
-            || self.shapes[node.args[0]]
-                .linear()
-                .map(|shape| shape.0)
-                .or_else(|| self.likely_stride(node.args[0]))
-                != Some(stride)
-        {
-            return None;
-        }
-        let rows = self.job.tiling.rows;
+    fn move_end_to_end(&mut self, inst: Value) -> Option<Lanes> {
+let (node, access) = (&self.source[inst], self.plan.accesses[&inst]);
+let ty = accessed_type(self.source, node)?;
+let stride = access.size * i64::from(ty.lanes);
+if !ty.lanes.is_power_of_two() || self.plan.addresses[&inst].stride().or(access.guess.map(|guess| guess.0)) != Some(stride) { return None; }
+let rows = self.job.tiling.rows;
         let (address, stored) =
-            (self.address(node.args[0], None), node.args.get(1).map(|&value| self.vector(value)));
+            (self.address(inst), node.args.get(1).map(|&value| self.vector(value)));
         let moved = self.by_address(address, access, |this, address| match address {
             Address::Linear { starts, stride: found } if *found == stride => {
                 let lanes = this.columns() * ty.lanes;

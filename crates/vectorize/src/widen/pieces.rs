@@ -5,38 +5,15 @@
 use oxcl_ir::*;
 
 use super::indexed::Places;
-use super::memory::Access;
+use crate::plan::{Access, Neighbours, PIECE_BYTES};
 use super::{Widener, permute};
 
-const PIECE_BYTES: i64 = 16;
 
-/// What lies side by side in memory.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Neighbours {
-    /// The fields of a lane.
-    Fields,
-    /// The lanes of a column.
-    Rows,
-}
+
+
 
 impl Widener<'_, '_> {
-    /// Of an access that would otherwise be gathered or scattered, if there are enough to fill a piece.
-    pub(super) fn neighbours(&self, access: Access) -> Option<Neighbours> {
-        let fills = |count: u16| access.size >= 4 && i64::from(count) * access.size >= PIECE_BYTES;
-        if self.job.tiling.is_packed
-            || access.flags.contains(Flags::VOLATILE)
-            || !fills(self.columns())
-        {
-            None
-        } else if fills(access.count) {
-            Some(Neighbours::Fields)
-        } else {
-            (access.count == 1
-                && fills(self.job.tiling.rows)
-                && self.row_stride(access.pointer) == Some(access.size))
-            .then_some(Neighbours::Rows)
-        }
-    }
+
 
     /// Stores the fields if there are any, and otherwise loads them. Every lane is on.
     pub(super) fn move_pieces(
@@ -77,7 +54,7 @@ impl Widener<'_, '_> {
         let per_piece = (PIECE_BYTES / access.size) as u16;
         let lanes = pointers
             .len()
-            .min(self.job.options.level.vector_bytes() as usize / access.size as usize);
+            .min(self.job.costs.vector_bytes as usize / access.size as usize);
         let mut loaded = vec![Values::new(); access.count.into()];
         for (register, pointers) in (0..).zip(pointers.chunks(lanes)) {
             for wanted in (0..access.count).step_by(per_piece.into()) {

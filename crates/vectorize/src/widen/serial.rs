@@ -4,20 +4,7 @@ use oxcl_ir::*;
 
 use super::{Lanes, Widener};
 
-/// The operation that merges the operands of several atomics into one.
-pub fn combining(op: AtomicOp) -> Option<BinaryOp> {
-    Some(match op {
-        AtomicOp::Add => BinaryOp::Add,
-        AtomicOp::And => BinaryOp::And,
-        AtomicOp::Or => BinaryOp::Or,
-        AtomicOp::Xor => BinaryOp::Xor,
-        AtomicOp::SMin => BinaryOp::SMin,
-        AtomicOp::SMax => BinaryOp::SMax,
-        AtomicOp::UMin => BinaryOp::UMin,
-        AtomicOp::UMax => BinaryOp::UMax,
-        _ => return None,
-    })
-}
+
 
 impl Widener<'_, '_> {
     pub(super) fn each_lane(&mut self, inst: Value) -> Lanes {
@@ -25,15 +12,11 @@ impl Widener<'_, '_> {
         if let Some(combined) = self.one_atomic(node) {
             return combined;
         }
-        // A call of the library's is its rare slow path, and no concern of the author's.
-        if !node.flags.contains(Flags::INVARIANT) {
-            self.note("this runs for one work-item at a time");
-        }
         let fields = if self.used.contains(inst) { node.ty.lanes } else { 0 };
         let results = vec![node.ty.element(); fields.into()];
         // The others that combine have branches or loops of their own.
-        let is_access = matches!(node.op, Op::Atomic(op, ..) if op == AtomicOp::Add || combining(op).is_none() || self.source.ty(node.args[0]).space() == Some(AddressSpace::Local));
-        let vectors = self.for_each_lane(&node.args, &results, is_access, |out, args| {
+        let is_access = matches!(node.op, Op::Atomic(op, ..) if op == AtomicOp::Add || op.combining().is_none() || self.source.ty(node.args[0]).space() == Some(AddressSpace::Local));
+        let vectors = self.for_each_lane(&node.args, &results, is_access.then_some(inst), |out, args| {
             let value = out.flagged(node.op.clone(), node.ty, args, node.flags);
             (0..fields).map(|field| out.extract(value, field)).collect()
         });
@@ -46,7 +29,7 @@ impl Widener<'_, '_> {
     /// Does the atomics of all lanes on one location as one, and works out what each would have seen.
     fn one_atomic(&mut self, node: &Node) -> Option<Lanes> {
         let Op::Atomic(atomic, ..) = node.op else { return None };
-        let op = if atomic == AtomicOp::Sub { BinaryOp::Add } else { combining(atomic)? };
+        let op = if atomic == AtomicOp::Sub { BinaryOp::Add } else { atomic.combining()? };
         if !self.shapes[node.args[0]].is_uniform() {
             return None;
         }

@@ -1,0 +1,146 @@
+//! Chooses a kernel's tile: how many work-items run at once, and how they lie.
+
+use oxcl_ir::*;
+use oxcl_passes::{Choice, copy};
+
+use super::latency::Work;
+use super::notes::Note;
+use super::vectors::{fills_vectors_itself, items_that_fill_vectors};
+use crate::options::Options;
+use crate::survey::{Pattern, Survey};
+use crate::tile::{MOST_LANES, Strips, Tiling};
+
+/// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
+pub const MAX_CASES: usize = 1024;
+/// The most instructions for which the back end's vectorizer of inner loops is still quick.
+const SHORT_KERNEL: usize = 1000;
+
+/// What earlier steps have found.
+#[derive(Clone, Copy)]
+pub struct Traits {
+    pub lane_bits: u32,
+    pub may_wait: bool,
+    /// Whether the kernel or a callee has an operation of sub-groups.
+    pub has_sub_groups: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub(crate) tiling: Tiling,
+    pub scalar_because: Option<&'static str>,
+    /// Whether a short kernel runs one work-item at a time, and has loops that may be vectorized instead.
+    pub has_scalar_loops: bool,
+    pub uses_gather_instructions: bool,
+    /// An estimate for one work-item: of a trip of its busiest loop, or of the kernel if that has none.
+    pub cycles: f32,
+}
+
+impl Plan {
+    pub(crate) fn new(kernel: &Function, survey: &Survey, traits: Traits, options: &Options) -> Self {
+        let asks_for_sub_group = |inst: Value| {
+            matches!(kernel[inst].op, Op::Query(Query::SubGroupId | Query::SubGroupLocalId | Query::MaxSubGroupSize))
+        };
+        let (tiling, work, scalar_because) = match traits.has_sub_groups || kernel.insts().any(asks_for_sub_group) {
+            true => {
+                let required = kernel.kernel.as_ref().and_then(|kernel| kernel.required_sub_group_size);
+                let size = options.facts.local_size().map_or([None; 3], |size| size.map(Some));
+                let tiling = Tiling::linear(size, required.map_or(options.costs.lanes(), |lanes| lanes as u16));
+                (tiling, Work::new(kernel, survey, options.costs, options.costs.lanes()), None)
+            }
+            false => choose_tiling(kernel, survey, traits, options),
+        };
+        let has_scalar_loops = tiling.width() == 1
+            && !tiling.is_packed
+            && !options.is_scalar
+            && !survey.schedule.loops.loops.is_empty()
+            && copy::size(kernel) <= SHORT_KERNEL;
+        let gathers = |inst: Value| kernel[inst].op.is_load() && survey.along.pattern(kernel, &kernel[inst]) == Some(Pattern::Scattered);
+        let has_choice = tiling.splits_vectors() && options.costs.has_masked_moves && kernel.insts().any(gathers);
+        let uses_gather_instructions = !has_choice || options.chooser.guess(Choice::Gather, true);
+        Self { cycles: work.cycles_per_item(tiling.width()), tiling, scalar_because, has_scalar_loops, uses_gather_instructions }
+    }
+
+    /// The work-items that run at once.
+    pub fn width(&self) -> u16 {
+        self.tiling.width()
+    }
+
+    /// The groups to run, if they are [`Groups::Free`].
+    pub fn strips(&self) -> Strips {
+        Strips { dimensions: self.tiling.dimensions, rows: self.tiling.rows }
+    }
+
+    pub(crate) fn note(&self, location: Location) -> Option<Note> {
+        let dimension = Some(self.tiling.dimensions[0]).filter(|&dimension| dimension != 0 && self.width() > 1)?;
+        oxcl_passes::Transformation::LanesAlongOtherDimension.fired();
+        Some(Note { location, text: format!("work-items run side by side along dimension {dimension}") })
+    }
+}
+
+/// Also gives the reason, if the tile has one lane.
+fn choose_tiling(kernel: &Function, survey: &Survey, traits: Traits, options: &Options) -> (Tiling, Work, Option<&'static str>) {
+    let (chooser, lane_bits) = (options.chooser, traits.lane_bits);
+    let fills = fills_vectors_itself(kernel, survey, options);
+    let sharers = if fills { Some(1) } else { items_that_fill_vectors(kernel, survey, options) };
+    let has_vectors = kernel.insts().any(|inst| kernel.ty(inst).is_vector());
+    let is_packed = has_vectors && chooser.guess(Choice::WholeVectors, sharers.is_some());
+    let items = if is_packed { sharers.unwrap_or(1) } else { options.costs.lanes() * 32 / lane_bits as u16 };
+    let (work, obstacle) = (Work::new(kernel, survey, options.costs, items), obstacle(kernel, traits.may_wait, options));
+    let saves_work = !is_packed && survey.rows_save_work(kernel);
+    let width = match obstacle {
+        Some(_) => 1,
+        None if is_packed && items > 1 => choose_width(items, items, options),
+        None => choose_width(work.items_at_once(kernel, survey, saves_work), if is_packed { 8 } else { MOST_LANES }, options),
+    };
+    let reason = if is_packed { "its own vectors keep the processor busy" } else { "its plan asks for that" };
+    let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
+    let rows = choose_rows(if wants_rows { (width / items).min(MOST_ROWS) } else { 1 }, width, survey, options);
+    let has_barrier = kernel.insts().any(|inst| kernel[inst].op.suspends());
+    let tiling = match options.facts.groups() {
+        Groups::Of(size) => {
+            let rows = rows.min(1 << size[usize::from(survey.dimensions[1])].ilog2());
+            Tiling::new(size, survey.dimensions, [width, width / rows, items.min(width)])
+        }
+        Groups::Free { .. } => Tiling::strips(survey.dimensions, width / rows, rows),
+        // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
+        Groups::Any if has_barrier => Tiling::linear([None; 3], width),
+        Groups::Any => Tiling::row([None; 3], width),
+    };
+    (Tiling { is_packed, lane_bits, ..tiling }, work, obstacle.or((width == 1).then_some(reason)))
+}
+
+fn choose_width(best: u16, most: u16, options: &Options) -> u16 {
+    let allowed: Vec<u32> = (0..=most.ilog2()).map(|power| 1 << power).collect();
+    let width = options.chooser.choose(Choice::Width, best.into(), &allowed);
+    for other in [2 * width, width / 2].into_iter().filter(|other| allowed.contains(other)) {
+        options.chooser.suggest((Choice::Width, other));
+    }
+    width as u16
+}
+
+fn choose_rows(best: u16, width: u16, survey: &Survey, options: &Options) -> u16 {
+    let most = if survey.across.is_some() { MOST_ROWS.min(width) } else { 1 };
+    let allowed: Vec<u32> = (0..=most.ilog2()).map(|power| 1 << power).collect();
+    let rows = options.chooser.choose(Choice::Rows, best.into(), &allowed);
+    for other in [2 * rows, rows / 2].into_iter().filter(|other| allowed.contains(other)) {
+        options.chooser.suggest((Choice::Rows, other));
+    }
+    rows as u16
+}
+
+fn obstacle(kernel: &Function, may_wait: bool, options: &Options) -> Option<&'static str> {
+    if options.is_scalar {
+        return Some("-cl-opt-disable asks for that");
+    }
+    if options.facts.groups() == Groups::Of([1; 3]) {
+        return Some("its groups have one work-item");
+    }
+    if kernel.blocks.values().any(|block| block.terminator.edges().len() > MAX_CASES) {
+        return Some("it has a very large switch");
+    }
+    if kernel.insts().any(|inst| matches!(kernel[inst].op, Op::Output(_))) {
+        return Some("it has inline assembly");
+    }
+    // A lane that spun would hold up the lane beside it that has the lock.
+    may_wait.then_some("it has a loop that may wait for another work-item")
+}
