@@ -32,8 +32,17 @@ class Lab:
     def build(self, source: str) -> cl.Kernel:
         return cl.Kernel(cl.Program(self.context, source).build(f"-cl-std=CL3.0 -DNAME={self.name}"), self.name)
 
-    def add(self, to: Any, source: Any, queue: Any = None, size: int = 64, **more: Any) -> cl.Event:
-        return self.kernel(queue or self.queue, (size,), None, to, source, **more)
+    def add(
+        self,
+        to: object,
+        source: object,
+        queue: cl.CommandQueue | None = None,
+        size: int = 64,
+        start: int = 0,
+        wait_for: list[cl.Event] | None = None,
+    ) -> cl.Event:
+        self.kernel.set_args(to, source)
+        return cl.enqueue_nd_range_kernel(queue or self.queue, self.kernel, (size,), None, (start,), wait_for)
 
     def queues(self) -> tuple[cl.CommandQueue, cl.CommandQueue]:
         return self.queue, cl.CommandQueue(self.context)
@@ -140,7 +149,7 @@ def overwritten_while_read(lab: Lab, fixed: bool) -> None:
 def halves_that_overlap(lab: Lab, fixed: bool) -> None:
     first, second = lab.queues()
     lab.add(lab.a, lab.a, first, size=32 if fixed else 33)
-    lab.add(lab.a, lab.a, second, size=32, global_offset=(32,)).wait()
+    lab.add(lab.a, lab.a, second, size=32, start=32).wait()
 
 
 @finds("command-race")
