@@ -2,6 +2,8 @@ use std::marker::PhantomData;
 
 use oxcl_runtime::KernelArgument;
 
+use crate::buffer::Lock;
+
 /// A type that a kernel can take, or find in a buffer.
 ///
 /// Scalars are Rust's own and [`f16`](crate::f16). A vector such as `float4` is `[f32; 4]`, and so is `float3`.
@@ -41,17 +43,24 @@ pub trait Argument {
 pub struct Bound<'a> {
     pub(crate) value: KernelArgument<'a>,
     pub(crate) scalar: Option<&'static str>,
+    pub(crate) lock: Option<&'a Lock>,
+}
+
+impl<'a> Bound<'a> {
+    pub(crate) fn new(value: KernelArgument<'a>, scalar: Option<&'static str>) -> Self {
+        Self { value, scalar, lock: None }
+    }
 }
 
 impl<T: Element> Argument for T {
     fn bind(&self) -> Bound<'_> {
-        Bound { value: KernelArgument::Bytes(bytemuck::bytes_of(self)), scalar: T::SCALAR }
+        Bound::new(KernelArgument::Bytes(bytemuck::bytes_of(self)), T::SCALAR)
     }
 }
 
 impl<T: Element> Argument for Vec<T> {
     fn bind(&self) -> Bound<'_> {
-        Bound { value: KernelArgument::Bytes(bytemuck::cast_slice(self)), scalar: T::SCALAR }
+        Bound::new(KernelArgument::Bytes(bytemuck::cast_slice(self)), T::SCALAR)
     }
 }
 
@@ -68,9 +77,6 @@ impl<T: Element> Local<T> {
 
 impl<T: Element> Argument for Local<T> {
     fn bind(&self) -> Bound<'_> {
-        Bound {
-            value: KernelArgument::Local(self.0.saturating_mul(size_of::<T>())),
-            scalar: T::SCALAR,
-        }
+        Bound::new(KernelArgument::Local(self.0.saturating_mul(size_of::<T>())), T::SCALAR)
     }
 }

@@ -2,110 +2,37 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oxcl_compiler::{Input, Options};
 use oxcl_ops::Type;
-use oxcl_runtime::info::{BuildLog, Query};
-use oxcl_runtime::{Queue, Submission, WorkSize, ensure, error};
-use oxcl_target::Target;
+use oxcl_runtime::{Indirect, Queue, WorkSize, ensure};
 
-use crate::memory::blocking;
-use crate::{Argument, Device, Error, Result};
-
-/// Compiles OpenCL C or SPIR-V into a program binary for [`Device::load`], with no device at hand.
-///
-/// `options` are those of `clBuildProgram`. `target` is a name that `oxcl targets` lists; the binary loads on any
-/// device of that family which has what the program uses. In a `build.rs`, write it under `OUT_DIR`, so that a
-/// mistake in a kernel fails the build.
-///
-/// ```
-/// let binary = oxcl::compile("kernel void clear(global int *x) { *x = 0; }", "-Werror", "cpu")?;
-/// oxcl::Device::cpu()?.load(&binary)?.kernel("clear")?;
-///
-/// let error = oxcl::compile("kernel void clear(global int *x) { *y = 0; }", "", "sm_90").unwrap_err();
-/// assert!(error.build_log().unwrap().contains("1:37: error:"));
-/// # Ok::<(), oxcl::Error>(())
-/// ```
-pub fn compile(source: impl AsRef<[u8]>, options: &str, target: &str) -> Result<Vec<u8>> {
-    let target = Target::named(target).map_err(|cause| error!(CL_INVALID_DEVICE, "{cause}"))?;
-    let options =
-        Options::parse(options).map_err(|cause| error!(CL_INVALID_BUILD_OPTIONS, "{cause}"))?;
-    oxcl_platform::set_up_compiler();
-    let bytes = source.as_ref();
-    let input = match oxcl_spirv::is_spirv(bytes) {
-        true => Input::Spirv { bytes, constants: &[] },
-        false => Input::Source { name: "<source>", text: bytes, headers: &[] },
-    };
-    let outcome = oxcl_compiler::build(input, &options, &target);
-    let failed =
-        |_| Error::with_log(error!(CL_BUILD_PROGRAM_FAILURE, "the build failed"), outcome.log);
-    outcome.result.map(|program| program.to_binary()).map_err(failed)
-}
-
-/// Kernels that are built for one device.
-pub struct Program {
-    program: Arc<oxcl_runtime::Program>,
-    queue: Arc<Queue>,
-    log: String,
-}
-
-impl Device {
-    /// Builds OpenCL C or SPIR-V. `options` are those of `clBuildProgram`.
-    pub fn build(&self, source: impl AsRef<[u8]>, options: &str) -> Result<Program> {
-        let (context, bytes) = (self.queue.context(), source.as_ref());
-        let program = match oxcl_spirv::is_spirv(bytes) {
-            true => oxcl_runtime::Program::from_il(context, bytes)?,
-            false => oxcl_runtime::Program::from_source(context, bytes),
-        };
-        self.finish(program, options)
-    }
-
-    /// Loads a program binary, from [`compile`] or from `oxcl build --emit binary`.
-    pub fn load(&self, binary: &[u8]) -> Result<Program> {
-        let context = self.queue.context();
-        self.finish(
-            oxcl_runtime::Program::from_binaries(
-                context,
-                context.devices(),
-                &[binary],
-                &mut Vec::new(),
-            )?,
-            "",
-        )
-    }
-
-    fn finish(&self, program: Arc<oxcl_runtime::Program>, options: &str) -> Result<Program> {
-        let built = program.build(&[], options);
-        let log = BuildLog::get(&program.build_for(&self.id)?)?;
-        match built {
-            Ok(()) => Ok(Program { program, queue: self.queue.clone(), log }),
-            Err(cause) => Err(Error::with_log(cause, log)),
-        }
-    }
-}
-
-impl Program {
-    /// The kernel of this name.
-    pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        Ok(Kernel {
-            kernel: oxcl_runtime::Kernel::new(&self.program, name)?,
-            queue: self.queue.clone(),
-        })
-    }
-
-    /// The compiler's warnings.
-    pub fn build_log(&self) -> &str {
-        &self.log
-    }
-}
+use crate::buffer::Lock;
+use crate::{Argument, Event, Result};
 
 /// The work-items of a launch. An array such as `[1920, 1080]` converts to one whose groups the device chooses.
 #[derive(Clone, Copy, Debug)]
-pub struct Range(WorkSize);
+pub struct Range(pub(crate) WorkSize);
 
 impl Range {
     /// `global` work-items in groups of `local`.
     pub fn grouped<const N: usize>(global: [usize; N], local: [usize; N]) -> Self {
         Self(WorkSize { local: Some(Self::from(local).0.global), ..Self::from(global).0 })
+    }
+
+    /// The same range, with global ids that start at `offset`.
+    ///
+    /// ```
+    /// let device = oxcl::Device::cpu()?;
+    /// let mut mark = device.build("kernel void mark(global int *x) { x[get_global_id(0)] = 1; }", "")?.kernel("mark")?;
+    /// let marks = device.zeros::<i32>(4)?;
+    /// // SAFETY: the ids are 1 and 2.
+    /// unsafe { mark.launch(oxcl::Range::from([2]).offset([1]), &[&marks]) }?;
+    /// assert_eq!(marks.read()?, [0, 1, 1, 0]);
+    /// # Ok::<(), oxcl::Error>(())
+    /// ```
+    pub fn offset<const N: usize>(self, offset: [usize; N]) -> Self {
+        let (dimensions, given) = (self.0.dimensions.max(N as u32), Self::from(offset).0.global);
+        let offset = std::array::from_fn(|axis| if axis < N { given[axis] } else { 0 });
+        Self(WorkSize { dimensions, offset, ..self.0 })
     }
 }
 
@@ -117,13 +44,18 @@ impl<const N: usize> From<[usize; N]> for Range {
     }
 }
 
-/// One kernel of a [`Program`].
+/// One kernel of a [`Program`](crate::Program).
 pub struct Kernel {
-    kernel: Arc<oxcl_runtime::Kernel>,
+    pub(crate) kernel: Arc<oxcl_runtime::Kernel>,
     queue: Arc<Queue>,
 }
 
 impl Kernel {
+    pub(crate) fn new(kernel: Arc<oxcl_runtime::Kernel>, queue: Arc<Queue>) -> Self {
+        kernel.set_indirect(Indirect::AnyShared(true));
+        Self { kernel, queue }
+    }
+
     /// Runs the kernel to its end, and returns how long the device took.
     ///
     /// The number of arguments is checked, and the kind and size of each. So is the scalar type, unless a typedef
@@ -132,21 +64,64 @@ impl Kernel {
     /// # Safety
     ///
     /// The kernel must have no undefined behaviour over this range, and above all must stay inside its buffers.
-    /// On the CPU it runs in this process, unprotected.
+    /// On the CPU it runs in this process, unprotected. [Shared memory](crate::Device::shared) that it reaches other
+    /// than through its arguments must be alive and not mapped.
     pub unsafe fn launch(
         &mut self,
         range: impl Into<Range>,
         arguments: &[&dyn Argument],
     ) -> Result<Duration> {
-        self.set_arguments(arguments)?;
-        let submission = Submission { wants_event: true, ..blocking() };
         // SAFETY: the caller vouches for the kernel.
-        let event = unsafe { self.queue.launch(&self.kernel, range.into().0, submission) }?;
-        let times = event.map(|event| event.times()).transpose()?.unwrap_or_default();
-        Ok(Duration::from_nanos(times.ended.saturating_sub(times.started)))
+        Ok(unsafe { self.submit(true, range.into(), arguments) }?.wait()?.elapsed())
     }
 
-    fn set_arguments(&self, arguments: &[&dyn Argument]) -> oxcl_runtime::Result<()> {
+    /// Like [`Self::launch`], but returns at once. The arguments may be dropped meanwhile.
+    ///
+    /// ```
+    /// let device = oxcl::Device::cpu()?;
+    /// let mut double = device.build("kernel void k(global int *x) { *x *= 2; }", "")?.kernel("k")?;
+    /// let x = device.buffer(&[1])?;
+    /// // SAFETY: the buffer has the one element that the kernel touches.
+    /// let (first, second) = unsafe { (double.enqueue([1], &[&x])?, double.enqueue([1], &[&x])?) };
+    /// assert_eq!(x.read()?, [4]);
+    /// assert!(first.wait()?.ended <= second.wait()?.started);
+    /// # Ok::<(), oxcl::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::launch`], until the kernel has ended.
+    pub unsafe fn enqueue(
+        &mut self,
+        range: impl Into<Range>,
+        arguments: &[&dyn Argument],
+    ) -> Result<Event> {
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.submit(false, range.into(), arguments) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::enqueue`].
+    unsafe fn submit(
+        &mut self,
+        is_blocking: bool,
+        range: Range,
+        arguments: &[&dyn Argument],
+    ) -> Result<Event> {
+        self.set_arguments(arguments)?;
+        let locks = arguments.iter().filter_map(|argument| argument.bind().lock);
+        let _unmapped: Vec<_> = locks.map(Lock::for_command).collect::<Result<_>>()?;
+        // SAFETY: the caller vouches for the kernel.
+        Event::of(is_blocking, |submission| unsafe {
+            self.queue.launch(&self.kernel, range.0, submission)
+        })
+    }
+
+    pub(crate) fn set_arguments(
+        &mut self,
+        arguments: &[&dyn Argument],
+    ) -> oxcl_runtime::Result<()> {
         let (kernel, given) = (&self.kernel, arguments.len());
         let (name, parameters) = (&kernel.summary().name, &kernel.summary().parameters);
         ensure!(
@@ -177,12 +152,6 @@ impl Kernel {
             kernel.set_argument(index, bound.value)?;
         }
         Ok(())
-    }
-}
-
-impl fmt::Debug for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Program").finish_non_exhaustive()
     }
 }
 

@@ -15,20 +15,42 @@
 //! # Ok::<(), oxcl::Error>(())
 //! ```
 //!
-//! Every call returns when its work is done. Only [`Kernel::launch`] is `unsafe`, because a kernel is C.
-//! [`compile`] needs no device, and suits a `build.rs`.
+//! | To | See |
+//! | --- | --- |
+//! | Move data | [`Buffer`], its [parts](Buffer::slice) and its [mapping](Buffer::map) |
+//! | Store pointers in memory | [`Device::shared`] |
+//! | Use images | [`Device::image`], [`Device::image_of`], [`Sampler`] |
+//! | Go on while the device works, and time it | [`Kernel::enqueue`], [`Event`] |
+//! | Repeat a series of commands | [`Device::record`] |
+//! | Compile files apart | [`Device::compile`], [`Device::link`] |
+//! | Store a program | [`Program::binary`], [`Device::load`]; and in a `build.rs`, [`compile`] and [`spirv`] |
+//! | Ask about a device | [`Device::info`] |
+//!
+//! A [`Device`] runs its commands in order. A call that gives an [`Event`] returns at once, and any other when its work
+//! is done.
+//!
+//! Only launching a kernel is `unsafe`, because a kernel is C. Nothing else can cause undefined behaviour: a command
+//! keeps its memory alive, and a buffer that is mapped is refused to every command.
 #![warn(missing_docs, missing_debug_implementations)]
 
 mod argument;
+mod buffer;
+mod commands;
 mod device;
 mod error;
+mod event;
+mod image;
 pub mod info;
 mod kernel;
-mod memory;
+mod program;
 
 pub use argument::{Argument, Element, Local};
+pub use buffer::{Buffer, Mapping};
+pub use commands::{Commands, Recording};
 pub use device::Device;
 pub use error::{Error, Result};
+pub use event::{Event, Profile};
 pub use half::f16;
-pub use kernel::{Kernel, Program, Range, compile};
-pub use memory::{Buffer, Filter, Image, Sampler};
+pub use image::{Addressing, Filter, Image, Pixel, Sampler};
+pub use kernel::{Kernel, Range};
+pub use program::{Object, Program, compile, spirv};
