@@ -83,3 +83,16 @@ def test_cache_is_shown_and_cleared() -> None:
     assert "removed 2 files" in oxcl("cache", "clear").stdout
     assert files() == "0"
     assert Path("k.cl").exists()
+
+
+def test_a_package_has_the_command_in_its_driver() -> None:
+    command = Path("bin/oxcl")
+    run(ROOT / "tools/bundle/stage", OXCL.parent, command, "lib/oxcl/liboxcl_icd.so")
+    assert command.stat().st_size < 100_000
+    assert "unknown type name" in run(command, "check", write("k.cl", "flaot x;"), status=1).stderr
+    run(command, "exec", "--profile", "sh", "-c", "exit 7", status=7)
+    script = "import pyopencl.array as a, pyopencl as cl; q = cl.CommandQueue(cl.create_some_context(False))\n"
+    script += "print(q.device.platform.name, a.arange(q, 3, dtype='int32'))"
+    assert run(command, "exec", sys.executable, "-c", script).stdout == "oxcl [0 1 2]\n"
+    [platform] = json.loads(run(command, "exec", command, "devices", "--all", "--json").stdout)
+    assert platform["platform"]["CL_PLATFORM_NAME"] == "oxcl"

@@ -71,7 +71,7 @@ pub fn parse_all(texts: &[String], kernel: &KernelSummary) -> Result<Vec<Argumen
 
 impl Argument {
     /// `alike` is what the inputs hold that have the same type as the parameter.
-    fn parse(text: &str, parameter: &Parameter, alike: Option<&DType>) -> Result<Self> {
+    pub fn parse(text: &str, parameter: &Parameter, alike: Option<&DType>) -> Result<Self> {
         let declared = type_named(parameter.type_name.trim_end_matches('*'));
         match parameter.kind {
             ParameterKind::Value(_) if Format::of(Path::new(text)).is_ok() => {

@@ -4,6 +4,7 @@ mod argument;
 mod array;
 mod compare;
 mod format;
+pub mod fuzz;
 mod job;
 mod launcher;
 mod probe;

@@ -37,11 +37,14 @@ impl Format {
 /// A picture is read as grey if `lanes` is 1, and otherwise as RGBA.
 pub fn read(path: &Path, lanes: usize) -> Result<Array> {
     let (format, contents) = (Format::of(path)?, files::read(path)?);
+    decode(&contents, format, lanes).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn decode(contents: &[u8], format: Format, lanes: usize) -> Result<Array> {
     match format {
-        Format::Npy => npy::decode(&contents),
-        _ => Picture::decode(&contents).and_then(|picture| picture.into_array(lanes)),
+        Format::Npy => npy::decode(contents),
+        _ => Picture::decode(contents)?.into_array(lanes),
     }
-    .with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Fails if no array of this type and shape can be saved under that name.
