@@ -33,7 +33,7 @@ pub struct Finding {
     /// Empty if no kernel has a part in it.
     pub kernel: String,
     pub at: Party,
-    /// The earlier access of a race, or a work-item that missed a barrier.
+    /// The earlier access of a race, the use of an unwritten value, or a work-item that missed a barrier.
     pub other: Option<Party>,
     pub place: Option<Place>,
     pub count: u64,
@@ -124,7 +124,7 @@ impl fmt::Display for Kind {
             Self::ReadOnly => "write to read-only memory",
             Self::DataRace => "data race",
             Self::DivergentBarrier => "barrier that only part of the group reaches",
-            Self::UninitializedRead => "read of memory that nothing wrote",
+            Self::UninitializedRead => "use of memory that nothing wrote",
             Self::DivisionByZero => "integer division by zero",
             Self::UseAfterRelease => "use of memory after its release",
             Self::CommandRace => "race between commands that no event orders",

@@ -9,8 +9,9 @@ use rustc_hash::FxHashSet;
 use crate::emit::{call, is_call, only_if};
 use crate::origin::{Origins, WIDEST_GRAIN};
 use crate::prepare::{DIVISION_MARK, VARIABLE_MARK};
+use crate::taint::{self, ANSWER_MARK, BRANCH_MARK, CARRY_MARK};
 use crate::{
-    ACCESS_SYMBOL, Access, Action, Bounds, Checks, EVENT_SYMBOL, Memory, Site, Synchronizes,
+    ACCESS_SYMBOL, Access, Action, Bounds, CLEAN, Checks, EVENT_SYMBOL, Memory, Site, Synchronizes,
 };
 
 /// The second step, once builtins are expanded and calls inlined. `disjoint` lists the arguments whose
@@ -22,6 +23,7 @@ pub fn instrument(
     disjoint: &[usize],
 ) -> Checks {
     let function = &mut module.functions[kernel];
+    taint::mark(function);
     let origins = Origins::trace(function, &module.globals, variables);
     let pointer = Type::ptr(AddressSpace::Global);
     function.params.push(Param::new(pointer));
@@ -39,9 +41,8 @@ pub fn instrument(
         stray_grain: WIDEST_GRAIN,
         ..Checks::default()
     };
-    let used = function.uses().collect();
-    let mut pass =
-        Pass { used, layout: module.layout, origins, checks, checker, written, disjoint };
+    let (layout, carried, answer) = (module.layout, None, None);
+    let mut pass = Pass { layout, origins, checks, checker, written, disjoint, carried, answer };
     function.rewrite(|builder, inst| pass.rewrite(builder, inst));
     pass.checks
 }
@@ -54,7 +55,10 @@ struct Pass<'a> {
     /// The objects that the kernel may write.
     written: FxHashSet<Option<usize>>,
     disjoint: &'a [usize],
-    used: FxHashSet<Value>,
+    /// The taint of the next access's operands.
+    carried: Option<Value>,
+    /// The checker's answer to the last access.
+    answer: Option<Value>,
 }
 
 /// One access that an instruction makes.
@@ -70,10 +74,15 @@ fn synchronizes(ordering: Ordering) -> Synchronizes {
     }
 }
 
+/// Whether it is an access that gets a check.
+pub fn is_access(node: &Node) -> bool {
+    !node.flags.contains(Flags::INVARIANT) && !touches(node).is_empty()
+}
+
 fn touches(node: &Node) -> Vec<Touch> {
     let plain = |operand: usize, writes: bool, align| Touch {
         pointer: node.args[operand],
-        access: Access { reads: !writes, writes, needs_value: !writes, atomic: None, align },
+        access: Access { reads: !writes, writes, modifies: false, atomic: None, align },
     };
     match node.op {
         Op::Load { align } => vec![plain(0, false, align)],
@@ -85,7 +94,7 @@ fn touches(node: &Node) -> Vec<Touch> {
             let access = Access {
                 reads,
                 writes,
-                needs_value: reads,
+                modifies: reads && writes && op != AtomicOp::Exchange,
                 atomic: Some(synchronizes(ordering)),
                 align: 0,
             };
@@ -103,6 +112,20 @@ impl Pass<'_> {
             _ if is_call(&node, DIVISION_MARK) => {
                 return Rewrite::Replace(self.event(builder, Action::DivideByZero));
             }
+            _ if is_call(&node, ANSWER_MARK) => {
+                return Rewrite::Replace(self.answer.take().expect("the mark follows an access"));
+            }
+            _ if is_call(&node, CARRY_MARK) => {
+                self.carried = Some(node.args[0]);
+                return Rewrite::Remove;
+            }
+            _ if is_call(&node, BRANCH_MARK) => {
+                let is_tainted = builder.compare_imm(Predicate::UGt, node.args[0], CLEAN.into());
+                only_if(builder, is_tainted, |builder| {
+                    self.tainted_event(builder, Action::Branch, node.args[0]);
+                });
+                return Rewrite::Remove;
+            }
             Op::Fence(ordering, ..) => {
                 _ = self.event(builder, Action::Fence(synchronizes(ordering)))
             }
@@ -111,9 +134,7 @@ impl Pass<'_> {
                 return Rewrite::Remove;
             }
             Op::Barrier { .. } => _ = self.event(builder, Action::SubGroupBarrier),
-            _ if !node.flags.contains(Flags::INVARIANT) => {
-                return self.guard(builder, node, self.used.contains(&inst));
-            }
+            _ if is_access(&node) => return self.guard(builder, node),
             _ => {}
         }
         Rewrite::Keep
@@ -135,7 +156,12 @@ impl Pass<'_> {
     }
 
     fn event(&mut self, builder: &mut Builder<'_>, action: Action) -> Value {
-        let args = self.site(builder, action);
+        let clean = builder.int(Type::I32, CLEAN.into());
+        self.tainted_event(builder, action, clean)
+    }
+
+    fn tainted_event(&mut self, builder: &mut Builder<'_>, action: Action, taint: Value) -> Value {
+        let args = [&self.site(builder, action)[..], &[taint]].concat();
         call(builder, EVENT_SYMBOL, Type::I32, &args)
     }
 
@@ -153,13 +179,10 @@ impl Pass<'_> {
     }
 
     /// Makes an instruction happen only if its accesses pass. A load that fails gives zero.
-    fn guard(&mut self, builder: &mut Builder<'_>, node: Node, is_used: bool) -> Rewrite {
+    fn guard(&mut self, builder: &mut Builder<'_>, node: Node) -> Rewrite {
         let mut allowed = None;
+        let mut taint = self.carried.take().unwrap_or(builder.int(Type::I32, CLEAN.into()));
         for mut touch in touches(&node) {
-            // OpenCL 1.x has no atomic store but an exchange.
-            if matches!(node.op, Op::Load { .. } | Op::Atomic(AtomicOp::Exchange, ..)) {
-                touch.access.needs_value = is_used;
-            }
             let bytes = match node.op {
                 Op::MemCopy { .. } | Op::MemSet { .. } => {
                     builder.resize(node.args[2], Type::I64, false)
@@ -173,7 +196,10 @@ impl Pass<'_> {
                     builder.int(Type::I64, size as i64)
                 }
             };
-            let passes = self.check(builder, &node, touch, bytes);
+            // A copy's write takes its taint from the read before it.
+            taint = self.check(builder, &node, touch, bytes, taint);
+            self.answer = Some(taint);
+            let passes = builder.compare_imm(Predicate::Ne, taint, 0);
             allowed =
                 Some(allowed.map_or(passes, |first| builder.binary(BinaryOp::And, first, passes)));
         }
@@ -191,12 +217,14 @@ impl Pass<'_> {
         Rewrite::Replace(result[0])
     }
 
+    /// Gives the checker's answer.
     fn check(
         &mut self,
         builder: &mut Builder<'_>,
         node: &Node,
         touch: Touch,
         bytes: Value,
+        taint: Value,
     ) -> Value {
         let Touch { pointer, access } = touch;
         let candidates = self.origins.candidates(pointer);
@@ -218,25 +246,27 @@ impl Pass<'_> {
         let origin = self.origins.of(builder, pointer);
         let is_quiet = access.atomic.is_none() && candidates.iter().all(|&it| self.cannot_race(it));
         let fits = match is_quiet {
-            true => self.fits(builder, origin.object, origin.offset, bytes, access),
+            true => {
+                let fits = self.fits(builder, origin.object, origin.offset, bytes, access);
+                let is_clean = builder.compare_imm(Predicate::ULe, taint, CLEAN.into());
+                builder.binary(BinaryOp::And, fits, is_clean)
+            }
             false => builder.bool(false),
         };
         let ask = |builder: &mut Builder<'_>| {
             let digest = self.digest(builder, node);
             let site = self.site(builder, Action::Access(access));
-            let args = [&site[..], &[origin.object, origin.offset, bytes, digest]].concat();
-            let answer = call(builder, ACCESS_SYMBOL, Type::I32, &args);
-            [builder.compare_imm(Predicate::Ne, answer, 0)][..].into()
+            let args = [&site[..], &[origin.object, origin.offset, bytes, digest, taint]].concat();
+            [call(builder, ACCESS_SYMBOL, Type::I32, &args)][..].into()
         };
-        builder.if_else(fits, |_| [fits][..].into(), ask)[0]
+        builder.if_else(fits, |builder| [builder.int(Type::I32, CLEAN.into())][..].into(), ask)[0]
     }
 
     fn cannot_race(&self, candidate: Option<usize>) -> bool {
         let Some(object) = candidate.map(|index| &self.checks.objects[index]) else { return false };
         let is_unwritten = !self.written.contains(&candidate) && !self.written.contains(&None);
         match (object.memory, object.size) {
-            // The library's own variables count on the order in which sub-groups run.
-            (Memory::Local, _) => object.name.starts_with("__oxcl."),
+            (Memory::Local, _) => !object.is_users_local(),
             (Memory::Private, _) => true,
             (_, crate::Size::Argument(index)) => is_unwritten && self.disjoint.contains(&index),
             _ => is_unwritten,

@@ -7,15 +7,16 @@
 //! checked against those in line. Any other, and any that fails, calls
 //!
 //! ```text
-//! ACCESS_SYMBOL(checker, site: u32, item: u32, object: u64, offset: i64, bytes: u64, digest: u32) -> u32
+//! ACCESS_SYMBOL(checker, site: u32, item: u32, object: u64, offset: i64, bytes: u64, digest: u32, taint: u32) -> u32
 //! ```
 //!
-//! and happens only if that returns 1. `item` is the linear local id, and `digest` sums up a stored
+//! and happens unless that returns 0. `item` is the linear local id, and `digest` sums up a stored
 //! value. `object` is one more than an index into [`Checks::objects`]; for a pointer of unknown origin
-//! it is the pointer's first value. Every other kind of [`Site`] calls
+//! it is the pointer's first value. An answer above [`CLEAN`] names a read of unwritten memory, and comes back as the
+//! `taint` of whatever depends on its value. Every other kind of [`Site`] calls
 //!
 //! ```text
-//! EVENT_SYMBOL(checker, site: u32, item: u32) -> u32
+//! EVENT_SYMBOL(checker, site: u32, item: u32, taint: u32) -> u32
 //! ```
 //!
 //! If that returns 0 after a barrier, the work-item ends.
@@ -27,6 +28,7 @@ mod instrument;
 mod ledger;
 mod origin;
 mod prepare;
+mod taint;
 
 pub use clock::{Chains, Clock, Stamp};
 pub use finding::{Finding, Kind, Party, Place, append_findings, read_findings};
@@ -37,6 +39,9 @@ use serde::{Deserialize, Serialize};
 
 pub const ACCESS_SYMBOL: &str = "oxcl.check.access";
 pub const EVENT_SYMBOL: &str = "oxcl.check.event";
+
+/// The greatest taint of a value that no unwritten memory has a part in.
+pub const CLEAN: u32 = 1;
 
 /// The offsets at which an object may be accessed without asking the checker.
 #[repr(C)]
@@ -67,6 +72,13 @@ pub struct Object {
     pub size: Size,
     /// A power of two that divides the size and alignment of every access to it.
     pub grain: u32,
+}
+
+impl Object {
+    /// Whether it is local memory that is checked. The library's own counts on the order in which sub-groups run.
+    pub fn is_users_local(&self) -> bool {
+        self.memory == Memory::Local && !self.name.starts_with("__oxcl.")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +116,8 @@ pub struct Site {
 pub enum Action {
     Access(Access),
     DivideByZero,
+    /// A branch on a tainted value.
+    Branch,
     Fence(Synchronizes),
     /// A work-item reaches a work-group barrier.
     Arrive,
@@ -119,8 +133,8 @@ pub enum Action {
 pub struct Access {
     pub reads: bool,
     pub writes: bool,
-    /// Whether anything depends on what it reads.
-    pub needs_value: bool,
+    /// Whether what it writes depends on what it reads.
+    pub modifies: bool,
     pub atomic: Option<Synchronizes>,
     pub align: u32,
 }

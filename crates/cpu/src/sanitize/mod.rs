@@ -7,16 +7,20 @@ mod objects;
 mod order;
 mod report;
 mod shadow;
+mod unwritten;
 
 use std::collections::BTreeMap;
 
 use oxcl_runtime::device::Argument;
-use oxcl_sanitize::{ACCESS_SYMBOL, Access, Action, Bounds, Checks, EVENT_SYMBOL, Kind, Memory};
+use oxcl_sanitize::{
+    ACCESS_SYMBOL, Access, Action, Bounds, CLEAN, Checks, EVENT_SYMBOL, Kind, Memory,
+};
 
 pub use self::allocations::Tracked;
 use self::objects::{Object, Objects};
 use self::order::Order;
 use self::shadow::Mark;
+use self::unwritten::UnwrittenReads;
 
 /// No mapping lies this low, so a pointer into it came from null.
 const NULL_PAGE: u64 = 4096;
@@ -29,6 +33,7 @@ pub struct Checker<'a> {
     checks: &'a Checks,
     objects: Objects,
     order: Order,
+    unwritten: UnwrittenReads,
     /// For each work-item of the group, the barrier that it has reached since the last one.
     arrivals: Vec<Option<u32>>,
     has_arrivals: bool,
@@ -56,11 +61,12 @@ pub fn find(name: &str) -> Option<*const ()> {
         offset: u64,
         bytes: u64,
         digest: u32,
+        taint: u32,
     ) -> u32 {
-        checker.access(site, item as u16, (object, offset), bytes, digest).into()
+        checker.access(site, item as u16, (object, offset), bytes, [digest, taint])
     }
-    extern "C" fn event(checker: &mut Checker<'_>, site: u32, item: u32) -> u32 {
-        checker.event(site, item as u16);
+    extern "C" fn event(checker: &mut Checker<'_>, site: u32, item: u32, taint: u32) -> u32 {
+        checker.event(site, item as u16, taint);
         (!checker.has_diverged).into()
     }
     match name {
@@ -85,6 +91,7 @@ impl<'a> Checker<'a> {
             checks,
             objects,
             order: Order::new(sub_group_size),
+            unwritten: UnwrittenReads::default(),
             arrivals: Vec::new(),
             has_arrivals: false,
             has_diverged: false,
@@ -95,6 +102,7 @@ impl<'a> Checker<'a> {
 
     pub fn start_group(&mut self, items: usize) {
         self.order.start_group(items);
+        self.unwritten.start_group();
         self.arrivals.resize(items, None);
         self.has_diverged = false;
     }
@@ -117,7 +125,17 @@ impl<'a> Checker<'a> {
             .count += 1;
     }
 
-    /// Whether the access may happen.
+    /// Reports the read that a taint names, if there is one.
+    #[inline]
+    fn use_value(&mut self, taint: u32, user: Mark) {
+        if taint > CLEAN
+            && let Some(read) = self.unwritten.first_use(taint)
+        {
+            self.report(Kind::UninitializedRead, read.at, Some(user), Some(read.place));
+        }
+    }
+
+    /// Gives 0 if the access may not happen, and otherwise the taint of what it reads.
     #[inline]
     fn access(
         &mut self,
@@ -125,20 +143,27 @@ impl<'a> Checker<'a> {
         item: u16,
         (object, offset): (u64, u64),
         bytes: u64,
-        digest: u32,
-    ) -> bool {
-        let Action::Access(access) = self.checks.sites[site as usize].action else { return true };
+        [digest, taint]: [u32; 2],
+    ) -> u32 {
+        let Action::Access(access) = self.checks.sites[site as usize].action else { return CLEAN };
         let mark = Mark::new(self.order.now(), site, item, access.atomic.is_some());
         let known = (object as usize).checked_sub(1).filter(|&index| index < self.bounds.len());
         let base = known.map_or(object, |index| self.objects.all[index].address);
         let address = base.wrapping_add(offset);
         let is_null = known.map_or(base < NULL_PAGE, |index| self.objects.all[index].is_null);
         if bytes == 0 {
-            return true;
+            return CLEAN;
+        }
+        // A tainted value may pass through local memory. To store it anywhere else is to use it.
+        let passes_on = taint > CLEAN
+            && matches!(access, Access { writes: true, atomic: None, .. })
+            && known.is_some_and(|index| self.checks.objects[index].is_users_local());
+        if !passes_on {
+            self.use_value(taint, mark);
         }
         if is_null {
             self.report(Kind::NullPointer, mark, None, known.map(|index| (index, address, bytes)));
-            return false;
+            return 0;
         }
         let found = known.or_else(|| self.objects.containing(base));
         let found = found.or_else(|| self.objects.containing(address));
@@ -146,62 +171,73 @@ impl<'a> Checker<'a> {
             found.map(|index| (index, &self.objects.all[index]))
         else {
             self.has_unplaced_writes |= access.writes;
-            return true;
+            return CLEAN;
         };
         let is_released =
             object.region.is_some_and(|it| self.objects.regions[it].prior.is_released);
-        let fault = if is_released {
-            Some(Kind::UseAfterRelease)
+        let kind = if is_released {
+            Kind::UseAfterRelease
         } else if address < extent.start || bytes > extent.end.saturating_sub(address) {
-            Some(Kind::OutOfBounds)
+            Kind::OutOfBounds
         } else if address & u64::from(access.align - 1) != 0 {
-            Some(Kind::Misaligned)
+            Kind::Misaligned
+        } else if access.writes && object.is_read_only {
+            Kind::ReadOnly
         } else {
-            (access.writes && object.is_read_only).then_some(Kind::ReadOnly)
+            let taint = if passes_on { taint } else { CLEAN };
+            return self.track(access, mark, (index, address, bytes), [digest, taint]);
         };
-        match fault {
-            Some(kind) => self.report(kind, mark, None, Some((index, address, bytes))),
-            None => self.track(access, mark, (index, address, bytes), digest),
-        }
-        fault.is_none()
+        self.report(kind, mark, None, Some((index, address, bytes)));
+        0
     }
 
-    /// Looks for a race or a read of unwritten memory, and follows what atomics order.
+    /// Looks for a race, and follows what atomics order. Gives the taint of what is read.
     #[inline]
-    fn track(&mut self, access: Access, mark: Mark, place: (usize, u64, u64), digest: u32) {
+    fn track(
+        &mut self,
+        access: Access,
+        mark: Mark,
+        place: (usize, u64, u64),
+        [digest, taint]: [u32; 2],
+    ) -> u32 {
         let (index, address, bytes) = place;
         let object = &self.objects.all[index];
-        let is_local = object.memory == Memory::Local;
-        let Some(region) = object.region else { return };
+        let (is_local, bytes) = (object.memory == Memory::Local, address..address + bytes);
+        let Some(region) = object.region else { return CLEAN };
         let own = &mut self.objects.regions[region];
-        own.touched = own.touched.start.min(address)..own.touched.end.max(address + bytes);
+        own.touched = own.touched.start.min(bytes.start)..own.touched.end.max(bytes.end);
         own.is_written |= access.writes;
-        let was_unwritten = match is_local {
-            true => !self.checks.has_stray_local_writes,
-            false => own.was_unwritten(address..address + bytes),
-        };
-        let Some(shadow) = own.shadow().filter(|_| !self.order.has_run_out()) else { return };
+        let Some(shadow) = own.shadow().filter(|_| !self.order.has_run_out()) else { return CLEAN };
         if let Some(atomic) = access.atomic.filter(|_| access.reads) {
             self.order.atomic_read(mark.item(), (region, address), is_local, atomic.acquires);
         }
-        let verdict = shadow.access(
-            address..address + bytes,
-            mark,
-            access.writes.then_some(digest),
-            &self.order,
-        );
+        let verdict =
+            shadow.access(bytes.clone(), mark, access.writes.then_some(digest), &self.order);
         if let Some(atomic) = access.atomic.filter(|_| access.writes) {
             self.order.atomic_write(mark.item(), (region, address), atomic.releases);
+        }
+        // A pointer of unknown origin may have written any local memory.
+        let knows_writes = !(is_local && self.checks.has_stray_local_writes);
+        let answer = if !access.reads || !knows_writes {
+            CLEAN
+        } else if !verdict.was_written && (is_local || own.was_unwritten(bytes.clone())) {
+            self.unwritten.add(mark, place)
+        } else {
+            self.unwritten.load(region, bytes.clone())
+        };
+        if access.writes {
+            self.unwritten.store(region, bytes, taint);
+        }
+        if access.modifies {
+            self.use_value(answer, mark);
         }
         if verdict.races_with.is_some() {
             self.report(Kind::DataRace, mark, verdict.races_with, Some(place));
         }
-        if was_unwritten && access.needs_value && !verdict.was_written {
-            self.report(Kind::UninitializedRead, mark, None, Some(place));
-        }
+        answer
     }
 
-    fn event(&mut self, site: u32, item: u16) {
+    fn event(&mut self, site: u32, item: u16, taint: u32) {
         match self.checks.sites[site as usize].action {
             Action::Access(_) => {}
             Action::DivideByZero => {
@@ -212,6 +248,7 @@ impl<'a> Checker<'a> {
                     None,
                 );
             }
+            Action::Branch => self.use_value(taint, Mark::new(self.order.now(), site, item, false)),
             Action::Fence(synchronizes) => self.order.fence(item, synchronizes),
             Action::SubGroupBarrier => self.order.sub_group_barrier(item),
             Action::Arrive => {

@@ -41,6 +41,9 @@ impl Describer<'_> {
             {
                 (absent.action, absent.line, absent.source_line) = ("not reached".into(), 0, None);
             }
+            if let Some(user) = other.as_mut().filter(|_| kind == Kind::UninitializedRead) {
+                user.action = format!("used in the {}", user.action);
+            }
             let (at, place) = (self.party(fault.at), fault.place.map(|place| self.place(place)));
             Finding { kind, kernel: kernel.into(), at, other, place, count: fault.count }
         });
@@ -105,6 +108,7 @@ fn action_name(action: Action) -> &'static str {
         Action::Access(Access { writes: false, .. }) => "atomic read",
         Action::Access(_) => "atomic write",
         Action::DivideByZero => "division",
+        Action::Branch => "branch",
         Action::Fence(_) => "fence",
         Action::Arrive | Action::Leave { .. } | Action::SubGroupBarrier => "barrier",
     }

@@ -9,11 +9,12 @@ use crate::spirv::{by_us, from_il};
 
 /// Each kernel runs as 4 groups of 16. `a`, `b` and `table` have 64 ints, `frozen` is a read-only
 /// buffer, `part` is the first 32 ints of a larger buffer, `heap` is 64 ints of SVM, `links[0]` holds
-/// another such allocation, `nothing` is null, `l` has 16 ints and `n` is 64.
+/// another such allocation, `nothing` is null, `l` has 16 ints and `n` is 64. Nothing has written
+/// the last 16 of the 64 ints of `blank`.
 const PRELUDE: &str = "typedef struct { int x[4]; } Row; constant int primes[4] = {2, 3, 5, 7}; \
     global int first[8], second[64]; \
     kernel void NAME(global int *a, global int *b, constant int *table, global int *frozen, \
-    global int *part, global int *heap, global ulong *links, global int *nothing, local int *l, int n) { \
+    global int *part, global int *heap, global ulong *links, global int *nothing, local int *l, int n, global int *blank) { \
     int g = get_global_id(0), i = get_local_id(0), group = get_group_id(0);";
 
 /// `BUG(wrong, right)` is the difference between the twins. The finding is on the line marked `//!`.
@@ -107,9 +108,39 @@ const CASES: &[(Kind, &str)] = &[
         UninitializedRead,
         "local int count; if (BUG(g, i) == 0) count = 0; barrier(CLK_LOCAL_MEM_FENCE);\n a[g] = atomic_inc(&count); //!",
     ),
+    // Each twin reads what nothing wrote too, but discards it.
+    (UninitializedRead, "int x = blank[g]; //!\n if (g < BUG(49, 48)) a[g] = 2 * x + 1;"),
+    (UninitializedRead, "int x = blank[g]; //!\n a[g] = g < BUG(49, 48) ? x : 0;"),
+    (UninitializedRead, "int x = blank[g]; //!\n a[g] = x * (g < BUG(49, 48));"),
+    (UninitializedRead, "int x = blank[g]; //!\n if (g < BUG(49, 48) && x > 0) atomic_inc(a);"),
+    (UninitializedRead, "int x = blank[g]; //!\n if (g >= BUG(49, 48) || x > 0) atomic_inc(a);"),
+    (UninitializedRead, "int x = blank[g]; //!\n a[g] = b[g < BUG(49, 48) ? x & 7 : 0];"),
+    (
+        UninitializedRead,
+        "float x = as_float(blank[g]); //!\n float sum = 0; for (int k = 0; k < n; k++) if (g < BUG(49, 48)) sum += sqrt(x + k);\n a[g] = sum;",
+    ),
+    (
+        UninitializedRead,
+        "l[i] = blank[g]; //!\n barrier(CLK_LOCAL_MEM_FENCE);\n if (g < BUG(49, 48)) a[g] = l[15 - i];",
+    ),
+    (
+        UninitializedRead,
+        "l[i] = blank[g]; //!\n if (n > BUG(64, 0)) l[i] = 0;\n barrier(CLK_LOCAL_MEM_FENCE); a[g] = l[15 - i];",
+    ),
+    (
+        UninitializedRead,
+        "int x = blank[(g & 1) * 63]; //!\n a[g] = sub_group_broadcast(x, BUG(1, 0));",
+    ),
+    (
+        UninitializedRead,
+        "int4 v = vload4(15, blank); //!\n BUG(, v.lo = v.hi = n); if (g == 0) vstore4(v + 1, 0, a);",
+    ),
+    (UninitializedRead, "if (g == 0) *(global Row *)a = ((global Row *)blank)[BUG(12, 11)]; //!"),
     (DivisionByZero, "a[g] = BUG(1, g) ? n / g : 0; //!"),
     (DivisionByZero, "a[g] = ((uint2)n % (uint2)(1, i + BUG(0, 1))).y; //!"),
 ];
+
+static ONE: i32 = 1;
 
 fn launch(session: &Session, name: &str, definition: &str, body: &str) {
     let source = format!("#define BUG(wrong, right) {definition}\n{PRELUDE}\n{body}\n}}");
@@ -123,10 +154,14 @@ fn launch(session: &Session, name: &str, definition: &str, body: &str) {
         create!(clCreateSubBuffer(whole.handle, 0, CL_BUFFER_CREATE_TYPE_REGION, region)).unwrap();
     let frozen =
         create!(clCreateBuffer(session.context, CL_MEM_READ_ONLY, 256, null_mut())).unwrap();
+    let blank = create!(clCreateBuffer(session.context, 0, 256, null_mut())).unwrap();
+    let (queue, one) = (session.queue, (&raw const ONE).cast());
+    checked(cl!(clEnqueueFillBuffer(queue, blank, one, 4, 0, 192, 0, null_mut(), null_mut())))
+        .unwrap();
     let [heap, far] = [(); 2].map(|()| cl!(clSVMAlloc(session.context, CL_MEM_READ_WRITE, 256, 0)));
     let links = session.buffer(&[far as u64]);
     let nothing = Handle(null_mut());
-    let arguments: [&dyn Argument; 10] = [
+    let arguments: [&dyn Argument; 11] = [
         &a,
         &b,
         &table,
@@ -137,6 +172,7 @@ fn launch(session: &Session, name: &str, definition: &str, body: &str) {
         &nothing,
         &Local(64),
         &64,
+        &Handle(blank),
     ];
     kernel.set(&arguments).unwrap();
     checked(cl!(clSetKernelArgSVMPointer(kernel.handle, 5, heap))).unwrap();
