@@ -142,7 +142,11 @@ static float4 image_to_float(uint4 encoding, uint4 words) {
 
 static uint4 image_color(uint4 encoding, float4 values) {
     uint type = encoding.y;
-    if (image_is_snorm(type) | image_is_unorm(type)) values *= 1.0f / image_channel_max(type);
+    if (image_is_snorm(type) | image_is_unorm(type)) {
+        // The reciprocal in two parts rounds as a division does. Programs scale a level back and truncate it.
+        float greatest = image_channel_max(type), high = 1.0f / (greatest + 1);
+        values = mad(values, high, values * (high / greatest));
+    }
     return image_to_rgba(encoding.x, as_uint4(values), as_uint(1.0f));
 }
 

@@ -153,6 +153,33 @@ fn every_format_is_written_as_the_host_fills_it_and_survives_a_copy() {
 }
 
 #[test]
+fn every_normalized_level_reads_as_its_rounded_quotient() {
+    let session = Session::cpu();
+    let source = "kernel void k(read_only image2d_t image, global float *red) {
+        int id = get_global_id(0);
+        red[id] = read_imagef(image, (int2)(id % 256, id / 256)).x;
+    }";
+    let kernel = session.kernel(source, "-cl-fast-relaxed-math");
+    for (channel, bytes, levels) in [
+        (Channel::UnormInt8, 1, 0..256),
+        (Channel::SnormInt8, 1, -128..128),
+        (Channel::UnormInt16, 2, 0..65536),
+        (Channel::SnormInt16, 2, -32768..32768),
+    ] {
+        let texel = |level: i32| level.to_le_bytes().into_iter().take(bytes);
+        let texels: Vec<_> = levels.clone().flat_map(texel).collect();
+        let (format, size) = (Format { order: Order::R, channel }, [256, levels.len() / 256, 1, 0]);
+        let image = image(&session, format, CL_MEM_OBJECT_IMAGE2D, size, &texels);
+        let red = session.buffer(&vec![0.0_f32; levels.len()]);
+        kernel.run(&range(&[levels.len()], &[]), &[&image, &red]).unwrap();
+        let greatest = (levels.end - 1) as f32;
+        for (level, red) in levels.zip(red.read()) {
+            assert_eq!(red, (level as f32 / greatest).max(-1.0), "{channel:?} {level}");
+        }
+    }
+}
+
+#[test]
 fn layers_are_clamped_and_the_border_follows_the_order() {
     let source = "kernel void k(read_only image1d_array_t image, global uint4 *o) {
         const sampler_t border = CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
