@@ -9,6 +9,7 @@
 pub mod amdgpu;
 pub mod cpu;
 mod llvm;
+mod mnemonics;
 pub mod nvptx;
 mod text;
 mod translate;

@@ -488,7 +488,8 @@ pub struct Native {
 pub enum NativeCode {
     /// Inline assembly in LLVM's form: `$0` names an operand, and outputs come first.
     Assembly { template: String, constraints: String },
-    /// An LLVM intrinsic, or a function that the device's loader provides, by its full name.
+    /// A GPU's instruction by its mnemonic, as in `ptx.ex2.approx.f32` and `gcn.v_exp_f32`, or a function that the
+    /// device's loader provides.
     Symbol(String),
 }
 

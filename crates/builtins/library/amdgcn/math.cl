@@ -1,17 +1,17 @@
 // The functions that one instruction computes, or nearly.
 
-__attribute__((const)) float v_exp(float) __asm("llvm.amdgcn.exp2");
-__attribute__((const)) float v_log(float) __asm("llvm.amdgcn.log");
-__attribute__((const)) float v_rcp(float) __asm("llvm.amdgcn.rcp");
-__attribute__((const)) float v_rsq(float) __asm("llvm.amdgcn.rsq");
-__attribute__((const)) float v_sqrt(float) __asm("llvm.amdgcn.sqrt");
-__attribute__((const)) float v_sin(float) __asm("llvm.amdgcn.sin");
-__attribute__((const)) float v_cos(float) __asm("llvm.amdgcn.cos");
-__attribute__((const)) float v_fract(float) __asm("llvm.amdgcn.fract");
-__attribute__((const)) float v_ldexp(float, int) __asm("llvm.ldexp");
-__attribute__((const)) double v_ldexp_f64(double, int) __asm("llvm.ldexp");
-__attribute__((const)) int v_mul_i24(int, int) __asm("llvm.amdgcn.mul.i24");
-__attribute__((const)) uint v_mul_u24(uint, uint) __asm("llvm.amdgcn.mul.u24");
+__attribute__((const)) float v_exp(float) __asm("gcn.v_exp_f32");
+__attribute__((const)) float v_log(float) __asm("gcn.v_log_f32");
+__attribute__((const)) float v_rcp(float) __asm("gcn.v_rcp_f32");
+__attribute__((const)) float v_rsq(float) __asm("gcn.v_rsq_f32");
+__attribute__((const)) float v_sqrt(float) __asm("gcn.v_sqrt_f32");
+__attribute__((const)) float v_sin(float) __asm("gcn.v_sin_f32");
+__attribute__((const)) float v_cos(float) __asm("gcn.v_cos_f32");
+__attribute__((const)) float v_fract(float) __asm("gcn.v_fract_f32");
+__attribute__((const)) float v_ldexp(float, int) __asm("gcn.v_ldexp_f32");
+__attribute__((const)) double v_ldexp_f64(double, int) __asm("gcn.v_ldexp_f64");
+__attribute__((const)) int v_mul_i24(int, int) __asm("gcn.v_mul_i32_i24");
+__attribute__((const)) uint v_mul_u24(uint, uint) __asm("gcn.v_mul_u32_u24");
 
 float native_exp2(float x) { return v_exp(x); }
 float native_exp(float x) { return v_exp(x * M_LOG2E_F); }

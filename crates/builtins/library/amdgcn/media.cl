@@ -1,16 +1,16 @@
-// cl_amd_media_ops and cl_amd_media_ops2, on their instructions. LLVM finds the rest in the portable bodies.
+// cl_amd_media_ops and cl_amd_media_ops2, on their instructions. The back end finds the rest in the portable bodies.
 
-__attribute__((const)) uint v_alignbit(uint, uint, uint) __asm("llvm.fshr");
-__attribute__((const)) uint v_alignbyte(uint, uint, uint) __asm("llvm.amdgcn.alignbyte");
-__attribute__((const)) uint v_lerp(uint, uint, uint) __asm("llvm.amdgcn.lerp");
-__attribute__((const)) uint v_sad_u8(uint, uint, uint) __asm("llvm.amdgcn.sad.u8");
-__attribute__((const)) uint v_sad_hi_u8(uint, uint, uint) __asm("llvm.amdgcn.sad.hi.u8");
-__attribute__((const)) uint v_sad_u16(uint, uint, uint) __asm("llvm.amdgcn.sad.u16");
-__attribute__((const)) uint v_msad_u8(uint, uint, uint) __asm("llvm.amdgcn.msad.u8");
-__attribute__((const)) ulong v_mqsad(ulong, uint, ulong) __asm("llvm.amdgcn.mqsad.pk.u16.u8");
-__attribute__((const)) uint v_bfe_u32(uint, uint, uint) __asm("llvm.amdgcn.ubfe");
-__attribute__((const)) int v_bfe_i32(int, uint, uint) __asm("llvm.amdgcn.sbfe");
-__attribute__((const)) float v_med3(float, float, float) __asm("llvm.amdgcn.fmed3");
+__attribute__((const)) uint v_alignbit(uint, uint, uint) __asm("gcn.v_alignbit_b32");
+__attribute__((const)) uint v_alignbyte(uint, uint, uint) __asm("gcn.v_alignbyte_b32");
+__attribute__((const)) uint v_lerp(uint, uint, uint) __asm("gcn.v_lerp_u8");
+__attribute__((const)) uint v_sad_u8(uint, uint, uint) __asm("gcn.v_sad_u8");
+__attribute__((const)) uint v_sad_hi_u8(uint, uint, uint) __asm("gcn.v_sad_hi_u8");
+__attribute__((const)) uint v_sad_u16(uint, uint, uint) __asm("gcn.v_sad_u16");
+__attribute__((const)) uint v_msad_u8(uint, uint, uint) __asm("gcn.v_msad_u8");
+__attribute__((const)) ulong v_mqsad(ulong, uint, ulong) __asm("gcn.v_mqsad_pk_u16_u8");
+__attribute__((const)) uint v_bfe_u32(uint, uint, uint) __asm("gcn.v_bfe_u32");
+__attribute__((const)) int v_bfe_i32(int, uint, uint) __asm("gcn.v_bfe_i32");
+__attribute__((const)) float v_med3(float, float, float) __asm("gcn.v_med3_f32");
 
 uint amd_bitalign(uint high, uint low, uint count) { return v_alignbit(high, low, count); }
 uint amd_bytealign(uint high, uint low, uint count) { return v_alignbyte(high, low, count & 3); }

@@ -1,16 +1,16 @@
 // Math on the special function unit. The error bounds are those of the PTX manual.
 
-__attribute__((const)) float sfu_exp2(float) __asm("llvm.nvvm.ex2.approx.f32");
-__attribute__((const)) float sfu_exp2_normal(float) __asm("llvm.nvvm.ex2.approx.ftz.f32");
-__attribute__((const)) float sfu_log2(float) __asm("llvm.nvvm.lg2.approx.f");
-__attribute__((const)) float sfu_log2_normal(float) __asm("llvm.nvvm.lg2.approx.ftz.f");
-__attribute__((const)) float sfu_rsqrt(float) __asm("llvm.nvvm.rsqrt.approx.f");
-__attribute__((const)) float sfu_rsqrt_normal(float) __asm("llvm.nvvm.rsqrt.approx.ftz.f");
-__attribute__((const)) double sfu_rsqrt_double(double) __asm("llvm.nvvm.rsqrt.approx.d");
-__attribute__((const)) float sfu_sqrt_normal(float) __asm("llvm.nvvm.sqrt.approx.ftz.f");
-__attribute__((const)) float sfu_recip_normal(float) __asm("llvm.nvvm.rcp.approx.ftz.f");
-__attribute__((const)) float sfu_sin(float) __asm("llvm.nvvm.sin.approx.ftz.f");
-__attribute__((const)) float sfu_cos(float) __asm("llvm.nvvm.cos.approx.ftz.f");
+__attribute__((const)) float sfu_exp2(float) __asm("ptx.ex2.approx.f32");
+__attribute__((const)) float sfu_exp2_normal(float) __asm("ptx.ex2.approx.ftz.f32");
+__attribute__((const)) float sfu_log2(float) __asm("ptx.lg2.approx.f32");
+__attribute__((const)) float sfu_log2_normal(float) __asm("ptx.lg2.approx.ftz.f32");
+__attribute__((const)) float sfu_rsqrt(float) __asm("ptx.rsqrt.approx.f32");
+__attribute__((const)) float sfu_rsqrt_normal(float) __asm("ptx.rsqrt.approx.ftz.f32");
+__attribute__((const)) double sfu_rsqrt_double(double) __asm("ptx.rsqrt.approx.f64");
+__attribute__((const)) float sfu_sqrt_normal(float) __asm("ptx.sqrt.approx.ftz.f32");
+__attribute__((const)) float sfu_recip_normal(float) __asm("ptx.rcp.approx.ftz.f32");
+__attribute__((const)) float sfu_sin(float) __asm("ptx.sin.approx.ftz.f32");
+__attribute__((const)) float sfu_cos(float) __asm("ptx.cos.approx.ftz.f32");
 
 // What rounding M_LOG2E_F lost. It is positive, so an infinite product stays infinite.
 #define LOG2_E_REST ((float)(M_LOG2E - M_LOG2E_F))

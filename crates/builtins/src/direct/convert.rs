@@ -81,7 +81,7 @@ fn clamp_to(call: &mut Call, mut x: Value, is_signed: bool, (low, high): (i128, 
     x
 }
 
-/// x86 has no saturating conversion, and LLVM would take its own expansion a lane at a time.
+/// x86 has no saturating conversion, and a general expansion goes a lane at a time.
 fn saturate_by_selects(call: &mut Call, x: Value, to: Type, is_signed: bool) -> Value {
     let x = if call.ty(x).bits() == 16 {
         call.cast(Cast::FpExt, x, to.with_scalar(Scalar::F32))

@@ -23,7 +23,7 @@ struct Item {
     is_body: bool,
     /// The words of each of a body's parameter types, and then of its result type.
     types: &'static [&'static [&'static str]],
-    /// The label of a prototype: an LLVM intrinsic, or a function of the device's loader.
+    /// The label of a prototype: a GPU's instruction, or a function of the device's loader.
     symbol: Option<&'static str>,
     /// The other items that it names.
     uses: &'static [&'static str],

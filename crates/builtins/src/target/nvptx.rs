@@ -92,7 +92,7 @@ fn dot_of_bytes(call: &mut Call) -> Option<Lowered> {
     let sign = |index: usize| {
         Some(if call.signature.params[index].element()?.is_signed() { 's' } else { 'u' })
     };
-    let code = NativeCode::Symbol(format!("llvm.nvvm.idp4a.{}.{}", sign(0)?, sign(1)?));
+    let code = NativeCode::Symbol(format!("ptx.dp4a.{}32.{}32", sign(0)?, sign(1)?));
     let zero = call.zero(Type::I32);
     Some(call.inst(pure(code, Type::I32), Type::I32, &[a, b, zero]))
 }

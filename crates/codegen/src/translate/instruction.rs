@@ -4,6 +4,7 @@ use oxcl_ir::{BinaryOp, Native, NativeCode, Node, Op};
 
 use super::{arithmetic, memory};
 use crate::Error;
+use crate::mnemonics::llvm_name;
 use crate::text::{Body, List, Quoted, Ty, Val};
 
 pub fn lower(body: &mut Body, node: &Node, args: &[Val]) -> Result<Val, Error> {
@@ -92,9 +93,9 @@ pub fn native(body: &mut Body, native: &Native, args: &[Val]) -> Vec<Val> {
             format!("asm {effects}{}, {}", Quoted(template), Quoted(constraints))
         }
         NativeCode::Symbol(name) if outputs.len() > 1 => {
-            body.external(name, &format!("{{{}}}", List(&outputs)), args)
+            body.external(&llvm_name(name), &format!("{{{}}}", List(&outputs)), args)
         }
-        NativeCode::Symbol(name) => body.external(name, &single, args),
+        NativeCode::Symbol(name) => body.external(&llvm_name(name), &single, args),
     };
     let purity = if native.is_pure { "nounwind willreturn memory(none)" } else { "nounwind" };
     let attributes = format!("{purity}{}", if native.is_convergent { " convergent" } else { "" });

@@ -175,12 +175,12 @@ impl Image {
         let mut args = Vec::from_iter(data);
         let name = if self.kind == ImageKind::D1Buffer {
             args.extend([load_words(call, self.address, 4), address[0], zero, zero, zero]);
-            format!("llvm.amdgcn.struct.buffer.{name}.format")
+            format!("gcn.buffer_{name}_format")
         } else {
             args.extend([&[all_channels], address, &[load_words(call, self.address, 8)]].concat());
             args.extend(sampler.into_iter().flat_map(|words| [words, no]).chain([zero, zero]));
             let layered = if self.kind.is_array() { "array" } else { "" };
-            format!("llvm.amdgcn.image.{name}.{}d{layered}", self.axes())
+            format!("gcn.image_{name}.{}d{layered}", self.axes())
         };
         native(
             call,
@@ -209,7 +209,7 @@ impl Image {
         let address = [&self.coordinates(call, coordinate), level].concat();
         self.instruction(
             call,
-            if level.is_empty() { "store" } else { "store.mip" },
+            if level.is_empty() { "store" } else { "store_mip" },
             Some(texel),
             &address,
             None,
@@ -233,14 +233,14 @@ impl Image {
                 }
                 // Outside a pixel shader a plain sample reads the first level too, and every chip has that one.
                 if call.target.has(oxcl_target::Capability::MipmapImage) {
-                    "sample.lz"
+                    "sample_lz"
                 } else {
                     "sample"
                 }
             }
             [level] => {
                 address.push(level);
-                "sample.l"
+                "sample_l"
             }
             _ => {
                 let lanes =
@@ -249,7 +249,7 @@ impl Image {
                     .map(|(gradient, lane)| call.extract(gradient, lane))
                     .chain(address)
                     .collect();
-                "sample.d"
+                "sample_d"
             }
         };
         self.instruction(call, name, None, &address, Some(words))

@@ -15,7 +15,7 @@ pub(crate) fn lower(call: &mut Call) -> Option<Lowered> {
         // The back end knows this name: ROCm's runtime reads the records, so they are not in our format.
         "printf" => Some(native(call, "printf", Type::I32, call.args, false)),
         "amd_qsad" if target.chip.generation >= 7 && !call.result_type().is_vector() => {
-            Some(native(call, "llvm.amdgcn.qsad.pk.u16.u8", Type::I64, call.args, true))
+            Some(native(call, "gcn.v_qsad_pk_u16_u8", Type::I64, call.args, true))
         }
         _ => image::lower(call, target.chip.generation),
     }
