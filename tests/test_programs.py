@@ -25,6 +25,30 @@ def test_a_sycl_client_agrees_with_numpy(monkeypatch: pytest.MonkeyPatch) -> Non
     assert len(checked.splitlines()) == 10
 
 
+def test_exec_reports_the_identity_that_it_is_given() -> None:
+    flags = ["--report-type", "gpu", "--report-name", "Ünï card", "--report-vendor", "Intel(R) Corporation"]
+    query = (
+        "import pyopencl as cl; [d] = cl.get_platforms()[0].get_devices(cl.device_type.GPU);"
+        "print(d.platform.name, d.name, d.vendor, d.preferred_work_group_size_multiple, sep='|')"
+    )
+    answer = oxcl("exec", *flags, "--lockstep", "64", sys.executable, "-c", query).stdout
+    assert answer == "oxcl|Ünï card|Intel(R) Corporation|64\n"
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"),
+    [
+        ("--report-vendor", "NVIDIA Corporation", "inline PTX"),
+        ("--report-name", "QUALCOMM Adreno(TM) 750", "Qualcomm's extensions"),
+        ("--report-name", "two\nlines", "one line"),
+        ("--report-type", "fpga", "`gpu` or `accelerator`"),
+        ("--lockstep", "48", "32 or 64"),
+    ],
+)
+def test_exec_refuses_an_identity_that_it_cannot_honour(flag: str, value: str, cause: str) -> None:
+    assert cause in oxcl("exec", flag, value, "true", status=2).stderr
+
+
 def test_exec_passes_on_the_status() -> None:
     oxcl("exec", "--", "sh", "-c", "exit 7", status=7)
     assert "no-such-program" in oxcl("exec", "no-such-program", status=127).stderr

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
 use crate::capture::Capture;
+use crate::identity::Identity;
 use crate::{crash, files, install, output, profile};
 
 const DRIVER: &str = "liboxcl_icd.so";
@@ -38,6 +39,8 @@ pub struct Exec {
     trace: Option<PathBuf>,
     #[command(flatten)]
     capture: Capture,
+    #[command(flatten)]
+    identity: Identity,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
@@ -50,6 +53,7 @@ impl Exec {
         command
             .env("OCL_ICD_VENDORS", vendors_with_only(find_driver()?, self.command[0].as_ref())?);
         command.env(crash::REPORTER_VARIABLE, std::env::current_exe()?);
+        self.identity.request(&mut command);
 
         let is_timed = self.capture.request(&mut command)? || self.profile || self.trace.is_some();
 

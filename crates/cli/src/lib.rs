@@ -13,6 +13,7 @@ mod exec;
 mod explain;
 mod extent;
 mod files;
+mod identity;
 mod install;
 mod loader;
 mod lsp;

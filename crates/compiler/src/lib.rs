@@ -19,6 +19,7 @@ mod nvidia;
 mod options;
 mod program;
 mod settings;
+mod sub_groups;
 mod summary;
 mod trace;
 

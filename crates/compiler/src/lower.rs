@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
-use crate::{BUILD_ID, Cache, Error, Flags, Program, guarded, history};
+use crate::{BUILD_ID, Cache, Error, Flags, Program, Uses, guarded, history};
 use oxcl_passes::{Budget, Steering, Tuning};
 
 /// Which code of a kernel is wanted.
@@ -50,6 +50,11 @@ impl Program {
         }
         trace.record("link", &module);
         self.expand(&mut module, trace)?;
+        // Work-items that cannot tell their group have no way to find a neighbour in it.
+        if self.kernels_and_blocks()[kernel].uses.contains(Uses::WORK_GROUP) && !facts.merges_groups
+        {
+            self.keep_lockstep(&mut module);
+        }
         let variables = self.globals().map_or(&[][..], |block| &block.variables);
         let instrument = || {
             oxcl_sanitize::instrument(
@@ -85,8 +90,16 @@ impl Program {
         let roots = oxcl_passes::keep_only(&mut module, roots);
         hide_all_but(&mut module, &roots);
         self.expand(&mut module, trace)?;
+        self.keep_lockstep(&mut module);
         trace.optimize("optimize", &mut module, &self.allowed(tuning))?;
         Ok(module)
+    }
+
+    fn keep_lockstep(&self, module: &mut Module) {
+        if self.target().limits.has_lockstep {
+            let functions = module.functions.values_mut().filter(|it| it.is_defined());
+            functions.for_each(oxcl_passes::lockstep::synchronize);
+        }
     }
 
     pub(crate) fn is_optimized(&self) -> bool {

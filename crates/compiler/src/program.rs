@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 use oxcl_ir::{FunctionId, Module};
 use oxcl_target::{Family, Target};
 
-use crate::{Error, GlobalBlock, Header, KernelSummary, Options, Refusal, check, summary};
+use crate::{
+    Error, GlobalBlock, Header, KernelSummary, Options, Refusal, check, sub_groups, summary,
+};
 
 /// The numbers are those of `cl_program_binary_type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +60,10 @@ impl Executable {
         let globals =
             Some(oxcl_passes::lower_globals(&mut module)).filter(|block| block.extent.size > 0);
         let functions: Vec<_> = module.kernels().collect();
-        let kernels = summary::summarize(&module, &functions, target);
+        let mut kernels = summary::summarize(&module, &functions, target);
         kernels.iter().try_for_each(|kernel| check::kernel(kernel, target))?;
+        sub_groups::share_required_size(&mut kernels[..visible], target);
+        sub_groups::record_sizes(&mut module, &functions, &kernels, target);
         Ok(Self { module, globals, kernels, visible, functions, refusals })
     }
 }

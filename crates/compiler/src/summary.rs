@@ -18,6 +18,8 @@ pub struct KernelSummary {
     pub size_hint: Option<[u32; 3]>,
     pub required_sub_group_size: Option<u32>,
     pub required_sub_groups: Option<u32>,
+    /// The size that its sub-groups get, or 0 where the target does not fix it.
+    pub sub_group_size: u32,
     /// Whether the global size must be a multiple of the local size.
     pub uniform_groups: bool,
     /// The local variables of the kernel and all that it calls, without its local arguments. On a GPU
@@ -131,6 +133,7 @@ fn summary(module: &Module, function: &Function, needs: &Needs, target: &Target)
         size_hint: kernel.size_hint,
         required_sub_group_size: kernel.required_sub_group_size,
         required_sub_groups: kernel.required_sub_groups,
+        sub_group_size: kernel.required_sub_group_size.unwrap_or(target.limits.sub_group_size),
         uniform_groups: kernel.uniform_groups,
         local_bytes: locals.iter().fold(0, |total, extent| total.saturating_add(extent.size)),
         local_aligns: locals.iter().map(|extent| extent.align).collect(),

@@ -11,7 +11,7 @@ use oxcl_runtime::device::{
     Stream,
 };
 use oxcl_runtime::{Result, error};
-use oxcl_target::{CpuLevel, Target};
+use oxcl_target::{CpuLevel, Lockstep, Target};
 
 use crate::cgroup::Cgroups;
 use crate::host::{self, Processor};
@@ -28,6 +28,8 @@ pub struct Options {
     pub level: Option<CpuLevel>,
     /// The compute units, in place of what the affinity mask and the cgroup's quota allow.
     pub threads: Option<usize>,
+    /// Run sub-groups of this size in lockstep.
+    pub lockstep: Option<Lockstep>,
     /// Check every kernel, and report to `oxcl_runtime::audit`.
     pub sanitize: bool,
     /// Hold each pass and the machine code to what the interpreter makes of each launch.
@@ -35,7 +37,6 @@ pub struct Options {
 }
 
 pub struct CpuDevice {
-    level: CpuLevel,
     target: Target,
     properties: Properties,
     /// The CPU that each compute unit stands for.
@@ -56,10 +57,12 @@ impl CpuDevice {
         let memory = host::physical_memory().min(cgroups.memory_limit().unwrap_or(u64::MAX));
         let pool = Arc::new(Pool::new(options.threads.unwrap_or(threads), cpus.clone()));
         let units: Vec<_> = cpus.into_iter().cycle().take(pool.threads()).collect();
-        let target = Target::cpu(level);
+        let target = match options.lockstep {
+            Some(lockstep) => Target::cpu_in_lockstep(level, lockstep),
+            None => Target::cpu(level),
+        };
         let is_checked = options.sanitize;
         Self {
-            level,
             properties: properties(&target, level, &units, memory),
             target,
             units,
@@ -95,7 +98,7 @@ fn properties(target: &Target, level: CpuLevel, units: &[usize], memory: u64) ->
             | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
             | CL_DEVICE_SVM_ATOMICS,
         affinity_domains: domains,
-        preferred_work_group_multiple: level.lanes() as usize,
+        preferred_work_group_multiple: target.limits.sub_group_size as usize,
         max_sub_groups: target.limits.work_group_size / target.sub_group_sizes()[0],
         ..Properties::default()
     }
@@ -123,13 +126,7 @@ impl Device for CpuDevice {
 
     fn load(&self, program: Arc<Program>) -> Result<Box<dyn DeviceProgram>> {
         let (program, threads) = (Program::clone(&program), self.pool.threads());
-        Ok(Box::new(CpuProgram::load(
-            program,
-            self.level,
-            threads,
-            self.is_checked,
-            self.interprets,
-        )?))
+        Ok(Box::new(CpuProgram::load(program, threads, self.is_checked, self.interprets)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
@@ -139,7 +136,6 @@ impl Device for CpuDevice {
     fn sub_device(&self, compute_units: &[u32]) -> Result<Box<dyn Device>> {
         let units: Vec<_> = compute_units.iter().map(|&unit| self.units[unit as usize]).collect();
         Ok(Box::new(Self {
-            level: self.level,
             target: self.target.clone(),
             properties: Properties { compute_units: units.len() as u32, ..self.properties.clone() },
             pool: Arc::new(Pool::new(units.len(), units.clone())),

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use oxcl_compiler::{GlobalBlock, Program};
 use oxcl_runtime::device::{DeviceKernel, DeviceProgram, KernelLimits, write_globals};
 use oxcl_runtime::{Result, error, sync};
-use oxcl_target::CpuLevel;
 
 use crate::crash::Sealed;
 use crate::kernel::Kernel;
@@ -16,7 +15,6 @@ pub struct CpuProgram(Arc<Loaded>);
 
 pub struct Loaded {
     pub program: Program,
-    pub level: CpuLevel,
     /// Whether the sanitizer checks its kernels.
     pub is_checked: bool,
     pub interprets: bool,
@@ -40,7 +38,6 @@ pub struct CpuKernel {
 impl CpuProgram {
     pub fn load(
         program: Program,
-        level: CpuLevel,
         threads: usize,
         is_checked: bool,
         interprets: bool,
@@ -49,7 +46,6 @@ impl CpuProgram {
         let kernels = program.kernels_and_blocks().iter().map(|_| OnceLock::new()).collect();
         Ok(Self(Arc::new(Loaded {
             program,
-            level,
             is_checked,
             interprets,
             sealed: OnceLock::new(),
@@ -89,13 +85,12 @@ impl Loaded {
         let summary = &self.program.kernels_and_blocks()[index];
         KernelLimits {
             max_work_group_size: plan::max_work_group_size(summary, &self.program.target().limits),
-            preferred_work_group_multiple: self.level.lanes() as usize,
+            preferred_work_group_multiple: self.sub_group_size(index),
         }
     }
 
     pub fn sub_group_size(&self, index: usize) -> usize {
-        let required = self.program.kernels_and_blocks()[index].required_sub_group_size;
-        required.unwrap_or(self.program.target().limits.sub_group_size) as usize
+        self.program.kernels_and_blocks()[index].sub_group_size as usize
     }
 
     pub fn suggest_local_size(&self, index: usize, global: [usize; 3]) -> [usize; 3] {

@@ -15,6 +15,7 @@ pub mod hoist;
 mod indirect;
 mod inline;
 mod invariant;
+pub mod lockstep;
 pub mod loops;
 mod optimize;
 mod outline;

@@ -47,6 +47,7 @@ pub enum Pass {
     ScalarPromotion,
     /// Only for narrow launches.
     StoreForwarding,
+    Lockstep,
 }
 
 impl Pass {
@@ -62,6 +63,7 @@ impl Pass {
             Self::Hoist => hoist::hoist(function, context),
             Self::ScalarPromotion => scalar_promotion::promote_scalars(function, context),
             Self::StoreForwarding => store_forwarding::forward_stores(function, context),
+            Self::Lockstep => crate::lockstep::synchronize(function),
         }
         false
     }

@@ -1,6 +1,7 @@
 //! Reads the environment once, and assembles the platform from it.
 
 pub mod capture;
+pub mod identity;
 mod log;
 pub mod profile;
 
@@ -11,7 +12,9 @@ use std::sync::{Arc, OnceLock};
 use oxcl_compiler::{Cache, Settings};
 use oxcl_cpu::CpuDevice;
 use oxcl_runtime::cl::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
-use oxcl_runtime::{DeviceSource, Platform, sync};
+use oxcl_runtime::{DeviceSource, Identity, Platform, sync};
+
+use crate::identity::{DeviceType, Name};
 
 /// The process's one platform. No device is looked for until it is asked for.
 pub fn platform() -> &'static Arc<Platform> {
@@ -51,11 +54,16 @@ fn assemble() -> Arc<Platform> {
         oxcl_cpu::loader::perf::start();
     }
     let sanitize = path("OXCL_SANITIZE").map(oxcl_runtime::audit::start).is_some();
-    let only = if sanitize { Some(Kind::Cpu) } else { parsed("OXCL_DEVICES") };
+    let reported_type: Option<DeviceType> = parsed(identity::TYPE_VARIABLE);
+    let lockstep =
+        parsed(identity::LOCKSTEP_VARIABLE).or(reported_type.and_then(DeviceType::lockstep));
+    let needs_cpu = sanitize || reported_type.is_some() || lockstep.is_some();
+    let only = if needs_cpu { Some(Kind::Cpu) } else { parsed("OXCL_DEVICES") };
     let interprets = variable("OXCL_INTERPRET").is_some_and(|value| value != "0");
     let options = oxcl_cpu::Options {
         level: parsed("OXCL_CPU"),
         threads: parsed("OXCL_THREADS"),
+        lockstep,
         sanitize,
         interprets,
     };
@@ -68,7 +76,12 @@ fn assemble() -> Arc<Platform> {
     let sources = [(Kind::Gpu, gpus), (Kind::Cpu, cpu)]
         .into_iter()
         .filter(|(kind, _)| only.is_none_or(|only| only == *kind));
-    Platform::new(sources.map(|(_, source)| source).collect())
+    let identity = Identity {
+        vendor: parsed(identity::VENDOR_VARIABLE).map(|Name(name)| name),
+        device_name: parsed(identity::NAME_VARIABLE).map(|Name(name)| name),
+        device_type: reported_type.map(DeviceType::bits),
+    };
+    Platform::new(sources.map(|(_, source)| source).collect(), identity)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
@@ -91,10 +104,12 @@ fn variable(name: &str) -> Option<String> {
     path(name).map(|value| value.to_string_lossy().into_owned())
 }
 
-fn parsed<T: FromStr>(name: &str) -> Option<T> {
+fn parsed<T: FromStr<Err: std::fmt::Display>>(name: &str) -> Option<T> {
     let value = variable(name)?;
     value
         .parse()
-        .inspect_err(|_| tracing::warn!("{name}={value} is not understood, and is ignored"))
+        .inspect_err(|cause| {
+            tracing::warn!("{name}={value} is not understood, and is ignored: {cause}")
+        })
         .ok()
 }

@@ -45,7 +45,7 @@ pub use self::memory::{
 };
 pub use self::object::{Destructor, Destructors, Header, Object};
 pub use self::partition::{Partition, Spelling};
-pub use self::platform::{DeviceSource, Found, Platform};
+pub use self::platform::{DeviceSource, Found, Identity, Platform};
 pub use self::program::{Build, Program};
 pub use self::properties::PropertyList;
 pub use self::queue::{

@@ -23,16 +23,26 @@ impl DeviceSource {
     }
 }
 
+/// What queries answer in place of the truth, for applications that choose a device by them.
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    /// Of the platform and of every device.
+    pub vendor: Option<String>,
+    pub device_name: Option<String>,
+    pub device_type: Option<cl_device_type>,
+}
+
 #[repr(C)]
 pub struct Platform {
     pub(crate) header: Header,
+    pub(crate) identity: Identity,
     sources: Vec<DeviceSource>,
 }
 
 impl Platform {
     /// The first device of the first source that has any is the default.
-    pub fn new(sources: Vec<DeviceSource>) -> Arc<Self> {
-        Arc::new(Self { header: Header::of::<Self>(), sources })
+    pub fn new(sources: Vec<DeviceSource>, identity: Identity) -> Arc<Self> {
+        Arc::new(Self { header: Header::of::<Self>(), identity, sources })
     }
 
     /// The devices of these `CL_DEVICE_TYPE_*` bits: at least one.
@@ -51,7 +61,7 @@ impl Platform {
         );
         let mut devices = Vec::new();
         for source in &self.sources {
-            let wanted = match kinds & source.kind {
+            let wanted = match kinds & self.identity.device_type.unwrap_or(source.kind) {
                 0 if kinds & CL_DEVICE_TYPE_DEFAULT != 0 && devices.is_empty() => 1,
                 0 => continue,
                 _ => usize::MAX,

@@ -5,6 +5,9 @@ use strum::{Display, EnumString, VariantArray};
 use crate::capability::groups;
 use crate::{Arch, Limits, Macro, PointerBits, Target, Version, define};
 
+/// Stands between a CPU's name and the size of its sub-groups, if those run in lockstep.
+const LOCKSTEP: &str = ":lockstep";
+
 /// A CPU instruction set. It prints and parses as `sse4`, `avx2`, `avx512` or `neon`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString, VariantArray)]
 #[strum(serialize_all = "lowercase")]
@@ -100,7 +103,40 @@ impl CpuLevel {
     }
 }
 
+/// How many work-items run in lockstep, as in a warp of older GPUs. It parses as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lockstep(u32);
+
+impl Lockstep {
+    /// What most programs for GPUs expect.
+    pub const WARP: Self = Self(32);
+    pub(crate) const SIZES: [u32; 5] = [4, 8, 16, 32, 64];
+
+    pub const fn size(self) -> u32 {
+        self.0
+    }
+}
+
+impl std::str::FromStr for Lockstep {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let size = text.parse().ok().filter(|size| Self::SIZES.contains(size));
+        size.map(Self).ok_or("a sub-group has 4, 8, 16, 32 or 64 work-items")
+    }
+}
+
 impl Target {
+    /// A CPU whose sub-groups run in lockstep, and have this size unless a kernel requires another.
+    pub fn cpu_in_lockstep(level: CpuLevel, Lockstep(size): Lockstep) -> Self {
+        let plain = Self::cpu(level);
+        Self {
+            name: format!("{}{LOCKSTEP}{size}", plain.name).into(),
+            limits: Limits { sub_group_size: size, has_lockstep: true, ..plain.limits },
+            ..plain
+        }
+    }
+
     pub fn cpu(level: CpuLevel) -> Self {
         Self {
             name: level.target_name().into(),
@@ -112,6 +148,7 @@ impl Target {
                 work_group_size: 4096,
                 work_item_sizes: [4096; 3],
                 sub_group_size: level.lanes(),
+                has_lockstep: false,
                 local_memory: 1 << 20,
                 private_memory: 16 << 20,
                 parameter_size: 4096,
@@ -121,9 +158,12 @@ impl Target {
 }
 
 pub(crate) fn named(name: &str) -> Option<Target> {
-    let level = match name {
-        "cpu" => CpuLevel::host(),
-        _ => CpuLevel::ALL.iter().copied().find(|level| level.target_name() == name)?,
+    let level = |name| match name {
+        "cpu" => Some(CpuLevel::host()),
+        _ => CpuLevel::ALL.iter().copied().find(|level| level.target_name() == name),
     };
-    Some(Target::cpu(level))
+    match name.split_once(LOCKSTEP) {
+        Some((name, size)) => Some(Target::cpu_in_lockstep(level(name)?, size.parse().ok()?)),
+        None => level(name).map(Target::cpu),
+    }
 }

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 pub use amd::{AmdChip, AmdTarget, R600Chip};
 pub use capability::{Capabilities, Capability};
-pub use cpu::CpuLevel;
+pub use cpu::{CpuLevel, Lockstep};
 pub use nvidia::Sm;
 use strum::{Display, EnumString, VariantArray};
 
@@ -96,6 +96,8 @@ pub struct Limits {
     pub work_item_sizes: [u32; 3],
     /// The size of sub-groups in a kernel that requires none, or 0 where the target does not fix it.
     pub sub_group_size: u32,
+    /// Whether the work-items of a sub-group are promised each other's writes without a barrier.
+    pub has_lockstep: bool,
     /// For one work-group.
     pub local_memory: u64,
     /// For one work-item.
@@ -132,7 +134,7 @@ pub enum TargetError {
 }
 
 impl Target {
-    /// Looks up a name such as `cpu`, `x86-64-v3`, `spirv64`, `sm_90`, `gfx90a:xnack-` or `cayman`.
+    /// Looks up a name such as `cpu`, `x86-64-v3:lockstep32`, `spirv64`, `sm_90`, `gfx90a:xnack-` or `cayman`.
     pub fn named(name: &str) -> Result<Self, TargetError> {
         let found = cpu::named(name).or_else(|| spirv::named(name)).or_else(|| nvidia::named(name));
         found
@@ -155,7 +157,7 @@ impl Target {
     /// The sizes of sub-groups that a kernel may require. There are none where the target does not fix them.
     pub fn sub_group_sizes(&self) -> &[u32] {
         match (self.family(), &self.limits.sub_group_size) {
-            (Family::Cpu, _) => &[4, 8, 16, 32, 64],
+            (Family::Cpu, _) => &Lockstep::SIZES,
             (_, 0) => &[],
             (_, size) => std::slice::from_ref(size),
         }

@@ -104,6 +104,7 @@ impl Target {
                 work_group_size: 1024,
                 work_item_sizes: [1024, 1024, 64],
                 sub_group_size: 32,
+                has_lockstep: false,
                 local_memory: u64::from(sm.shared_kib) << 10,
                 private_memory: 511 << 10,
                 // The rest of the hardware's 4 KiB holds hidden arguments.

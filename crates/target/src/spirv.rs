@@ -16,6 +16,7 @@ pub(crate) fn all() -> impl Iterator<Item = Target> {
             work_group_size: u32::MAX,
             work_item_sizes: [u32::MAX; 3],
             sub_group_size: 0,
+            has_lockstep: false,
             local_memory: u32::MAX.into(),
             private_memory: u32::MAX.into(),
             parameter_size: u32::MAX,

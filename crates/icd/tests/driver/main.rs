@@ -16,6 +16,7 @@ mod failures;
 mod fork;
 mod harness;
 mod hosts;
+mod identity;
 mod language;
 mod launch;
 mod locks;

@@ -161,3 +161,22 @@ fn sub_groups_and_work_items_may_wait_for_later_ones() {
         }
     });
 }
+
+#[test]
+fn a_kernel_that_requires_no_size_gets_the_one_that_most_of_its_program_requires() {
+    let body = "(global int *o) { o[get_global_id(0)] = sub_group_scan_inclusive_add(1); }";
+    let session = Session::cpu();
+    let own = info!(clGetDeviceInfo(session.device, CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
+    let own: Vec<usize> = own.unwrap();
+    for (required, size) in
+        [(&[32, 32][..], 32), (&[32], own[0] as i32), (&[32, 64], own[0] as i32)]
+    {
+        let others = required.iter().enumerate().map(|(index, size)| {
+            format!("__attribute__((intel_reqd_sub_group_size({size}))) kernel void k{index}{body}")
+        });
+        let source = format!("kernel void k{body} {}", others.collect::<String>());
+        let (program, counts) = (session.build(source, "-cl-std=CL3.0"), session.buffer(&[0; 64]));
+        program.unwrap().kernel("k").run(&range(&[64], &[64]), &[&counts]).unwrap();
+        assert_eq!(counts.read(), (0..64).map(|id| id % size + 1).collect::<Vec<i32>>());
+    }
+}

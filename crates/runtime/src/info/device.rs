@@ -8,7 +8,7 @@ use oxcl_target::Arch;
 use oxcl_target::Capability::{self, *};
 
 use super::Gate::{Extension, Since};
-use super::platform::{NAME, PROFILE, version_text};
+use super::platform::{NAME, PROFILE, vendor, version_text};
 use super::{API_VERSION, NameVersion, Version, extensions, queries};
 use crate::device::{NvidiaAttributes, PciAddress};
 use crate::queue::{HOST_FLAGS, UPDATABLE_FIELDS};
@@ -25,9 +25,9 @@ const DIRECTED_ROUNDING: cl_device_fp_config = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND
 queries! {
     device: DeviceId, |device, name| extensions::of_device(device).iter().any(|extension| extension.name == name);
     [Since(1, 0)]
-    Name = CL_DEVICE_NAME: String => device.properties().name.clone(),
-    Type = CL_DEVICE_TYPE: u64 => device.properties().kind,
-    Vendor = CL_DEVICE_VENDOR: &'static str => NAME,
+    Name = CL_DEVICE_NAME: String => device.platform.identity.device_name.as_ref().unwrap_or(&device.properties().name).clone(),
+    Type = CL_DEVICE_TYPE: u64 => device.platform.identity.device_type.unwrap_or(device.properties().kind),
+    Vendor = CL_DEVICE_VENDOR: String => vendor(&device.platform),
     VendorId = CL_DEVICE_VENDOR_ID: u32 => device.properties().vendor_id,
     DeviceVersion = CL_DEVICE_VERSION: String => version_text(),
     DriverVersion = CL_DRIVER_VERSION: String => format!("{}+{}", env!("CARGO_PKG_VERSION"), oxcl_compiler::BUILD_ID),

@@ -13,7 +13,7 @@ queries! {
     platform: Platform, |_, name| extensions::is_of_platform(name);
     [Since(1, 0)]
     PlatformName = CL_PLATFORM_NAME: &'static str => NAME,
-    PlatformVendor = CL_PLATFORM_VENDOR: &'static str => NAME,
+    PlatformVendor = CL_PLATFORM_VENDOR: String => vendor(platform),
     PlatformProfile = CL_PLATFORM_PROFILE: &'static str => PROFILE,
     PlatformVersion = CL_PLATFORM_VERSION: String => version_text(),
     PlatformExtensions = CL_PLATFORM_EXTENSIONS: String => extensions::joined(&extensions::of_platform()),
@@ -28,4 +28,8 @@ queries! {
 
 pub(super) fn version_text() -> String {
     format!("OpenCL {} {NAME} {}", API_VERSION.short(), env!("CARGO_PKG_VERSION"))
+}
+
+pub(super) fn vendor(platform: &Platform) -> String {
+    platform.identity.vendor.as_deref().unwrap_or(NAME).into()
 }

@@ -16,7 +16,8 @@ const SIZE: usize = 32;
 fn machine() -> (Vec<Arc<Queue>>, Arc<Memory>) {
     let source =
         DeviceSource::new(CL_DEVICE_TYPE_GPU, || Ok([false, false, true].map(Mock::boxed).into()));
-    let devices = Platform::new(vec![source]).devices(CL_DEVICE_TYPE_ALL).unwrap();
+    let devices =
+        Platform::new(vec![source], Default::default()).devices(CL_DEVICE_TYPE_ALL).unwrap();
     let context = Context::new(&devices, PropertyList::default(), None).unwrap();
     let zeros = [0_u8; SIZE];
     let options = MemoryOptions {
