@@ -8,6 +8,7 @@ mod ast;
 mod device;
 mod evaluate;
 mod generate;
+mod host;
 mod print;
 mod setup;
 mod shrink;
@@ -22,7 +23,7 @@ use oxcl_passes::Transformation;
 use oxcl_target::CpuLevel;
 use strum::IntoEnumIterator;
 
-use self::ast::Case;
+use self::ast::{Case, Memory};
 use self::device::Device;
 use crate::harness::*;
 
@@ -75,10 +76,28 @@ fn match_the_evaluator_on_the_gpu() {
 }
 
 #[test]
-fn are_nearly_all_well_defined() {
-    let is_defined = |&seed: &u64| evaluate::evaluate(&generate::generate(seed), 8).is_some();
-    let undefined: Vec<u64> = (0..40).filter(|seed| !is_defined(seed)).collect();
-    assert!(undefined.len() <= 3, "{undefined:?}");
+fn match_the_evaluator_when_clang_compiles_them() {
+    const BATCH: usize = 150;
+    let sub_group_size = |seed: u64| 4 << (seed % 3);
+    let (mut agreed, mut undefined, mut failed) = (0, 0, Vec::new());
+    for seeds in Vec::from_iter(seeds()).chunks(BATCH) {
+        let evaluated = seeds.iter().filter_map(|&seed| {
+            let case = generate::generate(seed);
+            Some((seed, evaluate::evaluate(&case, sub_group_size(seed))?, case))
+        });
+        let evaluated: Vec<_> = evaluated.collect();
+        undefined += seeds.len() - evaluated.len();
+        let batch = host::Batch::compile(evaluated.iter().map(|(.., case)| case));
+        for (index, (seed, expected, case)) in evaluated.iter().enumerate() {
+            match first_difference(case, &batch.run(index, sub_group_size(*seed)), expected) {
+                Some(difference) => failed.push(format!("seed {seed}: {difference}")),
+                None => agreed += 1,
+            }
+        }
+    }
+    println!("{agreed} agree, {} differ, and {undefined} are undefined", failed.len());
+    assert!(failed.is_empty(), "{failed:#?}");
+    assert!(undefined <= 1 + agreed / 20, "too few kernels are well defined");
 }
 
 fn seeds() -> Range<u64> {
@@ -214,17 +233,25 @@ fn die_if_stuck() {
 }
 
 fn compare(device: &Device, case: &Case) {
-    let Some(mut expected) = evaluate::evaluate(case, device.sub_group_size) else { return };
-    for (memory, found) in &device.run(case, &print::source(case)) {
-        let expected =
-            expected[*memory as usize].take().unwrap_or_else(|| case.initial_bytes(*memory));
-        let size = memory.ty().bytes();
-        for (index, (found, expected)) in found.chunks(size).zip(expected.chunks(size)).enumerate()
-        {
-            assert_eq!(
-                found, expected,
-                "the bytes of {memory:?}[{index}], as found and as expected"
-            );
-        }
+    let Some(expected) = evaluate::evaluate(case, device.sub_group_size) else { return };
+    if let Some(difference) =
+        first_difference(case, &device.run(case, &print::source(case)), &expected)
+    {
+        panic!("{difference}");
     }
+}
+
+fn first_difference(
+    case: &Case,
+    found: &[(Memory, Vec<u8>)],
+    expected: &[Option<Vec<u8>>],
+) -> Option<String> {
+    found.iter().find_map(|(memory, found)| {
+        let touched = expected[*memory as usize].clone();
+        let (expected, size) =
+            (touched.unwrap_or_else(|| case.initial_bytes(*memory)), memory.ty().bytes());
+        let mut elements = found.chunks(size).zip(expected.chunks(size)).enumerate();
+        let (index, (found, expected)) = elements.find(|(_, pair)| pair.0 != pair.1)?;
+        Some(format!("{memory:?}[{index}] has the bytes {found:?}, not {expected:?}"))
+    })
 }

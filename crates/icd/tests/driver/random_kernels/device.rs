@@ -102,7 +102,7 @@ impl Device {
 }
 
 /// The members lie in order, each aligned to its size.
-fn struct_bytes(variable: &Variable, scalars: &[i128]) -> Vec<u8> {
+pub fn struct_bytes(variable: &Variable, scalars: &[i128]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (index, &scalar) in scalars.iter().enumerate() {
         let ty = variable.shape.part(index % variable.shape.parts());

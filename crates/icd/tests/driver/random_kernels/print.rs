@@ -6,10 +6,10 @@ mod support;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashSet};
 
-use self::support::pointer_to;
+use self::support::{Definition, pointer_to};
 use super::ast::*;
 
-const PRELUDE: &str = "#pragma OPENCL FP_CONTRACT OFF
+pub const PRELUDE: &str = "#pragma OPENCL FP_CONTRACT OFF
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
@@ -25,9 +25,11 @@ pub struct Source {
     pub text: String,
     /// The kernel's first arguments. A sampler follows if there is a picture, and then the scalar and the structs.
     pub arguments: Vec<Memory>,
+    /// All that the text may define after the [`PRELUDE`].
+    pub names: Vec<String>,
 }
 
-fn lowercase(name: impl std::fmt::Debug) -> String {
+pub fn lowercase(name: impl std::fmt::Debug) -> String {
     format!("{name:?}").to_lowercase()
 }
 
@@ -123,7 +125,12 @@ pub fn source(case: &Case) -> Source {
         Memory::ALL.iter().copied().filter(is_used).partition(|memory| memory.is_argument());
 
     let mut text = String::from(PRELUDE);
-    text.extend(support.take().into_iter().map(|definition: String| definition + "\n"));
+    let mut defined = vec!["test".into(), lowercase(Memory::Lookup)];
+    defined.extend((0..helpers.len()).map(|index| format!("helper{index}")));
+    for (name, definition) in support.take() {
+        text += &(definition + "\n");
+        defined.push(name);
+    }
     if declared.extract_if(.., |memory| *memory == Memory::Lookup).count() > 0 {
         let bytes = case.initial_bytes(Memory::Lookup);
         let entries = bytes.chunks(4).map(|entry| literal(Ty::UInt, Ty::UInt.decode(entry)));
@@ -144,7 +151,7 @@ pub fn source(case: &Case) -> Source {
         );
     }
     text += &kernel_opening(case, shared, &declared);
-    Source { text: text + &body + "}\n", arguments }
+    Source { text: text + &body + "}\n", arguments, names: defined }
 }
 
 fn kernel_opening(case: &Case, mut parameters: Vec<String>, locals: &[Memory]) -> String {
@@ -171,7 +178,7 @@ struct Printer<'a> {
     /// The variable that a helper returns.
     result: Option<&'a str>,
     /// The definitions of the small functions that the text calls.
-    support: &'a RefCell<BTreeSet<String>>,
+    support: &'a RefCell<BTreeSet<Definition>>,
     text: String,
     depth: usize,
 }
@@ -182,7 +189,7 @@ impl<'a> Printer<'a> {
         case: &'a Case,
         function: &Function,
         result: Option<&'a str>,
-        support: &'a RefCell<BTreeSet<String>>,
+        support: &'a RefCell<BTreeSet<Definition>>,
     ) -> String {
         let mut printer = Self { case, result, support, text: String::new(), depth: 1 };
         printer.block(&function.body);
@@ -290,7 +297,7 @@ impl<'a> Printer<'a> {
             Stmt::Barrier => {
                 let definition =
                     "void meet(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }";
-                self.support.borrow_mut().insert(definition.into());
+                self.support.borrow_mut().insert(("meet".into(), definition.into()));
                 "meet();".into()
             }
             Stmt::Call { helper, result, value, record, pointed } => {

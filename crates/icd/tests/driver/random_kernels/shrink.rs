@@ -19,7 +19,7 @@ struct Editor {
     remaining: usize,
 }
 
-fn blocks(statement: &mut Stmt) -> Vec<&mut Block> {
+pub fn blocks(statement: &mut Stmt) -> Vec<&mut Block> {
     match statement {
         Stmt::If(_, then, otherwise) => vec![then, otherwise],
         Stmt::Loop { body, .. } => vec![body],

@@ -7,7 +7,7 @@ use super::{Printer, lowercase};
 impl Printer<'_> {
     /// Adds a function to the program, and gives its name.
     fn define(&self, (name, definition): Definition) -> String {
-        self.support.borrow_mut().insert(definition);
+        self.support.borrow_mut().insert((name.clone(), definition));
         name
     }
 
