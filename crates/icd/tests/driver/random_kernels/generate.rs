@@ -19,6 +19,7 @@ mod places;
 mod pointers;
 mod statements;
 mod streams;
+mod strips;
 
 const INTEGERS: [Ty; 11] = [
     Ty::Int,

@@ -44,6 +44,8 @@ pub enum Feature {
     Searches,
     GridStride,
     Accumulators,
+    Edges,
+    Columns,
     // Kernels of their own.
     ByteStream,
     VectorStream,
@@ -54,7 +56,10 @@ use Feature::*;
 const NEED_GROUPS: [Feature; 5] = [Barriers, SubGroups, GroupFunctions, OwnLocal, Queries];
 
 /// The second of each pair is often what makes the first interesting.
-const PARTNERS: [(Feature, Feature); 8] = [
+const PARTNERS: [(Feature, Feature); 11] = [
+    (Edges, Blind),
+    (Edges, NewArguments),
+    (Columns, Blind),
     (Histogram, Idle),
     (Idle, Blind),
     (LoneStores, SmallIntegers),
@@ -71,7 +76,8 @@ impl Features {
     /// Seeds take turns in which feature leads, so that a short run of them has them all.
     pub fn new(seed: u64, rng: &mut Rng) -> Self {
         let all = Feature::VARIANTS;
-        let leaders = [all, &[ByteStream, VectorStream, VectorStream, Walks]].concat();
+        let leaders =
+            [all, &[ByteStream, VectorStream, VectorStream, Walks, Edges, Columns]].concat();
         let mut features = vec![leaders[seed as usize % leaders.len()]];
         // The features that cost a second build, or leave out the rest, are only ever the leading one.
         let is_cheap =

@@ -43,13 +43,20 @@ pub fn launches(rng: &mut Rng, features: &Features) -> (Vec<Launch>, Room, Stora
         [_, true] => Storage::PageEnds,
         _ => Storage::Buffers,
     };
-    let launch = |range| Launch {
+    let launch = |range: Range| Launch {
         range,
-        argument: rng.u32(..),
+        argument: if features.has(Edges) { near_an_end(rng, &range) } else { rng.u32(..) },
         bindings: bindings(rng, features, &room),
         has_border: rng.bool(),
     };
     (ranges.into_iter().map(launch).collect(), room, storage)
+}
+
+/// Just beyond the ids of one dimension, or just within them.
+fn near_an_end(rng: &mut Rng, range: &Range) -> u32 {
+    let axis = rng.usize(..range.dimensions);
+    let end = range.offset[axis] + range.global[axis];
+    (end as u32).wrapping_add_signed(pick(rng, &[0, 0, 0, 1, -1, -1, -2, -9]))
 }
 
 fn range(rng: &mut Rng, features: &Features) -> Range {

@@ -107,6 +107,8 @@ impl Generator {
             LoneStores => block.push(self.lone_store()),
             Fields => self.fields(block),
             Stencil => self.stencil(block),
+            Edges => block.push(self.edge(context)),
+            Columns if loops == 0 => self.column(block),
             Transposes => block.push(self.transpose()),
             Walks if loops == 0 => block.push(self.walk()),
             Searches if loops == 0 && !context.is_convergent => block.push(self.search(inner)),
