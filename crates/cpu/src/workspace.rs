@@ -5,8 +5,8 @@ use std::io;
 
 use crate::mapping::{Mapping, page_size};
 
-/// Private variables live in scratch, so the stack holds only spills and calls.
-const STACK_SIZE: usize = 16 << 20;
+/// A kernel's own variables live in scratch. Its callees may have all 16 MiB of private memory here, beside spills.
+const STACK_SIZE: usize = 20 << 20;
 
 /// A thread keeps this much scratch between launches.
 const KEPT_SCRATCH: usize = 64 << 20;

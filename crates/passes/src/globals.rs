@@ -16,7 +16,8 @@ pub struct GlobalBlock {
 }
 
 /// Moves the variables in global memory, and the constants that hold or are held by pointers, so that
-/// machine code needs no relocated data. Needs the whole program, without function pointers.
+/// machine code needs no relocated data. Each version of a kernel has its own copy of the other constants, so those
+/// whose addresses may outlast a launch move too. Needs the whole program, without function pointers.
 pub fn lower_globals(module: &mut Module) -> GlobalBlock {
     let mut moved = EntitySet::<GlobalId>::new();
     for (id, global) in module.globals.iter() {
@@ -29,6 +30,9 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
         if global.space == AddressSpace::Global {
             moved.insert(id);
         }
+    }
+    if module.functions.values().any(may_keep_address_of_constant) {
+        moved.extend(module.functions.values().flat_map(constants_passed_on));
     }
     let mut block = GlobalBlock {
         extent: Extent { size: 0, align: 1 },
@@ -75,6 +79,30 @@ pub fn lower_globals(module: &mut Module) -> GlobalBlock {
         }
     }
     block
+}
+
+fn may_keep_address_of_constant(function: &Function) -> bool {
+    function.insts().map(|inst| &function[inst]).any(|node| {
+        let space = |index: usize| function.ty(node.args[index]).space();
+        matches!(node.op, Op::Store { .. })
+            && matches!(space(0), Some(AddressSpace::Global | AddressSpace::Generic))
+            && space(1) == Some(AddressSpace::Constant)
+    })
+}
+
+/// The constants whose addresses are put to some other use than reading them on the spot.
+fn constants_passed_on(function: &Function) -> impl Iterator<Item = GlobalId> {
+    let nodes = function.insts().map(|inst| &function[inst]).filter(|node| {
+        !matches!(node.op, Op::Load { .. } | Op::MemCopy { .. } | Op::PtrAdd | Op::Builtin(_))
+    });
+    let passed = function.blocks.values().flat_map(|block| block.terminator.uses());
+    nodes.flat_map(|node| node.args.iter().copied()).chain(passed).filter_map(|mut pointer| {
+        while function[pointer].op == Op::PtrAdd {
+            pointer = function[pointer].args[0];
+        }
+        let &Const::Global(id) = function.as_const(pointer)? else { return None };
+        (function.ty(pointer).space() == Some(AddressSpace::Constant)).then_some(id)
+    })
 }
 
 /// Offers each constant in use to `replace`, which may compute another value at the function's start.

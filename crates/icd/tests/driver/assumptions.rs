@@ -193,3 +193,79 @@ fn a_sub_group_is_together_again_after_going_separate_ways() {
         );
     });
 }
+
+#[test]
+fn the_test_of_a_loop_need_not_change() {
+    let source = "kernel void k(global int *o, global const int *rows, int again) {
+        int i = get_global_id(0), at = 0;
+        do o[i] += rows[64 * i + at++]; while (again);
+    }";
+    on_every_device(|session| {
+        let (kernel, rows) = (session.kernel(source, ""), session.buffer(&Vec::from_iter(0..4096)));
+        let found = results(&kernel, session, range(&[64], &[64]), &[1; 64], &[&rows, &0]);
+        assert_eq!(found, (0..64).map(|i| 64 * i + 1).collect::<Vec<_>>());
+    });
+}
+
+#[test]
+fn a_work_item_that_returns_sees_nothing_of_the_next_trip() {
+    for step in ["if (*own != t) NEXT else LEAVE", "if (*own == t) LEAVE else NEXT"] {
+        let source = format!(
+            "#define NEXT {{ last = now; now += step; }}
+            #define LEAVE {{ *own = last; return; }}
+            kernel void k(global int *o, int step) {{
+                int y = get_global_id(1), last = y, now = y + 1000;
+                global int *own = o + 64 * y + get_global_id(0);
+                for (int t = 0;; t++) {{ barrier(CLK_LOCAL_MEM_FENCE); {step} }}
+            }}"
+        );
+        let (session, trips) = (Session::cpu(), Vec::from_iter((0..256).map(|i| i % 3)));
+        let kernel = session.kernel(&source, "-w -oxcl-plan=rows=1,dimension=0");
+        let found = results(&kernel, &session, range(&[64, 4], &[64, 4]), &trips, &[&100]);
+        assert_eq!(
+            found,
+            Vec::from_iter((0..256).map(|i| i / 64 + [0, 1000, 1100][i as usize % 3]))
+        );
+    }
+}
+
+#[test]
+fn a_constant_has_one_address_in_all_kernels() {
+    let source = "constant int table[] = {1, 2, 3, 4};
+    constant int *global kept;
+    void keep(constant int *p) { kept = p; }
+    kernel void first() { keep(table + 1); }
+    kernel void k(global int *o) { o[0] = *kept; o[1] = kept - table; }";
+    on_every_device(|session| {
+        let program = session.build(source, "-cl-std=CL2.0").unwrap();
+        program.kernel("first").run(&range(&[1], &[1]), &[]).unwrap();
+        assert_eq!(results(&program.kernel("k"), session, range(&[1], &[1]), &[0; 2], &[]), [2, 1]);
+    });
+}
+
+#[test]
+fn a_callee_may_take_all_private_memory_on_a_cpu() {
+    let source = "__attribute__((noinline)) int last(int at) {
+        int all[(4 << 20) - 24];
+        all[at] = at + 5;
+        all[at + 1] = 0;
+        return all[at / 2];
+    }
+    kernel void k(global int *o) { o[0] = last(o[0]) + last(o[1]); }";
+    in_child(&[], || assert_eq!(run(source, "", range(&[1], &[1]), &[0, 0]), [10, 0]));
+}
+
+#[test]
+fn a_sub_group_may_wait_for_another_in_a_callee() {
+    let source =
+        "__attribute__((noinline)) void await(global atomic_int *p) { while (!atomic_load(p)); }
+    kernel void k(global int *o) {
+        global atomic_int *flag = (global atomic_int *)o;
+        if (get_sub_group_id() == 0) await(flag); else atomic_store(flag, 1);
+    }";
+    in_child(&[], || {
+        // SAFETY: the signal ends this process, which is the child, if the kernel hangs.
+        unsafe { libc::alarm(60) };
+        assert_eq!(run(source, "-cl-std=CL3.0", range(&[64], &[64]), &[0]), [1]);
+    });
+}

@@ -3,7 +3,7 @@
 //! Most programs are inlined whole, since only then are they vectorized whole. One that would grow too much keeps its
 //! larger functions as calls, as many as it takes to stay within a budget that is linear in its source.
 
-use oxcl_analysis::calls::{CallGraph, Needs, callees};
+use oxcl_analysis::calls::{CallGraph, Needs, Summaries, callees};
 use oxcl_ir::*;
 
 use crate::copy::size;
@@ -45,7 +45,12 @@ impl Plan {
         order: &[FunctionId],
         budget: Budget,
     ) -> Result<Self, Error> {
-        let planner = Planner { module, graph, order, needs: Needs::of_all(module, order) };
+        let (mut needs, summaries) = (Needs::of_all(module, order), Summaries::new(module));
+        // Only a kernel's own loop can yield to the work-items that it waits for.
+        for &id in order.iter().filter(|&&id| summaries[id].breaks_lockstep) {
+            needs[id] |= Needs::KERNEL_BODY;
+        }
+        let planner = Planner { module, graph, order, needs };
         let source: usize = order.iter().map(|&id| size(&module.functions[id])).sum();
         let roots = order.iter().filter(|&&id| planner.is_root(id)).count();
         let most = source + roots * budget.whole_growth(source);

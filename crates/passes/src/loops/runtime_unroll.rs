@@ -41,6 +41,8 @@ impl StraightLoop {
             });
         }
         let [(condition, stays_if)] = tests[..] else { return None };
+        // A loop whose test never changes runs once or for ever.
+        inside.contains(&condition).then_some(())?;
         let passed =
             |edge: &Edge| function[edge.to].params.clone().into_iter().zip(edge.args.clone());
         let sources: FxHashMap<Value, Value> = edges.iter().flat_map(passed).collect();

@@ -92,11 +92,11 @@ impl<'t> State<'t> {
                 }
             }
         }
-        this.records = this
-            .spills
-            .values()
-            .filter_map(|spill| if let Place::Tiles(id, _) = spill.place { Some(id) } else { None })
-            .collect();
+        let record = |spill: &Spill| match spill.place {
+            Place::Tiles(id, Shape::Varying) => Some(id),
+            _ => None,
+        };
+        this.records = this.spills.values().filter_map(record).collect();
         this
     }
 
@@ -133,7 +133,8 @@ impl<'t> State<'t> {
         self.spills[&value]
     }
 
-    /// The record of a value that a pointer leads into, if it does.
+    /// The record that a pointer leads into, if each lane has its own part of that. Where lanes share one, those that
+    /// reach the next cut may write it before those that return have run.
     pub fn record_at(&self, function: &Function, pointer: Value) -> Option<GlobalId> {
         let &Const::Global(id) = function.as_const(Sum::of(function, pointer, Exact).base)? else {
             return None;
