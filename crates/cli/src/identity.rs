@@ -15,7 +15,7 @@ pub struct Identity {
     /// Report this as the vendor of the platform and of every device
     #[arg(long, value_name = "NAME")]
     report_vendor: Option<Name>,
-    /// Show only the CPU device, and run sub-groups of this size in lockstep [default: 32 as a `gpu`]
+    /// Show only the CPU device, and run sub-groups of this size in lockstep [default: 32 as a `gpu`, or with Intel's name]
     #[arg(long, value_name = "SIZE")]
     lockstep: Option<Lockstep>,
 }

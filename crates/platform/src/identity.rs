@@ -56,6 +56,13 @@ impl FromStr for DeviceType {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Name(pub String);
 
+impl Name {
+    /// Applications take a device with Intel's name for one of its GPUs, whatever its type.
+    pub(crate) fn lockstep(&self) -> Option<Lockstep> {
+        self.0.to_lowercase().contains("intel").then_some(Lockstep::WARP)
+    }
+}
+
 impl FromStr for Name {
     type Err = String;
 

@@ -55,8 +55,10 @@ fn assemble() -> Arc<Platform> {
     }
     let sanitize = path("OXCL_SANITIZE").map(oxcl_runtime::audit::start).is_some();
     let reported_type: Option<DeviceType> = parsed(identity::TYPE_VARIABLE);
-    let lockstep =
-        parsed(identity::LOCKSTEP_VARIABLE).or(reported_type.and_then(DeviceType::lockstep));
+    let reported_name: Option<Name> = parsed(identity::NAME_VARIABLE);
+    let lockstep = parsed(identity::LOCKSTEP_VARIABLE)
+        .or(reported_type.and_then(DeviceType::lockstep))
+        .or(reported_name.as_ref().and_then(Name::lockstep));
     let needs_cpu = sanitize || reported_type.is_some() || lockstep.is_some();
     let only = if needs_cpu { Some(Kind::Cpu) } else { parsed("OXCL_DEVICES") };
     let interprets = variable("OXCL_INTERPRET").is_some_and(|value| value != "0");
@@ -78,7 +80,7 @@ fn assemble() -> Arc<Platform> {
         .filter(|(kind, _)| only.is_none_or(|only| only == *kind));
     let identity = Identity {
         vendor: parsed(identity::VENDOR_VARIABLE).map(|Name(name)| name),
-        device_name: parsed(identity::NAME_VARIABLE).map(|Name(name)| name),
+        device_name: reported_name.map(|Name(name)| name),
         device_type: reported_type.map(DeviceType::bits),
     };
     Platform::new(sources.map(|(_, source)| source).collect(), identity)

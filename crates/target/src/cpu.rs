@@ -132,7 +132,14 @@ impl Target {
         let plain = Self::cpu(level);
         Self {
             name: format!("{}{LOCKSTEP}{size}", plain.name).into(),
-            limits: Limits { sub_group_size: size, has_lockstep: true, ..plain.limits },
+            limits: Limits {
+                // No GPU has larger groups, and kernels count on one warp to sum up the others.
+                work_group_size: 1024,
+                work_item_sizes: [1024; 3],
+                sub_group_size: size,
+                has_lockstep: true,
+                ..plain.limits
+            },
             ..plain
         }
     }

@@ -35,6 +35,8 @@ fn the_reported_identity_is_also_what_devices_are_found_by() {
         assert_eq!(text(info!(clGetPlatformInfo(platform(), CL_PLATFORM_NAME))), "oxcl");
         let multiple = info!(clGetDeviceInfo(device, CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE));
         assert_eq!(multiple, Ok(vec![32_usize]));
+        let largest = info!(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+        assert_eq!(largest, Ok(vec![1024_usize]));
     });
 }
 
@@ -94,6 +96,7 @@ fn sub_groups_in_lockstep_need_no_barriers() {
     for level in CpuLevel::available().map(|level| level.to_string()) {
         in_child(&[("OXCL_CPU", &level), ("OXCL_REPORT_TYPE", "gpu")], || check_lockstep(32, ""));
     }
+    in_child(&[("OXCL_REPORT_NAME", "oxcl as Intel")], || check_lockstep(32, ""));
     in_child(&[("OXCL_LOCKSTEP", "4")], || check_lockstep(4, "-cl-std=CL3.0"));
     in_child(&[("OXCL_LOCKSTEP", "64")], || check_lockstep(64, ""));
     in_child(&[("OXCL_LOCKSTEP", "16")], || check_lockstep(16, "-cl-opt-disable"));
