@@ -205,6 +205,12 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    pub fn from_words([order, channel, texel_size, is_wide]: [u32; 4]) -> Option<Self> {
+        let format =
+            Format { order: Order::from_repr(order)?, channel: Channel::from_repr(channel)? };
+        Some(Self { format, texel_size, is_wide })
+    }
+
     pub fn to_words(&self) -> [u32; 4] {
         [self.format.order as u32, self.format.channel as u32, self.texel_size, self.is_wide]
     }

@@ -13,6 +13,8 @@
 //! | Where is a value live? | [`liveness`] |
 //! | May a loop wait for another work-item? | [`progress`] |
 //! | Which values may an integer take? | [`ranges`] |
+//! | How is an address aligned? | [`residues`] |
+//! | How far does an address move in one trip, or from one work-item to the next? | [`strides`] |
 //!
 //! [`Analyses`] keeps the answers about one function for as long as that cannot change.
 
@@ -26,7 +28,9 @@ pub mod induction;
 pub mod liveness;
 pub mod progress;
 pub mod ranges;
+pub mod residues;
 pub mod schedule;
+pub mod strides;
 pub mod trips;
 pub mod uniformity;
 

@@ -33,15 +33,15 @@ pub use emit::{Emit, KernelStats};
 use guard::guarded;
 pub use history::{Finding, History};
 pub use lower::CodeRequest;
-pub use nvidia::{Extra, PtxCode, PtxSpecialization};
+pub use nvidia::{Extra, PtxCode};
 pub use options::{Flags, Options};
 pub use oxcl_codegen::nvptx;
 pub use oxcl_front::Header;
 pub use oxcl_ir::{
-    Access, AddressSpace, ArgumentSet, Extent, Groups, ImageKind, LaunchFacts, LaunchValues,
-    MOST_ROWS, Qualifiers,
+    Access, AddressSpace, ArgumentSet, Extent, Fill, GridFacts, Groups, ImageKind, LaunchFacts,
+    LaunchValues, MOST_ROWS, Qualifiers, SMALL_GROUP, Span,
 };
-pub use oxcl_passes::{Choice, GlobalBlock, Rival, Steering};
+pub use oxcl_passes::{Choice, GlobalBlock, Rival, Steering, gpu};
 pub use oxcl_spirv::{SpecConstant, Version as SpirvVersion};
 pub use program::{BinaryKind, Program};
 pub use settings::Settings;

@@ -40,10 +40,7 @@ impl Program {
         trace: &mut Trace,
         prepare: impl FnOnce(&mut Module, FunctionId) -> Result<(), Error>,
     ) -> Result<(Module, FunctionId, Option<Checks>), Error> {
-        let executable = self.executable();
-        let (mut module, root) =
-            oxcl_passes::extract(&executable.module, executable.functions[kernel]);
-        hide_all_but(&mut module, &[root]);
+        let (mut module, root) = self.extract_kernel(kernel);
         prepare(&mut module, root)?;
         if sanitize {
             oxcl_sanitize::prepare(&mut module);
@@ -72,6 +69,14 @@ impl Program {
         trace.optimize("optimize", &mut module, &self.allowed(tuning))?;
         oxcl_passes::drop_bounds(&mut module.functions[root]);
         Ok((module, root, checks))
+    }
+
+    pub(crate) fn extract_kernel(&self, kernel: usize) -> (Module, FunctionId) {
+        let executable = self.executable();
+        let (mut module, root) =
+            oxcl_passes::extract(&executable.module, executable.functions[kernel]);
+        hide_all_but(&mut module, &[root]);
+        (module, root)
     }
 
     /// Every kernel in one module, assuming nothing of their launches.
@@ -122,7 +127,7 @@ impl Program {
         self.options().budget.map_or(Budget::USUAL, |count| Budget(count as usize))
     }
 
-    fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {
+    pub(crate) fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {
         self.expand_except(module, |_| false, trace)?;
         oxcl_passes::pass_context(module);
         Ok(())

@@ -26,6 +26,76 @@ pub struct LaunchFacts {
     /// The first words of the descriptors of image arguments, by index.
     pub images: SmallVec<[(u16, [u32; 4]); 4]>,
     pub values: LaunchValues,
+    pub grid: GridFacts,
+}
+
+/// The most work-items of a group that leaves each all the registers that it can address, on a GPU.
+pub const SMALL_GROUP: u32 = 256;
+
+/// The facts that only GPUs ask for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct GridFacts {
+    /// Every global id is below `oxcl_abi::NARROW_LIMIT`, however large the buffers are.
+    pub has_narrow_ids: bool,
+    /// The range may take more blocks than one grid holds. With `Groups::Any` it always may.
+    pub takes_several_grids: bool,
+    /// No group is larger than [`SMALL_GROUP`].
+    pub has_small_groups: bool,
+    /// Every buffer starts at a multiple of 16 bytes.
+    pub is_aligned: bool,
+    /// The integer arguments that are multiples of 4.
+    pub multiples: ArgumentSet,
+    /// The images that the texture units can read.
+    pub textures: ArgumentSet,
+    /// The most that local arguments take for each work-item.
+    pub local_bytes_per_item: u32,
+    pub spans: [Span; 3],
+    /// These two steer the plan, which stays right if they are not.
+    pub fill: Fill,
+    /// The integer arguments that are large enough for a loop up to them to be long.
+    pub long_bounds: ArgumentSet,
+}
+
+/// The length of one dimension of a range. Only `One` may be relied on.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub enum Span {
+    One,
+    #[default]
+    Short,
+    /// Blocks that each take several times their size along it would waste little.
+    Long,
+}
+
+/// How well a range fills a GPU. Each step has four times the work-items.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub enum Fill {
+    /// Too few to hide the latency of arithmetic.
+    Sparse,
+    /// Too few to hide that of memory.
+    Partial,
+    /// About as many as can run at once.
+    #[default]
+    Full,
+    Ample,
+    Abundant,
+}
+
+impl Fill {
+    pub const ALL: [Self; 5] =
+        [Self::Sparse, Self::Partial, Self::Full, Self::Ample, Self::Abundant];
+
+    /// Of so many work-items for each compute unit.
+    pub fn of(items: usize) -> Self {
+        Self::ALL.into_iter().rfind(|fill| fill.least_items() <= items).unwrap_or(Self::Sparse)
+    }
+
+    pub fn least_items(self) -> usize {
+        96 << (2 * self as usize)
+    }
 }
 
 /// The facts that change too often to be built in before a kernel is hot.
@@ -88,6 +158,12 @@ impl LaunchFacts {
         self.values.whole_groups.map_or(self.groups, Groups::Of)
     }
 
+    /// The most threads of a GPU's block, if their number is not known.
+    pub fn largest_block(&self) -> u32 {
+        let is_small = self.grid.has_small_groups || matches!(self.groups, Groups::Free { .. });
+        if is_small { SMALL_GROUP } else { 4 * SMALL_GROUP }
+    }
+
     pub fn for_any_size(&self) -> Self {
         let groups = if let Groups::Of(_) = self.groups { Groups::Any } else { self.groups };
         Self { groups, ..self.clone() }
@@ -95,7 +171,14 @@ impl LaunchFacts {
 
     /// What is left for a kernel whose launches keep changing.
     pub fn least(&self) -> Self {
-        Self { is_narrow: self.is_narrow, merges_groups: self.merges_groups, ..Self::default() }
+        let GridFacts { has_narrow_ids, has_small_groups, .. } = self.grid;
+        let grid = GridFacts { has_narrow_ids, has_small_groups, ..GridFacts::default() };
+        Self {
+            is_narrow: self.is_narrow,
+            merges_groups: self.merges_groups,
+            grid,
+            ..Self::default()
+        }
     }
 }
 

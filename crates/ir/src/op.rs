@@ -493,6 +493,9 @@ pub enum NativeCode {
     Symbol(String),
 }
 
+/// The [`NativeCode::Symbol`] of a barrier that gives whether a `bool` is true in the whole work-group. Only for GPUs.
+pub const WORK_GROUP_ALL: &str = "oxcl.work_group_all";
+
 impl Op {
     /// Whether the result depends on the operands and the work-item alone, so that the instruction may
     /// be moved, repeated, shared or dropped.

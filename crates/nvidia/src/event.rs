@@ -1,6 +1,7 @@
 //! Points in a stream, and their times on the host's clock.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use oxcl_runtime::device::Fence;
 use oxcl_runtime::{Result, clock, error};
@@ -81,6 +82,11 @@ impl Events {
         Ok(GpuFence { event: self.record(&current, stream, is_timed)?, epoch })
     }
 
+    /// One that is good for [`GpuFence::since`] alone, and so needs no time on the host's clock.
+    pub fn lap(self: &Arc<Self>, current: &Current, stream: Handle) -> Result<GpuFence> {
+        Ok(GpuFence { event: self.record(current, stream, true)?, epoch: None })
+    }
+
     fn epoch(self: &Arc<Self>, current: &Current) -> Result<Arc<Epoch>> {
         let mut epoch = self.epoch.lock();
         if let Some(recent) =
@@ -107,9 +113,26 @@ impl Drop for Event {
     }
 }
 
+impl GpuFence {
+    /// The time from an earlier fence. Both are timed, and have been reached.
+    pub fn since(&self, start: &Self) -> Result<Duration> {
+        let (current, mut milliseconds) = (self.event.events.context.enter()?, 0.0);
+        // SAFETY: both events are live, and the output is valid.
+        unsafe {
+            cu!(
+                current,
+                cuEventElapsedTime(&mut milliseconds, start.event.handle, self.event.handle)
+            )
+        }?;
+        Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
+    }
+}
+
 impl Fence for GpuFence {
     fn wait(&self) -> Result<()> {
-        self.event.wait(&self.event.events.context.enter()?)
+        let context = self.event.events.context;
+        let current = context.enter()?;
+        self.event.wait(&current).inspect(|()| context.collect_if_idle(&current))
     }
 
     fn is_reached(&self) -> bool {

@@ -1,10 +1,14 @@
 //! How an OpenCL range becomes CUDA grids.
 
+use oxcl_compiler::SMALL_GROUP;
+use oxcl_compiler::gpu::Blocks;
+use oxcl_runtime::device::NdRange;
+
 pub const WARP: usize = 32;
 const LARGEST_GRID: [usize; 3] = [i32::MAX as usize, 65535, 65535];
 const LARGEST_BLOCK: [usize; 3] = [1024, 1024, 64];
 /// Enough threads that starting blocks costs little, and few enough to leave each its registers.
-pub const USUAL_BLOCK: usize = 256;
+const USUAL_BLOCK: usize = SMALL_GROUP as usize;
 
 /// Equal work-groups that one launch can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,22 +42,33 @@ pub fn is_one_grid(global: [usize; 3], local: [usize; 3]) -> bool {
     })
 }
 
-/// The block for a kernel that cannot tell its work-group size. It need not divide the range.
-/// A small range gets single warps, which spread over the most multiprocessors.
-pub fn free_block(global: [usize; 3], multiprocessors: usize) -> [usize; 3] {
-    let items = global.into_iter().fold(1, usize::saturating_mul);
-    let mut room = if items < multiprocessors * USUAL_BLOCK { WARP } else { USUAL_BLOCK };
-    [0, 1, 2].map(|axis| {
-        // One dimension gets one of two blocks, and so shares its code with other lengths.
-        let wanted = if global[axis + 1..].iter().all(|&size| size == 1) && axis == 0 {
-            room
-        } else {
-            global[axis].min(room).next_power_of_two()
-        };
-        let size = wanted.min(LARGEST_BLOCK[axis]);
-        room /= size;
-        size
-    })
+/// The block, by dimension, for code that takes any. It need not divide the range.
+///
+/// Threads that each run for long are spread over all the multiprocessors, in single warps if need be.
+pub fn free_block(
+    range: &NdRange,
+    blocks: &Blocks,
+    has_loops: bool,
+    multiprocessors: usize,
+) -> [usize; 3] {
+    let items = range.global.into_iter().fold(1, usize::saturating_mul);
+    let share = 1 << (items / multiprocessors / 2).max(1).ilog2();
+    let mut room = if has_loops { share.clamp(WARP, USUAL_BLOCK) } else { USUAL_BLOCK };
+    let given: usize = range.local.iter().product();
+    let is_good = given.is_multiple_of(WARP) && (4 * WARP..=room).contains(&given);
+    if is_good && blocks.lanes_along == 0 && (blocks.keeps_given || range.local[0] >= WARP) {
+        return range.local;
+    }
+    let (extents, mut size) = (blocks.by_axis(range.global), [1; 3]);
+    // Some rows come first, since their neighbours' loads often hit the cache.
+    for most in [[2 * WARP, USUAL_BLOCK, LARGEST_BLOCK[2]], LARGEST_BLOCK] {
+        for axis in 0..3 {
+            let wanted = (size[axis] * room).min(extents[axis].next_power_of_two()).min(most[axis]);
+            let growth = wanted.div_ceil(size[axis]);
+            (size[axis], room) = (size[axis] * growth, room / growth);
+        }
+    }
+    blocks.by_axis(size)
 }
 
 /// A work-group size that divides the range. It prefers whole warps, and small groups while those are too few
@@ -73,25 +88,6 @@ pub fn suggest(global: [usize; 3], multiprocessors: usize) -> [usize; 3] {
         room /= size;
         size
     })
-}
-
-/// How many work-groups a block may run, with the GPU still full many times over and its shared memory no limit.
-pub fn most_groups_per_block(
-    global: [usize; 3],
-    local: [usize; 3],
-    local_bytes: usize,
-    multiprocessors: usize,
-) -> u32 {
-    const MOST: usize = 4;
-    /// Four times what a multiprocessor holds at once.
-    const ENOUGH_THREADS: usize = 4 * 2048;
-    const LOCAL_BYTES_PER_THREAD: usize = 40;
-    let items = global.into_iter().fold(1, usize::saturating_mul);
-    let is_large = items / MOST >= multiprocessors * ENOUGH_THREADS;
-    let across = global[0] / local[0];
-    let wastes_little = across.is_multiple_of(MOST) || across >= 8 * MOST;
-    let room = LOCAL_BYTES_PER_THREAD * local.iter().product::<usize>() / local_bytes.max(1);
-    if is_large && wastes_little { room.clamp(1, MOST) as u32 } else { 1 }
 }
 
 #[cfg(test)]
@@ -123,11 +119,22 @@ mod tests {
     }
 
     #[test]
-    fn a_small_range_is_spread_over_the_multiprocessors() {
-        assert_eq!(
-            [3072, 1 << 20].map(|items| free_block([items, 1, 1], 132)),
-            [[32, 1, 1], [256, 1, 1]]
-        );
+    fn free_blocks_suit_the_range_and_the_code() {
+        let block = |global, local, (lanes_along, keeps_given), has_loops| {
+            let blocks = Blocks { lanes_along, keeps_given, ..Blocks::plain(&Default::default()) };
+            free_block(
+                &NdRange { dimensions: 3, offset: [0; 3], global, local },
+                &blocks,
+                has_loops,
+                132,
+            )
+        };
+        assert_eq!(block([4096, 1, 1], [256, 1, 1], (0, true), true), [32, 1, 1]);
+        assert_eq!(block([4096, 1, 1], [1, 1, 1], (0, true), false), [256, 1, 1]);
+        assert_eq!(block([4096, 4096, 1], [16, 16, 1], (0, true), true), [16, 16, 1]);
+        assert_eq!(block([4096, 4096, 1], [16, 16, 1], (0, false), false), [64, 4, 1]);
+        assert_eq!(block([4096, 4096, 1], [32, 8, 1], (1, false), false), [4, 64, 1]);
+        assert_eq!(block([1, 2, 9000], [1, 1, 1], (0, true), false), [1, 2, 64]);
     }
 
     #[test]

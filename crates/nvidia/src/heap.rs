@@ -7,7 +7,7 @@ use oxcl_runtime::device::Owner;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::cuda::{self, Context, Handle, cu};
+use crate::cuda::{self, Context, Garbage, Handle, cu};
 
 /// The most freed memory that is kept.
 const SPARE_LIMIT: usize = 256 << 20;
@@ -61,6 +61,7 @@ impl Heap {
         let mut allocate = || unsafe { cu!(current, cuMemAlloc_v2(&mut address, size)) };
         allocate().or_else(|_| {
             self.empty();
+            self.context.collect(&current);
             allocate()
         })?;
         Ok(Block { address, size, owner: None })
@@ -102,9 +103,7 @@ impl Heap {
 
     fn empty(&self) {
         let spare = std::mem::take(&mut *self.spare.lock());
-        for block in spare.by_size.into_values().flatten() {
-            // SAFETY: the block is ours, and the driver waits for any work that still uses it.
-            self.context.release(|api| unsafe { (api.cuMemFree_v2)(block.address) });
-        }
+        let blocks = spare.by_size.into_values().flatten();
+        self.context.discard(blocks.map(|block| Garbage::Memory(block.address, block.size)));
     }
 }

@@ -1,38 +1,102 @@
-//! Kernels: which version of the code a launch gets, and its parameters.
+//! Kernels: which version of the code a launch gets, and the grids that it becomes.
 
 use std::any::Any;
-use std::ptr::{from_ref, null_mut};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use oxcl_abi::{Group, NARROW_LIMIT};
-use oxcl_compiler::nvptx::{Assumptions, DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
-use oxcl_compiler::{
-    Access, AddressSpace, Extra, Groups, ImageKind, KernelSummary, ParameterKind,
-    PtxSpecialization, Uses,
-};
-use oxcl_runtime::device::{Allocation, Argument, DeviceKernel, KernelLimits, Launch, NdRange};
-use oxcl_runtime::{Result, bail, error, fork, timeline};
+use oxcl_abi::Group;
+use oxcl_compiler::gpu::Interests;
+use oxcl_compiler::nvptx::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
+use oxcl_compiler::{ArgumentSet, CodeRequest, Groups, KernelSummary, LaunchFacts, Program, Uses};
+use oxcl_runtime::device::versions::{Family, Maker, Version, Versions};
+use oxcl_runtime::device::{Allocation, DeviceKernel, KernelLimits, Launch};
+use oxcl_runtime::{Result, error, fork, timeline};
 use parking_lot::Mutex;
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
-use crate::cuda::{Handle, KernelNode, cu};
+use crate::cuda::Handle;
+use crate::facts;
+use crate::grid::{self, Grid};
+use crate::launcher::Launcher;
 use crate::memory::DeviceMemory;
+use crate::parameters::{GridLaunch, Parameters};
 use crate::program::{Code, Loaded};
-use crate::{grid, image};
+use crate::timer::{Sample, Timer};
 
-/// After so many versions of a kernel, or so much code, new ones serve any work-group size.
-const SPECIALIZED_VERSIONS: usize = 4;
-const SPECIALIZED_PTX_BYTES: usize = 100 << 10;
+/// A kernel with this much PTX is built for one work-group size, and then once more for all others.
+const COSTLY_PTX_BYTES: usize = 100 << 10;
+/// How many of its versions are loaded ahead.
+const REMEMBERED: usize = 4;
 
 pub struct GpuKernel {
     loaded: Arc<Loaded>,
     index: usize,
-    versions: Mutex<Vec<(PtxSpecialization, Arc<Code>)>>,
+    versions: Arc<Versions<CodeMaker>>,
+    interests: OnceLock<Interests>,
+    /// The groups of the first launch, if the kernel is costly to build.
+    only_groups: OnceLock<Groups>,
+    habits: Mutex<Habits>,
+    /// By the function of each family's first version.
+    timers: Mutex<FxHashMap<Handle, Arc<Timer>>>,
+    has_code: AtomicBool,
+}
+
+/// What the disk cache keeps of a kernel's launches.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Habits {
+    /// Those that code was made for, the latest last.
+    facts: Vec<LaunchFacts>,
+    /// The arguments whose value was built in, and then changed.
+    changing: ArgumentSet,
+}
+
+pub struct CodeMaker {
+    loaded: Arc<Loaded>,
+    index: usize,
+    /// Loaded when the kernel was created, and not yet asked for.
+    ready: Mutex<Vec<Version<Code>>>,
+}
+
+impl Maker for CodeMaker {
+    type Code = Code;
+
+    fn program(&self) -> &Program {
+        &self.loaded.program
+    }
+
+    fn kernel(&self) -> usize {
+        self.index
+    }
+
+    fn make(&self, request: CodeRequest) -> Result<Version<Code>> {
+        let ready = self.ready.lock().extract_if(.., |it| it.request == request).next();
+        ready.map_or_else(|| fork::excluded(|| self.loaded.compile(self.index, request)), Ok)
+    }
 }
 
 impl GpuKernel {
+    /// Loads the code that earlier processes launched. Later, the driver would first wait for all running kernels.
     pub fn new(loaded: Arc<Loaded>, index: usize) -> Self {
-        Self { loaded, index, versions: Mutex::default() }
+        let habits: Habits = loaded.program.recall(("habits", index)).unwrap_or_default();
+        let maker = CodeMaker { loaded: loaded.clone(), index, ready: Mutex::default() };
+        let ready: Vec<_> =
+            habits.facts.iter().filter_map(|it| maker.make(it.clone().into()).ok()).collect();
+        let has_code = !ready.is_empty();
+        *maker.ready.lock() = ready;
+        let this = Self {
+            loaded,
+            index,
+            versions: Arc::new(Versions::new(maker)),
+            interests: OnceLock::new(),
+            only_groups: OnceLock::new(),
+            habits: habits.into(),
+            timers: Mutex::default(),
+            has_code: has_code.into(),
+        };
+        if has_code {
+            this.interests();
+        }
+        this
     }
 
     pub fn of<'a>(launch: &Launch<'a>) -> Result<&'a Self> {
@@ -52,268 +116,160 @@ impl GpuKernel {
         self.summary().uses.contains(Uses::PRINTF)
     }
 
-    /// The range to launch, and whether its blocks overhang. A kernel that cannot tell gets whole warps.
-    fn shape(&self, range: &NdRange) -> (NdRange, bool) {
-        let threads: usize = range.local.iter().product();
-        let is_good = threads.is_multiple_of(grid::WARP)
-            && threads >= 4 * grid::WARP
-            && grid::is_one_grid(range.global, range.local);
-        let summary = self.summary();
-        if is_good || summary.uses.contains(Uses::WORK_GROUP) || summary.required_size.is_some() {
-            return (*range, false);
-        }
-        (
-            NdRange {
-                local: grid::free_block(range.global, self.loaded.gpu.multiprocessors),
-                ..*range
-            },
-            true,
-        )
+    /// If they cannot be found, building the code fails too, and says why.
+    fn interests(&self) -> &Interests {
+        let find = || fork::excluded(|| self.loaded.program.gpu_interests(self.index));
+        self.interests.get_or_init(|| timeline::making_code(find).unwrap_or_default())
     }
 
-    fn specialization(
-        &self,
-        range: &NdRange,
-        overhangs: bool,
-        arguments: &[Argument],
-    ) -> PtxSpecialization {
-        let mut known = PtxSpecialization::default();
-        let covered = covered(range, overhangs);
-        let is_one_grid = grid::is_one_grid(covered, range.local);
-        if is_one_grid {
-            known.shared.groups = Groups::Of(range.local.map(|size| size as u32));
+    /// Also gives its timer, and says whether its code assumes less than it could.
+    fn family(&self, launch: &Launch) -> Result<(&Arc<Family<CodeMaker>>, Arc<Timer>, bool)> {
+        self.loaded.gpu.context.check_process()?;
+        let interests = self.interests();
+        let mut habits = self.habits.lock();
+        let mut facts =
+            facts::of(&self.loaded.gpu, self.summary(), interests, habits.changing, launch);
+        if let Some(last) = habits.facts.last().filter(|last| last.values != facts.values) {
+            let changed =
+                last.values.integers.iter().filter(|it| !facts.values.integers.contains(it));
+            habits.changing = habits.changing.iter().chain(changed.map(|it| it.0.into())).collect();
+            facts.values.integers.retain(|it| !habits.changing.contains(it.0.into()));
         }
-        known.assumptions = Assumptions {
-            is_one_grid,
-            has_no_offset: range.offset == [0; 3],
-            is_narrow: (0..3).all(|axis| {
-                (range.offset[axis].saturating_add(range.global[axis]) as u64) < NARROW_LIMIT
-            }),
-            is_aligned: true,
-            has_small_blocks: range.local.iter().product::<usize>() <= grid::USUAL_BLOCK,
-            overhangs,
-        };
-        let local_bytes = arguments
-            .iter()
-            .map(|argument| if let Argument::Local(size) = argument { *size } else { 0 });
-        let local_bytes = local_bytes.sum::<usize>() + self.summary().local_bytes as usize;
-        known.most_groups_per_block = grid::most_groups_per_block(
-            covered,
-            range.local,
-            local_bytes,
-            self.loaded.gpu.multiprocessors,
-        );
-        let memory = |argument: &Argument| match argument {
-            Argument::Pointer(pointer) if pointer.address != 0 => {
-                Some(pointer.bounds.clone().unwrap_or(0..u64::MAX))
-            }
-            Argument::Image(image) => Some(image.descriptor.memory()),
-            _ => None,
-        };
-        let ranges: SmallVec<[_; 16]> = arguments.iter().filter_map(memory).collect();
-        for (index, (argument, parameter)) in
-            arguments.iter().zip(&self.summary().parameters).enumerate()
-        {
-            match argument {
-                Argument::Pointer(pointer) => {
-                    known.assumptions.is_aligned &= pointer.address.is_multiple_of(POINTER_ALIGN);
-                    let overlaps = |own: std::ops::Range<u64>| {
-                        ranges
-                            .iter()
-                            .filter(|other| other.start < own.end && own.start < other.end)
-                            .count()
-                    };
-                    if memory(argument).map_or(0, overlaps) <= 1 {
-                        known.shared.disjoint.insert(index);
-                    }
-                }
-                Argument::Sampler(bits) => known.shared.samplers.push((index as u16, *bits)),
-                Argument::Image(image) => {
-                    let encoding = image.descriptor.encoding;
-                    known.shared.images.push((index as u16, encoding.to_words()));
-                    if parameter.kind == ParameterKind::Image(ImageKind::D2, Access::ReadOnly)
-                        && self.loaded.gpu.textures.allow(&image.descriptor)
-                    {
-                        known.textures.push((index, encoding.format));
-                    }
-                }
-                _ => {}
-            }
+        drop(habits);
+        if self.versions.wants_values() {
+            facts.values = launch.range.values(self.summary(), launch.arguments);
         }
-        known
+        if self.only_groups.get().is_some_and(|groups| *groups != facts.groups) {
+            facts = facts.for_any_size();
+        }
+        let family = self.versions.family(&facts)?;
+        let (function, mut timers) = (family.first().code.function, self.timers.lock());
+        let timer = timers.entry(function).or_insert_with(|| {
+            self.remember(family.first());
+            Arc::default()
+        });
+        Ok((family, timer.clone(), family.first().request.facts != facts))
     }
 
-    fn code(&self, mut wanted: PtxSpecialization) -> Result<Arc<Code>> {
-        let mut versions = self.versions.lock();
-        let find = |wanted: &PtxSpecialization| {
-            versions.iter().find(|version| version.0 == *wanted).map(|version| version.1.clone())
-        };
-        if let Some(code) = find(&wanted) {
-            return Ok(code);
+    #[cold]
+    fn remember(&self, version: &Version<Code>) {
+        let (facts, mut habits) = (&version.request.facts, self.habits.lock());
+        self.has_code.store(true, Relaxed);
+        if version.code.ptx_bytes >= COSTLY_PTX_BYTES {
+            _ = self.only_groups.set(facts.groups);
         }
-        let ptx_bytes: usize = versions.iter().map(|version| version.1.ptx_bytes).sum();
-        if versions.len() >= SPECIALIZED_VERSIONS || ptx_bytes >= SPECIALIZED_PTX_BYTES {
-            self.generalize(&mut wanted);
-            if let Some(code) = find(&wanted) {
-                return Ok(code);
-            }
+        if !habits.facts.contains(facts) {
+            let changing = habits.changing;
+            habits
+                .facts
+                .retain(|it| !it.values.integers.iter().any(|it| changing.contains(it.0.into())));
+            let excess = habits.facts.len().saturating_sub(REMEMBERED - 1);
+            habits.facts.drain(..excess);
+            habits.facts.push(facts.clone());
+            self.loaded.program.note(("habits", self.index), &*habits);
         }
-        let compile = || fork::excluded(|| self.loaded.compile(self.index, &wanted));
-        let code = Arc::new(timeline::making_code(compile)?);
-        versions.push((wanted, code.clone()));
-        Ok(code)
-    }
-
-    /// Drops the facts that vary most between launches.
-    fn generalize(&self, wanted: &mut PtxSpecialization) {
-        let is_buffer = |kind: &_| matches!(kind, ParameterKind::Pointer(space) if *space != AddressSpace::Local);
-        let kinds = self.summary().parameters.iter().map(|parameter| parameter.kind);
-        if wanted.shared.disjoint.iter().count() < kinds.filter(is_buffer).count() {
-            wanted.shared.disjoint = Default::default();
-        }
-        (wanted.shared.groups, wanted.most_groups_per_block) = (Groups::Any, 1);
     }
 
     /// # Safety
     ///
     /// The arguments, and the `printf` buffer if the kernel prints, are valid until it has finished.
-    pub unsafe fn launch(&self, stream: Handle, launch: &Launch, printf_buffer: u64) -> Result<()> {
-        let current = self.loaded.gpu.context.enter()?;
-        self.each_grid(launch, printf_buffer, |node| {
-            let KernelNode {
-                function,
-                grid: [gx, gy, gz],
-                block: [bx, by, bz],
-                shared_bytes,
-                parameters,
-                extra,
-            } = *node;
-            // SAFETY: the caller's promise, and that of `each_grid`.
-            unsafe {
-                cu!(
-                    current,
-                    cuLaunchKernel(
-                        function,
-                        gx,
-                        gy,
-                        gz,
-                        bx,
-                        by,
-                        bz,
-                        shared_bytes,
-                        stream,
-                        parameters,
-                        extra
-                    )
-                )
-            }
-        })
-    }
-
-    /// Visits the grids that make up a launch. During its visit, a node has a pointer to a value of
-    /// the right size for each of its function's parameters.
-    pub fn each_grid(
+    pub unsafe fn launch(
         &self,
+        launcher: &Arc<Launcher>,
         launch: &Launch,
         printf_buffer: u64,
-        mut visit: impl FnMut(&KernelNode) -> Result<()>,
     ) -> Result<()> {
-        let (range, overhangs) = self.shape(launch.range);
-        let code = self.code(self.specialization(&range, overhangs, launch.arguments))?;
-        let (parameters, local_bytes) = self.parameters(&code, launch.arguments)?;
+        let (family, timer, is_general) = self.family(launch)?;
+        let values = launch.range.values(self.summary(), launch.arguments);
+        let start = |version, is_short| {
+            // SAFETY: the caller's promise.
+            let start_grid = |grid: &GridLaunch| unsafe { launcher.start(grid, is_short) };
+            self.each_grid(version, launch, printf_buffer, || launcher.turns_round(), start_grid)
+        };
+        if !timer.is_due() {
+            return start(&family.best(&values), timer.is_short());
+        }
+        let pick =
+            self.versions.are_tuned().then(|| family.pick(&values, facts::items(launch.range)));
+        let before = launcher.lap()?;
+        start(pick.as_ref().map_or(family.first(), |pick| &pick.version), false)?;
+        let (family, versions) = (family.clone(), is_general.then(|| self.versions.clone()));
+        let report = Box::new(move |time, launches| {
+            pick.inspect(|pick| family.record(pick, time));
+            versions.inspect(|versions| versions.note_loss(time * launches));
+        });
+        timer.await_sample(Sample { start: before, end: launcher.lap()?, report });
+        Ok(())
+    }
+
+    /// Visits the grids of a launch that will not be timed.
+    pub fn each_recorded_grid(
+        &self,
+        launch: &Launch,
+        turns_round: impl FnOnce() -> bool,
+        visit: impl FnMut(&GridLaunch) -> Result<()>,
+    ) -> Result<()> {
+        let version =
+            self.family(launch)?.0.best(&launch.range.values(self.summary(), launch.arguments));
+        self.each_grid(&version, launch, 0, turns_round, visit)
+    }
+
+    /// `turns_round` is asked whether a launch that sweeps through the cache is to run backwards.
+    fn each_grid(
+        &self,
+        version: &Arc<Version<Code>>,
+        &Launch { range, arguments, .. }: &Launch,
+        printf_buffer: u64,
+        turns_round: impl FnOnce() -> bool,
+        mut visit: impl FnMut(&GridLaunch) -> Result<()>,
+    ) -> Result<()> {
+        let (gpu, blocks) = (&self.loaded.gpu, &version.code.blocks);
+        let block = match blocks.size {
+            Some(size) => size.map(|size| size as usize),
+            None if blocks.is_free => {
+                grid::free_block(range, blocks, self.interests().has_loops, gpu.multiprocessors)
+            }
+            None => range.local,
+        };
+        let whole = Grid { first_group: [0; 3], groups: blocks.grid(range.global, block), block };
+        let sweeps = || {
+            let sizes = arguments.iter().filter_map(facts::memory).map(|it| it.end - it.start);
+            sizes.fold(0, u64::saturating_add) > gpu.cache_size / 2
+        };
+        let reversed = blocks.reversible.filter(|_| sweeps() && turns_round());
+        let reversal = reversed.map_or(0, |dimension| whole.groups[usize::from(dimension)] - 1);
+        let mut next = GridLaunch {
+            version: version.clone(),
+            grid: [1; 3],
+            block: [1; 3],
+            parameters: Parameters::default(),
+        };
+        next.parameters.fill(gpu, &version.code, arguments, reversal as u64)?;
         let globals = self.loaded.globals.as_ref().map_or(0, DeviceMemory::address);
         let group = Group { printf_buffer, globals, ..range.first_group() };
-        let wide = |sizes: [usize; 3]| sizes.map(|size| size as u64);
-        grid::cover(covered(&range, overhangs), range.local).try_for_each(|grid| {
-            let group =
-                Group { group_id: wide(grid.first_group), local_size: wide(grid.block), ..group };
-            let mut pointers: SmallVec<[_; 32]> =
-                parameters.iter().map(Parameter::as_ptr).chain([from_ref(&group).cast()]).collect();
-            let blocks =
-                [grid.groups[0].div_ceil(code.groups_per_block), grid.groups[1], grid.groups[2]];
-            let [grid, block] = [blocks, grid.block].map(|sizes| sizes.map(|size| size as u32));
-            visit(&KernelNode {
-                function: code.function,
-                grid,
-                block,
-                shared_bytes: local_bytes,
-                parameters: pointers.as_mut_ptr(),
-                extra: null_mut(),
-            })
-        })
-    }
-
-    /// The values of all parameters but the last, and the bytes of dynamic shared memory.
-    fn parameters<'a>(
-        &self,
-        code: &Code,
-        arguments: &'a [Argument],
-    ) -> Result<(SmallVec<[Parameter<'a>; 16]>, u32)> {
-        let (gpu, mut local_end) = (&self.loaded.gpu, code.dynamic_local_bytes);
-        let own = arguments.iter().map(|argument| {
-            Ok(match argument {
-                Argument::Value(bytes) => Parameter::Bytes(bytes),
-                Argument::Pointer(pointer) => Parameter::Word(pointer.address),
-                &Argument::Local(size) => {
-                    // No type in it is aligned to more than its size.
-                    let start = local_end.next_multiple_of(
-                        (1 << size.max(1).ilog2()).clamp(POINTER_ALIGN, DYNAMIC_LOCAL_ALIGN),
-                    );
-                    local_end = start + size as u64;
-                    Parameter::Word(start / POINTER_ALIGN)
-                }
-                Argument::Image(image) => Parameter::Word(image::handle(gpu, image)?),
-                &Argument::Sampler(bits) => Parameter::Word(bits.into()),
-                Argument::Pipe(_) | Argument::Queue(_) => {
-                    bail!(CL_INVALID_KERNEL_ARGS, "the GPU has no pipes or device-side queues")
-                }
-            })
-        });
-        let mut parameters: SmallVec<_> = own.collect::<Result<_>>()?;
-        let stride = (local_end - code.dynamic_local_bytes).div_ceil(DYNAMIC_LOCAL_ALIGN);
-        let image_at = |index: usize| match &arguments[index] {
-            Argument::Image(image) => Ok(image),
-            _ => Err(error!(CL_INVALID_KERNEL_ARGS, "argument {index} is not an image")),
+        let mut visit = |grid: Grid| {
+            let [group_id, local_size] =
+                [grid.first_group, grid.block].map(|it| it.map(|it| it as u64));
+            next.grid = grid.groups.map(|count| count as u32);
+            next.block = blocks.by_axis(grid.block).map(|size| size as u32);
+            next.parameters.set_record(&Group { group_id, local_size, ..group });
+            visit(&next)
         };
-        for &extra in &code.extras {
-            parameters.push(match extra {
-                Extra::Texture { image, sampler } => {
-                    Parameter::Word(image::texture(gpu, image_at(image)?, sampler)?)
-                }
-                Extra::Field { image, offset } => {
-                    Parameter::Bytes(&image_at(image)?.descriptor.as_bytes()[offset..])
-                }
-                Extra::LocalStride => Parameter::Word(stride),
-            });
-        }
-        local_end += (code.groups_per_block as u64 - 1) * stride * DYNAMIC_LOCAL_ALIGN;
-        Ok((parameters, local_end as u32))
-    }
-}
-
-/// The work-items that the grids hold.
-fn covered(range: &NdRange, overhangs: bool) -> [usize; 3] {
-    [0, 1, 2].map(|axis| {
-        range.global[axis].next_multiple_of(if overhangs { range.local[axis] } else { 1 })
-    })
-}
-
-/// The driver reads as many of its first bytes as the code declares.
-enum Parameter<'a> {
-    Word(u64),
-    Bytes(&'a [u8]),
-}
-
-impl Parameter<'_> {
-    fn as_ptr(&self) -> *const u8 {
-        match self {
-            Self::Word(word) => from_ref(word).cast(),
-            Self::Bytes(bytes) => bytes.as_ptr(),
+        match version.request.facts.groups {
+            Groups::Any => grid::cover(range.global, block).try_for_each(visit),
+            _ if version.request.facts.grid.takes_several_grids => {
+                grid::cover(whole.groups, [1; 3]).try_for_each(|grid| visit(Grid { block, ..grid }))
+            }
+            _ => visit(whole),
         }
     }
 }
 
 impl DeviceKernel for GpuKernel {
+    fn has_code(&self) -> bool {
+        self.has_code.load(Relaxed)
+    }
+
     fn limits(&self) -> KernelLimits {
         let max_work_group_size = self.loaded.program.target().limits.work_group_size as usize;
         KernelLimits { max_work_group_size, preferred_work_group_multiple: grid::WARP }

@@ -2,28 +2,34 @@
 
 mod cuda;
 mod event;
+mod facts;
 mod graph;
 mod grid;
 mod heap;
 mod image;
 mod kernel;
+mod launcher;
 mod memory;
+mod parameters;
 mod program;
 mod staging;
 mod stream;
+mod timer;
 
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, OnceLock};
 
 use oxcl_compiler::Program;
 use oxcl_runtime::device::{
-    Allocation, Device, DeviceProgram, NvidiaAttributes, Owner, PciAddress, Placement, Properties,
-    Stream,
+    Allocation, Device, DeviceProgram, Owner, PciAddress, Placement, Properties, Stream,
+    VendorQueries,
 };
 use oxcl_runtime::{Result, bail, cl};
 use oxcl_target::{Sm, Target};
 
 use crate::cuda::{Api, Attribute, Context, cu};
+
+const CL_DEVICE_PCI_DOMAIN_ID_NV: cl::cl_device_info = 0x400a;
 
 pub struct NvidiaDevice {
     api: &'static Api,
@@ -44,6 +50,7 @@ struct Gpu {
     memory_size: u64,
     textures: image::TextureLimits,
     multiprocessors: usize,
+    cache_size: u64,
     events: Arc<event::Events>,
     heap: heap::Heap,
     staging: staging::Pool,
@@ -107,9 +114,28 @@ impl NvidiaDevice {
             pitch_alignment: attribute(Attribute::TexturePitchAlignment)?.into(),
             pitch: attribute(Attribute::LinearTexturePitch)?.into(),
         };
+        let pci = PciAddress {
+            domain: attribute(Attribute::PciDomain)?,
+            bus: attribute(Attribute::PciBus)?,
+            device: attribute(Attribute::PciDevice)?,
+            function: 0,
+        };
+        let answers = vec![
+            (cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, major),
+            (cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV, minor),
+            (cl::CL_DEVICE_REGISTERS_PER_BLOCK_NV, attribute(Attribute::RegistersPerBlock)?),
+            (cl::CL_DEVICE_WARP_SIZE_NV, attribute(Attribute::WarpSize)?),
+            (cl::CL_DEVICE_GPU_OVERLAP_NV, attribute(Attribute::GpuOverlap)?),
+            (cl::CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV, attribute(Attribute::KernelTimeout)?),
+            (cl::CL_DEVICE_INTEGRATED_MEMORY_NV, attribute(Attribute::Integrated)?),
+            (cl::CL_DEVICE_PCI_BUS_ID_NV, pci.bus),
+            (cl::CL_DEVICE_PCI_SLOT_ID_NV, pci.device << 3),
+            (CL_DEVICE_PCI_DOMAIN_ID_NV, pci.domain),
+        ];
         let properties = Properties {
             name,
             kind: cl::CL_DEVICE_TYPE_GPU,
+            vendor: Some("NVIDIA Corporation"),
             vendor_id: 0x10de,
             uuid,
             compute_units: attribute(Attribute::Multiprocessors)?,
@@ -125,20 +151,10 @@ impl NvidiaDevice {
             svm: cl::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
             preferred_work_group_multiple: grid::WARP,
             max_sub_groups: 32,
-            pci: Some(PciAddress {
-                domain: attribute(Attribute::PciDomain)?,
-                bus: attribute(Attribute::PciBus)?,
-                device: attribute(Attribute::PciDevice)?,
-                function: 0,
-            }),
-            nvidia: Some(NvidiaAttributes {
-                compute_capability_major: major,
-                compute_capability_minor: minor,
-                registers_per_block: attribute(Attribute::RegistersPerBlock)?,
-                warp_size: attribute(Attribute::WarpSize)?,
-                gpu_overlap: attribute(Attribute::GpuOverlap)? != 0,
-                kernel_timeout: attribute(Attribute::KernelTimeout)? != 0,
-                integrated_memory: attribute(Attribute::Integrated)? != 0,
+            pci: Some(pci),
+            vendor_queries: Some(VendorQueries {
+                extension: "cl_nv_device_attribute_query",
+                answers,
             }),
             ..Properties::default()
         };
@@ -169,6 +185,7 @@ impl NvidiaDevice {
             memory_size: self.properties.global_memory_size,
             textures: self.textures,
             multiprocessors: self.properties.compute_units as usize,
+            cache_size: self.properties.cache_size,
             events: event::Events::new(context)?,
             heap: heap::Heap::new(context)?,
             staging: staging::Pool::default(),

@@ -10,7 +10,7 @@ use oxcl_runtime::limits::CLEARED_SIZE;
 use parking_lot::RwLock;
 
 use crate::Gpu;
-use crate::cuda::{ATTACH_GLOBAL, Context, HOST_ALLOC_PORTABLE, cu};
+use crate::cuda::{ATTACH_GLOBAL, Context, Garbage, HOST_ALLOC_PORTABLE, cu};
 use crate::heap::Block;
 use crate::image::Views;
 
@@ -24,6 +24,7 @@ pub fn is_pinned(address: u64) -> bool {
 pub struct Pinned {
     context: Context,
     pub address: u64,
+    size: usize,
 }
 
 impl Pinned {
@@ -32,15 +33,14 @@ impl Pinned {
         // SAFETY: the output is valid.
         unsafe { cu!(current, cuMemHostAlloc(&mut address, size.max(1), HOST_ALLOC_PORTABLE)) }?;
         PINNED.write().insert(address, address + size as u64);
-        Ok(Self { context, address })
+        Ok(Self { context, address, size })
     }
 }
 
 impl Drop for Pinned {
     fn drop(&mut self) {
         PINNED.write().remove(&self.address);
-        // SAFETY: the memory is ours, and no work uses it any more.
-        self.context.release(|api| unsafe { (api.cuMemFreeHost)(self.address) });
+        self.context.discard([Garbage::Pinned(self.address, self.size)]);
     }
 }
 
@@ -53,7 +53,7 @@ pub struct DeviceMemory {
 enum Backing {
     Heap(Block),
     Pinned(Pinned),
-    Managed(u64),
+    Managed(u64, usize),
 }
 
 /// Whether an owner's new memory must be cleared, if it last held the data of `last`.
@@ -92,7 +92,7 @@ impl DeviceMemory {
         let (current, mut address) = (gpu.context.enter()?, 0);
         // SAFETY: the output is valid.
         unsafe { cu!(current, cuMemAllocManaged(&mut address, size.max(1), ATTACH_GLOBAL)) }?;
-        Ok(Self::over(gpu, Backing::Managed(address)).cleared_by_host(size, owner))
+        Ok(Self::over(gpu, Backing::Managed(address, size)).cleared_by_host(size, owner))
     }
 
     fn cleared_by_host(self, size: usize, owner: Owner) -> Self {
@@ -109,7 +109,7 @@ impl Allocation for DeviceMemory {
         match self.backing {
             Backing::Heap(Block { address, .. })
             | Backing::Pinned(Pinned { address, .. })
-            | Backing::Managed(address) => address,
+            | Backing::Managed(address, _) => address,
         }
     }
 }
@@ -119,9 +119,8 @@ impl Drop for DeviceMemory {
         match self.backing {
             Backing::Heap(block) => self.gpu.heap.give(block),
             Backing::Pinned(_) => {}
-            Backing::Managed(address) => {
-                // SAFETY: the memory is ours, and no work uses it any more.
-                self.gpu.context.release(|api| unsafe { (api.cuMemFree_v2)(address) })
+            Backing::Managed(address, size) => {
+                self.gpu.context.discard([Garbage::Memory(address, size)])
             }
         }
     }

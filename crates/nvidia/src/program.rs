@@ -3,14 +3,19 @@
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
-use oxcl_compiler::{Extra, Flags, Program, PtxCode, PtxSpecialization, Uses};
+use oxcl_compiler::gpu::Blocks;
+use oxcl_compiler::{CodeRequest, Extra, Flags, Program, PtxCode, Uses};
+use oxcl_runtime::device::versions::Version;
 use oxcl_runtime::device::{DeviceKernel, DeviceProgram, write_globals};
 use oxcl_runtime::{Result, bail, error};
 
-use crate::cuda::{self, Context, Handle, Status, cu};
+use crate::cuda::{self, Context, Garbage, Handle, Status, cu};
 use crate::kernel::GpuKernel;
 use crate::memory::DeviceMemory;
 use crate::{Gpu, stream};
+
+/// How many times as long a whole build takes as making its PTX.
+const ASSEMBLY_FACTOR: u32 = 3;
 
 pub struct GpuProgram(Arc<Loaded>);
 
@@ -27,7 +32,7 @@ pub struct Code {
     pub function: Handle,
     pub extras: Vec<Extra>,
     pub dynamic_local_bytes: u64,
-    pub groups_per_block: usize,
+    pub blocks: Blocks,
     pub ptx_bytes: usize,
 }
 
@@ -43,7 +48,7 @@ impl GpuProgram {
         let kernels = loaded.program.kernels();
         for index in (0..kernels.len()).filter(|&it| kernels[it].uses.contains(Uses::ASSEMBLY)) {
             loaded
-                .compile(index, &PtxSpecialization::default())
+                .compile(index, CodeRequest::default())
                 .map_err(|error| error!(CL_BUILD_PROGRAM_FAILURE, "{}", error.message()))?;
         }
         Ok(Self(Arc::new(loaded)))
@@ -57,13 +62,13 @@ impl DeviceProgram for GpuProgram {
 }
 
 impl Loaded {
-    pub fn compile(&self, kernel: usize, specialization: &PtxSpecialization) -> Result<Code> {
+    pub fn compile(&self, kernel: usize, request: CodeRequest) -> Result<Version<Code>> {
         let summary = &self.program.kernels()[kernel];
         let failure = |cause: &dyn std::fmt::Display| {
             error!(CL_OUT_OF_RESOURCES, "kernel '{}' cannot be compiled: {cause}", summary.name)
         };
-        let PtxCode { text, entry, extras, dynamic_local_bytes, groups_per_block } =
-            self.program.ptx_code(kernel, specialization).map_err(|error| failure(&error))?;
+        let PtxCode { text, entry, extras, dynamic_local_bytes, blocks, rivals, build_time } =
+            self.program.ptx_code(kernel, &request).map_err(|error| failure(&error))?;
         let ptx_bytes = text.len();
         let [text, entry] =
             [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
@@ -75,7 +80,7 @@ impl Loaded {
             function: Handle::default(),
             extras,
             dynamic_local_bytes,
-            groups_per_block: groups_per_block as usize,
+            blocks,
             ptx_bytes,
         };
         let (current, entry) = (context.enter()?, entry?);
@@ -93,7 +98,8 @@ impl Loaded {
                 cuFuncSetAttribute(code.function, cuda::FUNCTION_MAX_DYNAMIC_SHARED, room)
             )?;
         }
-        Ok(code)
+        // The driver's share is not known where that comes from its own cache.
+        Ok(Version { request, code, build_time: build_time * ASSEMBLY_FACTOR, rivals })
     }
 
     /// Has the driver turn PTX into a module.
@@ -144,7 +150,6 @@ impl Loaded {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        // SAFETY: the module is ours, and the runtime keeps a kernel until its launches have finished.
-        self.context.release(|api| unsafe { (api.cuModuleUnload)(self.module) });
+        self.context.discard([Garbage::Module(self.module)]);
     }
 }

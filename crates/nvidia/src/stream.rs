@@ -14,8 +14,9 @@ use oxcl_runtime::{Result, error};
 
 use crate::cuda::{self, Copy3d, CopySide, Current, Handle, cu};
 use crate::event::GpuFence;
-use crate::graph::Graph;
+use crate::graph::Recording;
 use crate::kernel::GpuKernel;
+use crate::launcher::{BatchEnd, Launcher};
 use crate::memory::{DeviceMemory, is_pinned};
 use crate::{Gpu, staging};
 
@@ -24,16 +25,21 @@ const INLINE_BYTES: usize = 64 << 10;
 
 pub struct GpuStream {
     gpu: Arc<Gpu>,
+    launcher: Arc<Launcher>,
+    /// The launcher's.
     handle: Handle,
     awaited_clearings: AtomicU64,
 }
 
 impl GpuStream {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let (current, mut handle) = (gpu.context.enter()?, Handle::default());
-        // SAFETY: the output is valid.
-        unsafe { cu!(current, cuStreamCreate(&mut handle, cuda::STREAM_NON_BLOCKING)) }?;
-        Ok(Self { gpu: gpu.clone(), handle, awaited_clearings: 0.into() })
+        let launcher = Launcher::new(gpu)?;
+        Ok(Self {
+            gpu: gpu.clone(),
+            handle: launcher.stream,
+            launcher,
+            awaited_clearings: 0.into(),
+        })
     }
 
     fn join_clearings(&self) -> Result<()> {
@@ -138,17 +144,18 @@ impl GpuStream {
         let kernel = GpuKernel::of(launch)?;
         if !kernel.prints() {
             // SAFETY: the caller's promise.
-            return unsafe { kernel.launch(self.handle, launch, 0) };
+            return unsafe { kernel.launch(&self.launcher, launch, 0) };
         }
+        self.launcher.flush()?;
         let kept = self.gpu.printf_buffer.lock().take();
         let (buffer, size) = kept.map_or_else(|| self.new_printf_buffer(), Ok)?;
         let mut header = printf::Header::empty(size).to_bytes();
         // SAFETY: the caller's promise, and the buffer outlives the wait below.
         let started = unsafe {
             self.write(buffer.address(), &header)
-                .and_then(|()| kernel.launch(self.handle, launch, buffer.address()))
+                .and_then(|()| kernel.launch(&self.launcher, launch, buffer.address()))
         };
-        started.and(self.read(&buffer, 0, &mut header))?;
+        started.and(self.launcher.flush()).and(self.read(&buffer, 0, &mut header))?;
         let found = printf::Header::from_bytes(header);
         let mut records = vec![0; found.records_size().min(size - header.len())];
         if !records.is_empty() {
@@ -226,13 +233,19 @@ pub unsafe fn copy(current: &Current, stream: Handle, transfer: &Transfer) -> Re
 impl Stream for GpuStream {
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
         self.join_clearings()?;
+        if !matches!(operation, Operation::Launch(_)) {
+            self.launcher.flush()?;
+        }
         // SAFETY: the caller vouches for every address.
         unsafe {
             match &operation {
                 Operation::Transfer(transfer) => self.transfer(transfer),
                 Operation::Fill(fill) => self.fill(fill),
                 Operation::Launch(launch) => self.launch(launch),
-                Operation::Sequence(sequence) => Graph::of(*sequence)?.launch(self.handle),
+                Operation::Sequence(sequence) => Recording::of(*sequence)?
+                    .0
+                    .lock()
+                    .launch(&self.gpu.context.enter()?, self.handle),
             }
         }
     }
@@ -243,7 +256,7 @@ impl Stream for GpuStream {
         if launches.len() < 2 || !launches.iter().all(is_silent) {
             return None;
         }
-        let graph = Graph::new(self.gpu.context, launches);
+        let graph = Recording::new(self.gpu.context, launches);
         Some(Box::new(graph.inspect_err(|error| tracing::warn!("no CUDA graph: {error}")).ok()?))
     }
 
@@ -269,27 +282,36 @@ impl Stream for GpuStream {
         }
     }
 
+    fn flush(&self) {
+        // The next wait reports a failure.
+        _ = self.launcher.flush();
+    }
+
     fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
-        Ok(Some(Arc::new(self.gpu.events.fence(self.handle, timed)?)))
+        self.launcher.fence(timed).map(Some)
     }
 
     fn wait_for(&self, fence: &dyn Fence) -> Result<bool> {
-        let Some(fence) = (fence as &dyn Any).downcast_ref::<GpuFence>() else { return Ok(false) };
-        let current = self.gpu.context.enter()?;
+        let fence = fence as &dyn Any;
+        let of_batch = fence.downcast_ref::<BatchEnd>().map(BatchEnd::recorded).transpose()?;
+        let Some(fence) = of_batch.or(fence.downcast_ref::<GpuFence>()) else { return Ok(false) };
+        let current = self.launcher.flush()?;
         // SAFETY: the stream and the event are live. The event may be another GPU's.
         unsafe { cu!(current, cuStreamWaitEvent(self.handle, fence.event.handle, 0)) }
             .map(|()| true)
     }
 
     fn finish(&self) -> Result<()> {
+        let current = self.launcher.flush()?;
         // SAFETY: the stream is live.
-        self.gpu.context.enter()?.wait(|api| unsafe { (api.cuStreamQuery)(self.handle) })
+        current.wait(|api| unsafe { (api.cuStreamQuery)(self.handle) })?;
+        self.gpu.context.collect_if_idle(&current);
+        Ok(())
     }
 }
 
 impl Drop for GpuStream {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours. The driver lets its work finish.
-        self.gpu.context.release(|api| unsafe { (api.cuStreamDestroy_v2)(self.handle) });
+        self.flush();
     }
 }

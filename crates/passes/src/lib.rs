@@ -11,6 +11,7 @@ mod copies;
 pub mod copy;
 pub mod dead;
 mod globals;
+pub mod gpu;
 pub mod hoist;
 mod indirect;
 mod inline;

@@ -49,6 +49,18 @@ pub enum Choice {
     WidenCalls,
     /// Whether gathers use the processor's instruction, or a load for each lane.
     Gather,
+
+    // For GPUs, which have `Dimension` and `Unroll` too.
+    /// The work-items that each thread runs.
+    Coarsen,
+    /// The dimensions along which those may lie, a bit for each.
+    CoarsenAlong,
+    /// Whether a kernel that cannot tell its groups gets those that the application asked for.
+    GivenGroups,
+    /// Whether blocks can run from last to first.
+    Reverse,
+    /// Whether the assembler may take all the registers that one block can have.
+    Registers,
 }
 
 /// A choice that the planner was not sure of, and the other way to make it.

@@ -56,6 +56,14 @@ pub enum Transformation {
 
     // For NVIDIA's GPUs. `is_for_gpus` counts on these being last.
     Coarsening,
+    TwoDimensionalCoarsening,
+    CoarsenedLoop,
+    DivergentRegion,
+    SwappedAxes,
+    ReversibleBlocks,
+    LoadBatching,
+    LoadsAheadOfStores,
+    Realignment,
     AddressSharing,
 }
 

@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use oxcl_abi::Group;
-use oxcl_ir::Query;
+use oxcl_ir::{Groups, Query};
 
 use super::Nvptx;
 use crate::{Body, Error, Ty, Val};
@@ -31,10 +31,10 @@ fn field(body: &mut Body, ty: Ty, offset: usize, index: u8) -> Val {
     body.load(ty, address, 8)
 }
 
-impl Nvptx {
+impl Nvptx<'_> {
     /// The type that ids are computed in.
     fn id_type(&self) -> Ty {
-        if self.assumptions.is_narrow { Ty::I32 } else { Ty::I64 }
+        if self.facts.grid.has_narrow_ids { Ty::I32 } else { Ty::I64 }
     }
 
     fn block_size(&self, body: &mut Body, axis: u8) -> Val {
@@ -60,7 +60,7 @@ impl Nvptx {
 
     fn group_id(&self, body: &mut Body, axis: u8) -> Val {
         let block = register(body, "ctaid", axis, 0, LARGEST_GRID[usize::from(axis)] - 1);
-        if self.assumptions.is_one_grid {
+        if self.facts.groups != Groups::Any && !self.facts.grid.takes_several_grids {
             return block;
         }
         let first = field(body, self.id_type(), offset_of!(Group, group_id), axis);
@@ -69,7 +69,7 @@ impl Nvptx {
     }
 
     fn enqueued_size(&self, body: &mut Body, axis: u8) -> Val {
-        match self.assumptions.is_one_grid {
+        match self.facts.groups != Groups::Any {
             true => self.block_size(body, axis),
             false => field(body, Ty::I32, offset_of!(Group, enqueued_local_size), axis),
         }
@@ -83,7 +83,7 @@ impl Nvptx {
     }
 
     fn offset(&self, body: &mut Body, axis: u8) -> Val {
-        match self.assumptions.has_no_offset {
+        match self.facts.has_no_offset {
             true => self.id_type().constant(0),
             false => field(body, self.id_type(), offset_of!(Group, global_offset), axis),
         }
@@ -106,7 +106,7 @@ impl Nvptx {
             Query::GlobalId(axis) => {
                 let (position, offset) = (self.position(body, axis), self.offset(body, axis));
                 body.binary(
-                    if self.assumptions.is_narrow { "add nuw nsw" } else { "add" },
+                    if self.facts.grid.has_narrow_ids { "add nuw nsw" } else { "add" },
                     position,
                     offset,
                 )
@@ -137,19 +137,5 @@ impl Nvptx {
             true => body.cast("zext nneg", value, ty),
             false => value,
         })
-    }
-
-    /// Ends the threads that lie past the end of the range.
-    pub(super) fn leave_if_outside(&self, body: &mut Body) {
-        let is_inside = (0..3).fold(Ty::I1.constant(1), |so_far, axis| {
-            let (position, size) = (self.position(body, axis), self.global_size(body, axis));
-            let is_before_end = body.compare("icmp ult", position, size);
-            body.binary("and", so_far, is_before_end)
-        });
-        let [inside, outside] = [(); 2].map(|()| body.label());
-        body.effect(format_args!("br {is_inside}, label {inside}, label {outside}"));
-        body.start(outside);
-        body.effect(format_args!("ret void"));
-        body.start(inside);
     }
 }

@@ -6,13 +6,15 @@
 
 mod arithmetic;
 mod ids;
-mod pairs;
+mod shorts;
 mod warp;
 
 use std::cell::Cell;
 
 use oxcl_abi::Group;
-use oxcl_ir::{AddressSpace, Cast, Function, Module, NativeCode, Node, Op, Scope, Type};
+use oxcl_ir::{
+    AddressSpace, Cast, Function, LaunchFacts, Module, NativeCode, Node, Op, Scope, Type,
+};
 use oxcl_target::Sm;
 
 use crate::{Backend, Body, Error, Header, Machine, Mend, Ty, Val};
@@ -21,45 +23,39 @@ use crate::{Backend, Body, Error, Header, Machine, Mend, Ty, Val};
 pub const DYNAMIC_LOCAL: &str = "oxcl.dynamic_local";
 /// The alignment of that start.
 pub const DYNAMIC_LOCAL_ALIGN: u64 = 128;
-/// The least alignment of a local argument, and of a buffer under [`Assumptions::is_aligned`].
+/// The least alignment of a local argument, and of a buffer under [`oxcl_ir::GridFacts::is_aligned`].
 pub const POINTER_ALIGN: u64 = 16;
 
 const GLOBAL: u32 = 1;
 const SHARED: u32 = 3;
 const REGISTERS_PER_BLOCK: u32 = 64 << 10;
 
-/// What holds of every launch of the code. The default is nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Assumptions {
-    /// One grid of equal blocks covers the range.
-    pub is_one_grid: bool,
-    pub has_no_offset: bool,
-    /// Every global id and size fits an `int`, even past the end of the range.
-    pub is_narrow: bool,
-    pub is_aligned: bool,
-    /// A block has at most 256 threads, which leaves each all the registers it can address.
-    pub has_small_blocks: bool,
-    /// The grid may reach past the range, and the threads there must do nothing.
-    pub overhangs: bool,
+/// How many a thread may have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Registers {
+    /// The assembler spares them, even if that delays loads, so that more warps fit a multiprocessor.
+    Usual,
+    Plenty,
+    AtMost(u32),
 }
 
-pub struct Nvptx {
+pub struct Nvptx<'a> {
     sm: Sm,
-    assumptions: Assumptions,
+    facts: &'a LaunchFacts,
     flushes_subnormals: bool,
-    max_registers: Option<u32>,
+    registers: Registers,
     /// Of the kernel that is being translated.
     block_size: Cell<Option<[u32; 3]>>,
 }
 
-impl Nvptx {
+impl<'a> Nvptx<'a> {
     pub fn new(
         sm: Sm,
-        assumptions: Assumptions,
+        facts: &'a LaunchFacts,
         flushes_subnormals: bool,
-        max_registers: Option<u32>,
+        registers: Registers,
     ) -> Self {
-        Self { sm, assumptions, flushes_subnormals, max_registers, block_size: Cell::new(None) }
+        Self { sm, facts, flushes_subnormals, registers, block_size: Cell::new(None) }
     }
 
     fn kernel_attributes(&self, block_size: Option<[u32; 3]>) -> String {
@@ -68,11 +64,14 @@ impl Nvptx {
                 (x.saturating_mul(y).saturating_mul(z), format!(r#" "nvvm.reqntid"="{x},{y},{z}""#))
             }
             None => {
-                let threads = if self.assumptions.has_small_blocks { 256 } else { 1024 };
+                let threads = self.facts.largest_block();
                 (threads, format!(r#" "nvvm.maxntid"="{threads}""#))
             }
         };
-        if let Some(wanted) = self.max_registers {
+        if self.registers == Registers::Plenty {
+            attributes += r#" "nvvm.minctasm"="1""#;
+        }
+        if let Registers::AtMost(wanted) = self.registers {
             // The hardware gives out registers eight to a thread, for four warps at a time.
             let affordable =
                 (REGISTERS_PER_BLOCK / threads.clamp(1, 1024).next_multiple_of(128)) & !7;
@@ -104,7 +103,7 @@ fn change_space(body: &mut Body, pointer: Val, to: Ty) -> Val {
     body.select(is_null, to.constant(0), converted)
 }
 
-impl Backend for Nvptx {
+impl Backend for Nvptx<'_> {
     fn machine(&self) -> Machine {
         Machine {
             triple: "nvptx64-nvidia-cuda",
@@ -123,7 +122,7 @@ impl Backend for Nvptx {
     }
 
     fn mends(&self) -> Option<Mend> {
-        Some(pairs::split)
+        Some(shorts::mend)
     }
 
     fn address_space(&self, space: AddressSpace) -> u32 {
@@ -158,7 +157,7 @@ impl Backend for Nvptx {
                     *marks = format!("byval([{} x i8]) align {}", extent.size.max(1), extent.align)
                 }
                 (_, Some(AddressSpace::Local)) => (*ty, *marks) = (Ty::I32, String::new()),
-                (_, Some(_)) if self.assumptions.is_aligned => {
+                (_, Some(_)) if self.facts.grid.is_aligned => {
                     *marks += &format!(" align {POINTER_ALIGN}")
                 }
                 _ => {}
@@ -183,9 +182,6 @@ impl Backend for Nvptx {
                 *value = body.index(start, units, POINTER_ALIGN as u32);
             }
         }
-        if self.assumptions.overhangs {
-            self.leave_if_outside(body);
-        }
         values
     }
 
@@ -209,6 +205,9 @@ impl Backend for Nvptx {
             (Op::Cast(Cast::Space), &[pointer]) => Some(change_space(body, pointer, ty)),
             (Op::Native(native), _) if matches!(&native.code, NativeCode::Symbol(name) if name == DYNAMIC_LOCAL) => {
                 Some(dynamic_local(body))
+            }
+            (Op::Native(native), &[value]) if matches!(&native.code, NativeCode::Symbol(name) if name == oxcl_ir::WORK_GROUP_ALL) => {
+                Some(warp::all_of_block(body, value))
             }
             _ => arithmetic::lower(body, node, args, self.flushes_subnormals),
         })

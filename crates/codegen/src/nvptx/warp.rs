@@ -20,6 +20,10 @@ pub fn barrier(body: &mut Body, among: Scope, visible: Scope) -> Val {
     }
 }
 
+pub fn all_of_block(body: &mut Body, value: Val) -> Val {
+    body.call("llvm.nvvm.barrier.cta.red.and.aligned.all", Ty::I1, &[Ty::I32.constant(0), value])
+}
+
 /// LLVM drops the ordering of most atomics, so that is done with fences around a relaxed one.
 pub fn ordered_atomic(
     body: &mut Body,

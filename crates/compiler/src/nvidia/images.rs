@@ -1,6 +1,6 @@
 //! Images. Sampled reads of 2D images go to the texture units; all else is the portable code on linear memory.
 
-use oxcl_abi::image::{Format, Order};
+use oxcl_abi::image::{Encoding, Format, Order};
 use oxcl_analysis::addresses::split_constant;
 use oxcl_ir::{
     BinaryOp, Builder, Cast, Function, FunctionId, Module, Native, NativeCode, Op, Opaque, Rewrite,
@@ -8,8 +8,8 @@ use oxcl_ir::{
 };
 use oxcl_passes::Tuning;
 
-use super::{Extra, Extras, PtxSpecialization, uncast};
-use crate::Error;
+use super::{Extra, Extras, uncast};
+use crate::{Error, LaunchFacts};
 
 /// The index of the parameter that `value` is, or is cast from.
 fn parameter(function: &Function, value: Value) -> Option<usize> {
@@ -21,24 +21,21 @@ fn parameter(function: &Function, value: Value) -> Option<usize> {
 pub fn use_textures(
     module: &mut Module,
     kernel: FunctionId,
-    known: &PtxSpecialization,
+    facts: &LaunchFacts,
     extras: &mut Extras,
 ) -> Result<(), Error> {
-    if known.textures.is_empty() {
+    if facts.grid.textures.iter().next().is_none() {
         return Ok(());
     }
     oxcl_passes::optimize(module, &Tuning::QUICK).map_err(Error::program)?;
     let binding = |function: &Function, image, sampler| {
-        let index = parameter(function, image)?;
-        let &(image, format) = known.textures.iter().find(|texture| texture.0 == index)?;
+        let image = parameter(function, image).filter(|&it| facts.grid.textures.contains(it))?;
+        let format =
+            Encoding::from_words(facts.images.iter().find(|it| usize::from(it.0) == image)?.1)?
+                .format;
         let argument = || {
             let index = parameter(function, sampler)?;
-            known
-                .shared
-                .samplers
-                .iter()
-                .find(|argument| usize::from(argument.0) == index)
-                .map(|argument| u64::from(argument.1))
+            facts.samplers.iter().find(|it| usize::from(it.0) == index).map(|it| it.1.into())
         };
         let sampler = function.as_bits(uncast(function, sampler)).or_else(argument)? as u32;
         Some((Extra::Texture { image, sampler }, format))

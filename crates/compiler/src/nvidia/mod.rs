@@ -1,33 +1,24 @@
 //! The pipeline for NVIDIA's GPUs.
 
-mod coarsen;
-mod guards;
 mod images;
 mod local;
-mod overlap;
+mod lockstep;
 
-use oxcl_codegen::nvptx::{Assumptions, Nvptx};
+use std::time::{Duration, Instant};
+
+use oxcl_codegen::nvptx::{Nvptx, Registers};
 use oxcl_codegen::{Format, Job};
 use oxcl_ir::{Const, Function, Module, Op, Type, Value};
-use oxcl_passes::Tuning;
+use oxcl_passes::gpu::{self, Blocks, Interests};
+use oxcl_passes::{Choice, Chooser, Context, Rival, Tuning};
 use oxcl_target::{Arch, Sm};
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Trace;
-use crate::{Error, Flags, KernelSummary, LaunchFacts, Program};
+use crate::{CodeRequest, Error, Flags, KernelSummary, LaunchFacts, Program};
 
 /// A rolled loop keeps its loads apart, and the instruction cache is large.
 const TUNING: Tuning = Tuning { unroll_budget: 1500, ..Tuning::GPU };
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PtxSpecialization {
-    pub shared: LaunchFacts,
-    pub assumptions: Assumptions,
-    /// The image arguments that the texture units can read, by index.
-    pub textures: Vec<(usize, oxcl_abi::image::Format)>,
-    /// How many work-groups one block may run, if the kernel gains from that.
-    pub most_groups_per_block: u32,
-}
 
 /// A kernel's PTX.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,12 +26,15 @@ pub struct PtxCode {
     pub text: String,
     /// The name of the one kernel in it.
     pub entry: String,
-    /// The parameters between the kernel's own and the launch's record.
+    /// The parameters after the kernel's own. Those that `blocks` hides follow, and then the launch's record.
     pub extras: Vec<Extra>,
     /// The dynamic shared memory that the code itself uses. Local arguments go after it.
     pub dynamic_local_bytes: u64,
-    /// The neighbouring work-groups along x that each block runs.
-    pub groups_per_block: u32,
+    pub blocks: Blocks,
+    /// The choices that only timing can settle.
+    pub rivals: Vec<Rival>,
+    /// What it took to make, without the driver's share.
+    pub build_time: Duration,
 }
 
 /// A parameter that the device derives from the arguments.
@@ -50,12 +44,10 @@ pub enum Extra {
     Texture { image: usize, sampler: u32 },
     /// The field at this offset in the image's descriptor.
     Field { image: usize, offset: usize },
-    /// The distance between the local arguments of a block's work-groups, in units of the dynamic memory's alignment.
-    LocalStride,
 }
 
 /// What the hardware's 4 KiB leave for a kernel's own parameters and those of its images, beside
-/// [`Extra::LocalStride`] and the launch's record.
+/// the hidden ones and the launch's record.
 pub(crate) const PARAMETER_ROOM: u64 = 4096 - 16 - size_of::<oxcl_abi::Group>() as u64;
 
 /// The most that the kernel's own parameters take, each at its alignment.
@@ -69,55 +61,54 @@ struct Extras(Vec<(Extra, Value)>, u64);
 impl Extras {
     /// `None` if the parameters have no room for it, and the kernel must do without.
     fn try_get(&mut self, function: &mut Function, extra: Extra, ty: Type) -> Option<Value> {
-        if !self.0.iter().any(|&(it, value)| it == extra && function.ty(value) == ty) {
+        let known = self.0.iter().find(|&&(it, value)| it == extra && function.ty(value) == ty);
+        known.map(|&(_, value)| value).or_else(|| {
             let bytes = 8 * u64::from(ty.lanes).next_power_of_two();
             let end = self.1.next_multiple_of(bytes) + bytes;
             self.1 = (end <= PARAMETER_ROOM).then_some(end)?;
-        }
-        Some(self.get(function, extra, ty))
-    }
-
-    fn get(&mut self, function: &mut Function, extra: Extra, ty: Type) -> Value {
-        let known = self.0.iter().find(|&&(it, value)| it == extra && function.ty(value) == ty);
-        known.map(|&(_, value)| value).unwrap_or_else(|| {
             function.params.push(oxcl_ir::Param::new(ty));
-            self.0.push_mut((extra, function.add_param(function.entry(), ty))).1
+            Some(self.0.push_mut((extra, function.add_param(function.entry(), ty))).1)
         })
     }
 }
 
 impl Program {
+    /// The facts that are worth telling [`Self::ptx_code`], beyond those that always are.
+    pub fn gpu_interests(&self, kernel: usize) -> Result<Interests, Error> {
+        /// Of the functions that a kernel reaches, as written. Finding out would take long, and find none.
+        const LARGEST_SOURCE: usize = 20_000;
+        self.cached(("interests", kernel), || {
+            let (mut module, root) = self.extract_kernel(kernel);
+            let size: usize = module.functions.values().map(oxcl_passes::copy::size).sum();
+            if !self.is_optimized() || size > LARGEST_SOURCE {
+                return Ok(Interests::default());
+            }
+            self.expand(
+                &mut module,
+                &mut Trace::new(&format!("{}_survey", self.kernels()[kernel].name)),
+            )?;
+            Ok(Interests::of(&module.functions[root], module.layout))
+        })
+    }
+
     /// The code of one kernel of an executable for an NVIDIA GPU, from the disk cache if it is there.
-    pub fn ptx_code(
-        &self,
-        kernel: usize,
-        specialization: &PtxSpecialization,
-    ) -> Result<PtxCode, Error> {
+    pub fn ptx_code(&self, kernel: usize, request: &CodeRequest) -> Result<PtxCode, Error> {
         let Arch::Nvidia(sm) = self.target().arch else {
             return Err(Error::program(format!("{} is not an NVIDIA GPU", self.target().name)));
         };
-        self.cached((kernel, specialization), || {
-            let name = &self.kernels()[kernel].name;
-            let trace = &mut Trace::new(name);
+        self.cached((kernel, request), || {
+            let (start, facts, name) =
+                (Instant::now(), &request.facts, &self.kernels()[kernel].name);
+            let (trace, steering) = (&mut Trace::new(name), self.steering(request));
+            let chooser = steering.chooser();
             let mut extras = Extras(Vec::new(), parameter_bytes(&self.kernels()[kernel]));
-            let use_textures = |module: &mut Module, root| {
-                images::use_textures(module, root, specialization, &mut extras)
-            };
-            let (mut module, root, _) = self.lower_kernel(
-                kernel,
-                &specialization.shared.clone().into(),
-                &TUNING,
-                trace,
-                use_textures,
-            )?;
+            let use_textures =
+                |module: &mut Module, root| images::use_textures(module, root, facts, &mut extras);
+            let (mut module, root, _) =
+                self.lower_kernel(kernel, request, &TUNING, trace, use_textures)?;
             images::pass_fields(&mut module.functions[root], &mut extras);
-            let groups_per_block = match self.is_optimized() {
-                true => coarsen::coarsen(&mut module, root, specialization, &mut extras),
-                false => 1,
-            };
-            trace.stage("coarsen", &module)?;
-            let mut assumptions = specialization.assumptions;
-            assumptions.overhangs &= groups_per_block == 1;
+            let blocks = gpu::arrange(&mut module, root, facts, &chooser, self.is_optimized());
+            trace.stage("arrange", &module)?;
             let dynamic_local_bytes = local::place(&mut module, root);
 
             // PTX has fewer names than OpenCL C, and keeps some for itself.
@@ -125,16 +116,20 @@ impl Program {
             let function = &mut module.functions[root];
             function.name.clone_from(&entry);
             if let Some(attributes) = &mut function.kernel {
-                attributes.required_size = specialization.shared.local_size();
+                attributes.required_size = blocks.size.map(|size| blocks.by_axis(size));
             }
-            let output = trace.run_llvm(self.translate_to_ptx(&mut module, sm, assumptions)?)?;
-            let text = String::from_utf8_lossy(&output.bytes).into_owned();
+            let job =
+                self.translate_to_ptx(&mut module, sm, (facts, blocks.factor()), &chooser, trace)?;
+            let (plan, rivals) = chooser.finish();
+            tracing::debug!("kernel `{name}` has the plan {plan}, and runs in {blocks:?}");
             Ok(PtxCode {
-                text,
+                text: String::from_utf8_lossy(&trace.run_llvm(job)?.bytes).into_owned(),
                 entry,
                 extras: extras.0.into_iter().map(|(extra, _)| extra).collect(),
                 dynamic_local_bytes,
-                groups_per_block,
+                blocks,
+                rivals,
+                build_time: start.elapsed(),
             })
         })
     }
@@ -150,30 +145,46 @@ impl Program {
                 attributes.required_size = None;
             }
         }
-        self.translate_to_ptx(&mut module, sm, Assumptions::default())
+        let request = CodeRequest::default();
+        self.translate_to_ptx(
+            &mut module,
+            sm,
+            (&request.facts, 1),
+            &self.steering(&request).chooser(),
+            trace,
+        )
     }
 
+    /// Each thread runs `factor` work-items.
     fn translate_to_ptx(
         &self,
         module: &mut Module,
         sm: Sm,
-        assumptions: Assumptions,
+        (facts, factor): (&LaunchFacts, u32),
+        chooser: &Chooser,
+        trace: &mut Trace,
     ) -> Result<Job, Error> {
-        for function in module.functions.values_mut().filter(|function| function.is_defined()) {
+        let mut wants_registers = false;
+        let calls = oxcl_analysis::calls::CallGraph::new(module);
+        for (id, function) in module.functions.iter_mut().filter(|it| it.1.is_defined()) {
             read_constants_through_cache(function);
+            let is_entry = function.kernel.is_some() && calls.references(id) == 0;
+            let context = Context { layout: module.layout, globals: &module.globals, is_entry };
             if self.is_optimized() {
-                guards::share_addresses(function);
-                overlap::overlap_loads(function);
+                wants_registers |= gpu::tune_accesses(function, context, facts, factor, chooser);
             }
         }
+        trace.stage("accesses", module)?;
+        lockstep::meet_at_local_fences(module);
         oxcl_passes::reconverge::name_lanes(module);
         let options = self.options();
-        let backend = Nvptx::new(
-            sm,
-            assumptions,
-            options.flags.contains(Flags::DENORMS_ARE_ZERO),
-            options.nv_max_registers,
-        );
+        let registers = match options.nv_max_registers {
+            Some(most) => Registers::AtMost(most),
+            None if chooser.guess(Choice::Registers, wants_registers) => Registers::Plenty,
+            None => Registers::Usual,
+        };
+        let backend =
+            Nvptx::new(sm, facts, options.flags.contains(Flags::DENORMS_ARE_ZERO), registers);
         Ok(Job::new(module, &backend, Format::Assembly)?)
     }
 }

@@ -1,9 +1,8 @@
 //! PTX, checked with NVIDIA's `ptxas`.
 
 use oxcl_abi::image::{Channel, Encoding, Format, Order, sampler};
-use oxcl_compiler::nvptx::Assumptions;
 use oxcl_compiler::{
-    Emit, Extra, Groups, LaunchFacts, Options, Program, PtxCode, PtxSpecialization,
+    Emit, Extra, Fill, GridFacts, Groups, LaunchFacts, Options, Program, PtxCode, Span,
 };
 use oxcl_target::{Sm, Target};
 
@@ -29,31 +28,33 @@ fn whole(source: &str, options: &str, chip: &str) -> String {
     ptx
 }
 
-fn specialized(source: &str, known: &PtxSpecialization) -> PtxCode {
+fn specialized(source: &str, known: &LaunchFacts) -> PtxCode {
     let program = build(source, "-cl-std=CL3.0", "sm_90");
-    let code = program.ptx_code(0, known).unwrap();
+    let code = program.ptx_code(0, &known.clone().into()).unwrap();
     assemble(&code.text, &program);
     code
 }
 
 /// An ordinary launch, whose first `buffers` arguments do not overlap.
-fn usual(buffers: usize) -> PtxSpecialization {
-    PtxSpecialization {
-        shared: LaunchFacts {
-            groups: Groups::Of([64, 1, 1]),
-            disjoint: (0..buffers).collect(),
-            ..LaunchFacts::default()
-        },
-        assumptions: Assumptions {
-            is_one_grid: true,
-            has_no_offset: true,
-            is_narrow: true,
-            is_aligned: true,
-            has_small_blocks: true,
-            overhangs: false,
-        },
-        ..PtxSpecialization::default()
+fn usual(buffers: usize) -> LaunchFacts {
+    let spans = [Span::Short, Span::One, Span::One];
+    LaunchFacts {
+        groups: Groups::Of([64, 1, 1]),
+        disjoint: (0..buffers).collect(),
+        has_no_offset: true,
+        is_narrow: true,
+        grid: GridFacts { has_narrow_ids: true, is_aligned: true, spans, ..GridFacts::default() },
+        ..LaunchFacts::default()
     }
+}
+
+/// One of a kernel that cannot tell its groups.
+fn free(buffers: usize, fill: Fill, dimensions: usize) -> LaunchFacts {
+    let mut facts = usual(buffers);
+    facts.groups = Groups::Free { is_long: [true; 3], takes_rows: [false; 3] };
+    facts.grid.spans[..dimensions].fill(Span::Long);
+    facts.grid.fill = fill;
+    facts
 }
 
 #[test]
@@ -109,7 +110,7 @@ fn launch_facts_give_wide_read_only_loads() {
     }";
     let ptx = specialized(source, &usual(2)).text;
     assert!(ptx.contains("ld.global.nc.v4") && ptx.contains(".reqntid 64, 1, 1"), "{ptx}");
-    let ptx = specialized(source, &PtxSpecialization::default()).text;
+    let ptx = specialized(source, &LaunchFacts::default()).text;
     assert!(!ptx.contains(".nc") && !ptx.contains(".v4"), "{ptx}");
 }
 
@@ -157,7 +158,7 @@ fn parameters_fit_the_hardware_with_their_padding_and_hidden_fields() {
         "struct S {{ char bytes[1900]; }}; {}",
         images.replace("global float4", "struct S s, global float4")
     );
-    assert!(!specialized(&images, &PtxSpecialization::default()).extras.is_empty());
+    assert!(!specialized(&images, &LaunchFacts::default()).extras.is_empty());
 }
 
 #[test]
@@ -170,10 +171,10 @@ fn each_image_and_sampler_pair_gets_a_texture() {
     let format = Format { order: Order::Bgra, channel: Channel::UnormInt8 };
     let given = sampler::ADDRESS_CLAMP_TO_EDGE | sampler::FILTER_LINEAR;
     let mut known = usual(1);
-    known.shared.arguments.push((2, given.into()));
-    known.shared.descriptors.push((1, Encoding { format, texel_size: 4, is_wide: 0 }.to_bytes()));
+    known.samplers.push((2, given));
+    known.images.push((1, Encoding { format, texel_size: 4, is_wide: 0 }.to_words()));
     assert!(!specialized(source, &known).text.contains("tex."));
-    known.textures.push((1, format));
+    known.grid.textures.insert(1);
     let code = specialized(source, &known);
     assert_eq!(code.text.matches("tex.2d").count(), 2, "{}", code.text);
     let width =
@@ -217,11 +218,7 @@ fn every_kind_of_parameter_and_pointer_assembles() {
     for chip in CHIPS {
         whole(source, "-cl-std=CL3.0", chip);
     }
-    let overhanging = Assumptions { overhangs: true, ..Assumptions::default() };
-    specialized(
-        source,
-        &PtxSpecialization { assumptions: overhanging, ..PtxSpecialization::default() },
-    );
+    specialized(source, &usual(1));
 }
 
 /// NVIDIA's assembler gets the packed instructions wrong. They need the PTX of a recent driver.
@@ -290,8 +287,8 @@ fn groups_share_a_block_only_if_barriers_keep_their_local_memory_apart() {
                 own[me][1] = i; {middle} o[i] = own[me][o[i]];
             }}"
         );
-        specialized(&source, &PtxSpecialization { most_groups_per_block: 4, ..usual(1) })
-            .groups_per_block
+        let grid = free(1, Fill::Ample, 1).grid;
+        specialized(&source, &LaunchFacts { grid, ..usual(1) }).blocks.factor()
     };
     assert_eq!([groups_per_block("barrier(CLK_LOCAL_MEM_FENCE);"), groups_per_block("")], [4, 1]);
 }
@@ -309,4 +306,99 @@ fn a_shuffle_waits_for_the_lanes_that_will_come_and_no_others() {
     let in_branch = ptx("if (v) v = sub_group_clustered_rotate(v, 1, 2);");
     assert!(in_branch.contains("vote.sync.ballot"), "{in_branch}");
     assert!(!in_branch.contains("31, -1;") && !in_branch.contains("bar.warp"), "{in_branch}");
+}
+
+#[test]
+fn what_the_assembler_gets_wrong_in_sixteen_bits_is_done_in_thirty_two() {
+    let source = "kernel void k(global long *o, global const char *c, global char *high) {
+        short s = o[0];
+        o[1] = (short)abs(s), o[2] = (short)-s, *high = 1 ^ min((int)(uchar)c[1], (int)c[2]) >> 16;
+    }";
+    let ptx = specialized(source, &usual(3)).text;
+    assert!(ptx.contains("abs.s32") && ptx.contains("%word, 16"), "{ptx}");
+    assert!(!ptx.contains("abs.s16") && !ptx.contains("neg.s16") && !ptx.contains("{_,"), "{ptx}");
+}
+
+const PRODUCT: &str =
+    "kernel void k(global const float *a, global const float *b, global float *c, int n) {
+    int x = get_global_id(0), y = get_global_id(1);
+    if (x < n && y < n) for (int i = 0; i < n; i++) c[y * n + x] += a[y * n + i] * b[i * n + x];
+}";
+
+#[test]
+fn a_thread_takes_more_of_a_matrix_product_as_the_range_grows() {
+    let factors = [Fill::Sparse, Fill::Full, Fill::Abundant].map(|fill| {
+        let mut facts = free(3, fill, 2);
+        facts.grid.multiples.insert(3);
+        let code = specialized(PRODUCT, &facts);
+        assert!(code.text.contains("ld.global.nc.v4"), "{}", code.text);
+        let has_plain_rival = code.rivals.contains(&(oxcl_compiler::Choice::Coarsen, 1));
+        assert_eq!(has_plain_rival, code.blocks.factor() > 1);
+        code.blocks.factor()
+    });
+    assert!(factors[0] == 1 && factors[1] > 1 && factors[2] > factors[1], "{factors:?}");
+}
+
+#[test]
+fn few_threads_with_long_loops_have_many_loads_under_way() {
+    let source = "kernel void k(global const float *a, global float *sums, int n) {
+        int x = get_global_id(0);
+        for (int y = 0; y < n; y++) sums[x] += a[y * n + x];
+    }";
+    let loads = [Fill::Sparse, Fill::Ample].map(|fill| {
+        let mut facts = free(2, fill, 0);
+        facts.grid.long_bounds.insert(2);
+        specialized(source, &facts).text.matches("ld.global.nc").count()
+    });
+    assert!(loads[0] > 32 && loads[1] < 12, "{loads:?}");
+}
+
+#[test]
+fn lanes_run_along_the_dimension_whose_accesses_are_neighbours() {
+    let lanes_along = |index: &str| {
+        let source = format!(
+            "kernel void k(global int *o, int n) {{ int x = get_global_id(0), y = get_global_id(1); o[{index}]++; }}"
+        );
+        specialized(&source, &free(1, Fill::Sparse, 2)).blocks.lanes_along
+    };
+    assert_eq!([lanes_along("y * n + x"), lanes_along("x * n + y")], [0, 1]);
+}
+
+#[test]
+fn only_arguments_that_can_improve_the_code_are_of_interest() {
+    let source = "kernel void k(global int *o, int pitch, int taps, int period, int gain, int first, int end) {
+        int id = get_global_id(0), sum = 0;
+        for (int i = 0; i < taps; i++) sum += o[id * pitch + i];
+        for (int i = first; i < end; i++) sum = sum * gain + i % period;
+        o[id] = sum;
+    }";
+    let found = build(source, "", "sm_90").gpu_interests(0).unwrap();
+    let sets = [found.pitches, found.counts, found.bounds, found.divisors]
+        .map(|it| Vec::from_iter(it.iter()));
+    assert_eq!(sets, [&[1][..], &[2], &[2, 6], &[3]]);
+}
+
+#[test]
+fn a_warp_meets_at_a_local_fence_unless_a_lane_may_hold_a_lock() {
+    let meets = |before: &str, after: &str| {
+        let source = format!(
+            "kernel void k(global int *o, local int *l) {{
+                int me = get_local_id(0);
+                {before} l[me] = o[me]; mem_fence(CLK_LOCAL_MEM_FENCE); o[me] = l[me ^ 1]; {after}
+            }}"
+        );
+        specialized(&source, &usual(1)).text.contains("bar.warp.sync")
+    };
+    assert!(meets("for (int i = 0; i < o[me]; i++) atomic_inc(o);", ""));
+    assert!(!meets("while (atomic_xchg(l + 64, 1));", "atomic_xchg(l + 64, 0);"));
+}
+
+#[test]
+fn a_vector_that_is_surely_misaligned_is_moved_in_pieces() {
+    let source = "kernel void k(global float4 *o, global float *x) {
+        int i = get_global_id(0);
+        o[i] = *(global float4 *)(x + 4 * i + 1);
+    }";
+    let ptx = specialized(source, &usual(2)).text;
+    assert!(!ptx.contains("ld.global.nc.v") && ptx.contains("st.global.v"), "{ptx}");
 }

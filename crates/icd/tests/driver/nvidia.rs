@@ -355,3 +355,178 @@ fn a_division_that_never_runs_implies_nothing() {
     session.kernel(source, "").run(&range(&[2], &[2]), &[&buffer, &3]).unwrap();
     assert_eq!(buffer.read(), [0, 15, 0, 5]);
 }
+
+#[test]
+fn sixteen_bit_results_wrap_and_keep_their_high_halves() {
+    let session = gpu!();
+    let source = "kernel void k(global long *o, global const char *c, global uchar *high) {
+        short s = o[0];
+        o[1] = (short)abs(s), o[2] = (short)-s, *high = 1 ^ min((int)(uchar)c[0], (int)c[1]) >> 16;
+    }";
+    let (out, high) = (session.buffer(&[0x8000_i64, 0, 0]), session.buffer(&[0u8]));
+    session
+        .kernel(source, "")
+        .run(&range(&[1], &[]), &[&out, &session.buffer(&[5i8, 94]), &high])
+        .unwrap();
+    assert_eq!((out.read(), high.read()), (vec![0x8000, -0x8000, -0x8000], vec![1]));
+}
+
+/// The sizes leave a part of a thread's rows and columns outside, and only some allow wide loads.
+#[test]
+fn matrix_products_are_right_at_their_edges() {
+    let session = gpu!();
+    let plain = "kernel void k(global const uint *a, global const uint *b, global uint *c, int n, int depth) {
+        int x = get_global_id(0), y = get_global_id(1);
+        if (x < n && y < n) for (int i = 0; i < depth; i++) c[y * n + x] += a[y * depth + i] * b[i * n + x];
+    }";
+    let tiled = "kernel void k(global const uint *a, global const uint *b, global uint *c, int n, int depth) {
+        local uint left[16][16], right[16][16];
+        int x = get_global_id(0), y = get_global_id(1), u = get_local_id(0), v = get_local_id(1);
+        uint sum = 0;
+        for (int i = 0; i < depth; i += 16) {
+            left[v][u] = y < n && i + u < depth ? a[y * depth + i + u] : 0;
+            right[v][u] = b[min(i + v, depth - 1) * n + min(x, n - 1)];
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int t = 0; t < 16; t++) sum += left[v][t] * right[t][u];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        if (x < n && y < n) c[y * n + x] += sum;
+    }";
+    for source in [plain, tiled] {
+        let kernel = session.kernel(source, "");
+        for (n, depth) in [(67, 301), (517, 140), (2003, 44), (2048, 37)] {
+            let (a, b) = (scrambled(n * depth), scrambled(n * depth + 1));
+            let (c, side) = (session.buffer(&vec![7u32; n * n]), n.next_multiple_of(16));
+            let arguments: [&dyn Argument; _] =
+                [&session.buffer(&a), &session.buffer(&b), &c, &(n as i32), &(depth as i32)];
+            kernel.run(&range(&[side, side], &[16, 16]), &arguments).unwrap();
+            let is_looked_at =
+                |&(_, at): &(u32, usize)| at % 11 == 0 || at % n > n - 9 || at / n > n - 9;
+            for (found, at) in c.read().into_iter().zip(0..).filter(is_looked_at) {
+                let terms =
+                    (0..depth).map(|i| a[at / n * depth + i].wrapping_mul(b[i * n + at % n]));
+                assert_eq!(found, terms.fold(7, u32::wrapping_add), "element {at} of {n} x {n}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_value_that_was_built_in_may_change() {
+    let session = gpu!();
+    let source = "kernel void k(global uint *o, int count, uint divisor) {
+        uint sum = 0;
+        for (int i = 0; i < count; i++) sum += (i + 100) / divisor;
+        *o = sum;
+    }";
+    let (kernel, out) = (session.kernel(source, ""), session.buffer(&[0u32]));
+    for (count, divisor) in [(3, 7), (3, 7), (3, 9), (4, 9), (300, 9), (3, 7u32)] {
+        kernel.run(&range(&[1], &[]), &[&out, &count, &divisor]).unwrap();
+        assert_eq!(out.read(), [(0..count).map(|i: u32| (i + 100) / divisor).sum::<u32>()]);
+    }
+}
+
+/// Long enough for graphs to be made and used again, with other arguments and sizes each time.
+#[test]
+fn chains_of_short_kernels_run_in_order_and_end_their_events() {
+    let [session, other] = Session::sharing([gpu!().device; 2]);
+    let program = session.build(
+        "kernel void k(global uint *o, uint n) { o[get_global_id(0)] += n; }
+         kernel void times(global uint *o, uint n) { o[get_global_id(0)] *= n; }",
+        "",
+    );
+    let kernels = ["k", "times"].map(|name| program.as_ref().unwrap().kernel(name));
+    let (buffer, mut expected) = (session.buffer(&[0u32; 900]), [0u32; 900]);
+    for length in [50, 3001, 29, 700, 701, 702_u32] {
+        let mut event = null_mut();
+        for step in 0..length {
+            let (multiplies, n, size) =
+                (step % 3 == 0, 2 * (step + length) + 1, 900 - step as usize % 500);
+            let kernel = &kernels[usize::from(multiplies)];
+            kernel.set(&[&buffer, &n]).unwrap();
+            let wanted = if step + 1 == length { &raw mut event } else { null_mut() };
+            let queue = session.queue;
+            checked(cl!(clEnqueueNDRangeKernel(
+                queue,
+                kernel.handle,
+                1,
+                null(),
+                &size,
+                null(),
+                0,
+                null(),
+                wanted
+            )))
+            .unwrap();
+            for value in &mut expected[..size] {
+                *value = if multiplies { value.wrapping_mul(n) } else { value.wrapping_add(n) };
+            }
+        }
+        // Nothing has flushed the first queue.
+        let mut found = [0u32; 900];
+        let start = found.as_mut_ptr().cast();
+        checked(cl!(clEnqueueReadBuffer(
+            other.queue,
+            buffer.handle,
+            CL_TRUE,
+            0,
+            3600,
+            start,
+            1,
+            &event,
+            null_mut()
+        )))
+        .unwrap();
+        assert_eq!(found, expected);
+        checked(cl!(clReleaseEvent(event))).unwrap();
+    }
+}
+
+#[test]
+fn a_small_map_of_a_large_buffer_touches_little_of_the_host() {
+    let _present = gpu!();
+    in_child(&[], || {
+        let session = gpu!();
+        let resident = || -> usize {
+            std::fs::read_to_string("/proc/self/statm")
+                .unwrap()
+                .split(' ')
+                .nth(1)
+                .unwrap()
+                .parse()
+                .unwrap()
+        };
+        let (queue, buffer) = (
+            session.queue,
+            create!(clCreateBuffer(session.context, 0, 1 << 30, null_mut())).unwrap(),
+        );
+        let kernel = session
+            .kernel("kernel void k(global int *o) { o[0] = o[1 << 20] * 3; o[1 << 20] = 5; }", "");
+        kernel.run(&range(&[1], &[]), &[&Handle(buffer)]).unwrap();
+        let before = resident();
+        let add_one = |offset: usize| {
+            let flags = CL_MAP_READ | CL_MAP_WRITE;
+            let word = create!(clEnqueueMapBuffer(
+                queue,
+                buffer,
+                CL_TRUE,
+                flags,
+                offset,
+                4,
+                0,
+                null(),
+                null_mut()
+            ))
+            .unwrap();
+            // SAFETY: it is mapped.
+            let found = unsafe { word.cast::<i32>().replace(*word.cast::<i32>() + 1) };
+            checked(cl!(clEnqueueUnmapMemObject(queue, buffer, word, 0, null(), null_mut())))
+                .unwrap();
+            found
+        };
+        assert_eq!(add_one(4 << 20), 5);
+        kernel.run(&range(&[1], &[]), &[&Handle(buffer)]).unwrap();
+        assert_eq!(add_one(0), 18);
+        assert!(resident() < before + (64 << 20) / 4096);
+    });
+}

@@ -6,7 +6,7 @@ use libloading::Library;
 use oxcl_runtime::fork;
 
 /// A context, stream, event, module, function, graph or node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Handle(usize);
 
@@ -135,6 +135,8 @@ macro_rules! api {
             pub generation: u32,
             /// Since CUDA 11.4. Unlike the first version, it tells the MIG instances of a card apart.
             pub cuDeviceGetUuid_v2: Option<unsafe extern "C" fn(*mut [u8; 16], c_int) -> Status>,
+            /// Since CUDA 10.1.
+            pub cuGraphExecKernelNodeSetParams: Option<unsafe extern "C" fn(Handle, Handle, *const KernelNode) -> Status>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
@@ -145,6 +147,7 @@ macro_rules! api {
                     Ok(Self {
                         generation: fork::generation(),
                         cuDeviceGetUuid_v2: library.get(b"cuDeviceGetUuid_v2").ok().map(|it| *it),
+                        cuGraphExecKernelNodeSetParams: library.get(b"cuGraphExecKernelNodeSetParams").ok().map(|it| *it),
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
                     })
                 }

@@ -1,12 +1,14 @@
 //! The CUDA driver: loading it, and calling it in a context of our own.
 
 mod api;
+mod garbage;
 
 use std::ffi::c_int;
 use std::ops::Deref;
 use std::time::{Duration, Instant};
 
 pub use api::*;
+pub use garbage::Garbage;
 use oxcl_runtime::{Result, ensure, error, fork};
 
 /// Calls the driver, inside an `unsafe` block, and turns its status into a `Result`.
@@ -42,12 +44,13 @@ impl Api {
     }
 }
 
-/// A context that only oxcl uses, so that a faulting kernel spares the application's own CUDA work.
+/// A context that only oxcl uses, so that neither it nor the application's own CUDA work waits for the other.
 /// It lasts as long as the process.
 #[derive(Clone, Copy)]
 pub struct Context {
     api: &'static Api,
     handle: Handle,
+    bin: &'static garbage::Bin,
 }
 
 impl Context {
@@ -57,7 +60,11 @@ impl Context {
         unsafe { cu!(api, cuCtxCreate_v2(&mut handle, 0, device)) }?;
         // Creating a context also makes it current.
         drop(Current(api));
-        Ok(Self { api, handle })
+        Ok(Self { api, handle, bin: Box::leak(Box::default()) })
+    }
+
+    pub fn check_process(self) -> Result<()> {
+        self.api.check_process()
     }
 
     pub fn enter(self) -> Result<Current> {

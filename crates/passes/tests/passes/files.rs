@@ -26,7 +26,14 @@ const BUFFER_WORDS: u32 = 256;
 
 #[test]
 fn passes_give_the_text_in_each_file_and_keep_its_meaning() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+    check_files("tests/cases", run);
+}
+
+pub type Outcome = Result<String, Box<dyn std::error::Error>>;
+
+/// `run` gives what the first part of a file becomes.
+pub fn check_files(folder: &str, run: fn(&str) -> Outcome) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!paths.is_empty());
     let mut failures = Vec::new();
@@ -49,7 +56,7 @@ fn passes_give_the_text_in_each_file_and_keep_its_meaning() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-fn run(input: &str) -> Result<String, Box<dyn std::error::Error>> {
+fn run(input: &str) -> Outcome {
     let lines =
         |prefix: &'static str| input.lines().filter_map(move |line| line.strip_prefix(prefix));
     let before: Module = input.parse()?;
@@ -77,7 +84,7 @@ fn run(input: &str) -> Result<String, Box<dyn std::error::Error>> {
     Ok(after.to_string())
 }
 
-fn launch(params: &[Param], arguments: &str) -> Launch {
+pub fn launch(params: &[Param], arguments: &str) -> Launch {
     let (mut memory, mut names) = (Memory::default(), Vec::new());
     let argument = |(text, param): (&str, &Param)| match text.parse::<i64>() {
         Ok(bytes) if param.ty.space() == Some(AddressSpace::Local) => Argument::Local(bytes as u64),

@@ -1,6 +1,7 @@
 //! The passes, on small kernels in the IR's text form and on random ones.
 
 mod files;
+mod gpu;
 mod random;
 
 use oxcl_ir::Module;

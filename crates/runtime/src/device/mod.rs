@@ -22,7 +22,7 @@ use oxcl_compiler::{GlobalBlock, Program};
 use oxcl_target::Target;
 
 pub use self::launch::{Argument, ImageArgument, KernelLimits, Launch, NdRange, PointerArgument};
-pub use self::properties::{NvidiaAttributes, PciAddress, Properties};
+pub use self::properties::{PciAddress, Properties, VendorQueries};
 pub use self::transfer::{Fill, Rows, Side, Transfer};
 use crate::{Result, error};
 
@@ -88,7 +88,8 @@ pub trait Allocation: Any + Send + Sync {
 
 /// A built program on one device. It owns the program-scope variables.
 pub trait DeviceProgram: Send + Sync {
-    /// The kernel of that index in the program's summary. Asked for once per index.
+    /// The kernel of that index in the program's summary. Asked for once per index, when the
+    /// application creates it.
     fn kernel(&self, index: usize) -> Result<Box<dyn DeviceKernel>>;
 }
 
@@ -103,6 +104,11 @@ pub fn write_globals(block: &GlobalBlock, address: u64, bytes: &mut [u8]) {
 
 /// A kernel on one device. None of these methods should generate code.
 pub trait DeviceKernel: Any + Send + Sync {
+    /// Whether an asynchronous stream is likely to launch it without waiting for code to be made or loaded.
+    fn has_code(&self) -> bool {
+        true
+    }
+
     fn limits(&self) -> KernelLimits;
 
     /// The size of all sub-groups but the last in a work-group of this size.
@@ -159,6 +165,9 @@ pub trait Stream: Send + Sync {
     fn transfers_asynchronously(&self, _transfer: &Transfer) -> bool {
         false
     }
+
+    /// Starts what `submit` has held back. Waiting for the stream or for a fence does that too.
+    fn flush(&self) {}
 
     /// Marks the point after everything submitted so far. `None` on a synchronous device.
     fn fence(&self, _timed: bool) -> Result<Option<Arc<dyn Fence>>> {

@@ -1,12 +1,16 @@
 //! Facts about the hardware. Facts about the language are in the device's `Target`.
 
-use opencl_sys::{cl_device_affinity_domain, cl_device_svm_capabilities, cl_device_type};
+use opencl_sys::{
+    cl_device_affinity_domain, cl_device_info, cl_device_svm_capabilities, cl_device_type,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Properties {
     pub name: String,
     /// `CL_DEVICE_TYPE_CPU` or `CL_DEVICE_TYPE_GPU`.
     pub kind: cl_device_type,
+    /// The maker of the hardware, if the device does all that programs expect of that maker's own driver.
+    pub vendor: Option<&'static str>,
     /// The PCI vendor id of the hardware.
     pub vendor_id: u32,
     pub uuid: [u8; 16],
@@ -33,7 +37,7 @@ pub struct Properties {
     pub preferred_work_group_multiple: usize,
     pub max_sub_groups: u32,
     pub pci: Option<PciAddress>,
-    pub nvidia: Option<NvidiaAttributes>,
+    pub vendor_queries: Option<VendorQueries>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,14 +48,9 @@ pub struct PciAddress {
     pub function: u32,
 }
 
-/// The answers of `cl_nv_device_attribute_query`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct NvidiaAttributes {
-    pub compute_capability_major: u32,
-    pub compute_capability_minor: u32,
-    pub registers_per_block: u32,
-    pub warp_size: u32,
-    pub gpu_overlap: bool,
-    pub kernel_timeout: bool,
-    pub integrated_memory: bool,
+/// An extension of the hardware's maker that only adds queries.
+#[derive(Clone, Debug)]
+pub struct VendorQueries {
+    pub extension: &'static str,
+    pub answers: Vec<(cl_device_info, u32)>,
 }

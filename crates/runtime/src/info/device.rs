@@ -8,9 +8,9 @@ use oxcl_target::Arch;
 use oxcl_target::Capability::{self, *};
 
 use super::Gate::{Extension, Since};
-use super::platform::{NAME, PROFILE, vendor, version_text};
+use super::platform::{NAME, PROFILE, version_text};
 use super::{API_VERSION, NameVersion, Version, extensions, queries};
-use crate::device::{NvidiaAttributes, PciAddress};
+use crate::device::PciAddress;
 use crate::queue::{HOST_FLAGS, UPDATABLE_FIELDS};
 use crate::{DeviceId, Object, Platform, Result, Spelling, bail, fork, limits};
 
@@ -27,7 +27,7 @@ queries! {
     [Since(1, 0)]
     Name = CL_DEVICE_NAME: String => device.platform.identity.device_name.as_ref().unwrap_or(&device.properties().name).clone(),
     Type = CL_DEVICE_TYPE: u64 => device.platform.identity.device_type.unwrap_or(device.properties().kind),
-    Vendor = CL_DEVICE_VENDOR: String => vendor(&device.platform),
+    Vendor = CL_DEVICE_VENDOR: String => device.platform.identity.vendor.as_deref().or(device.properties().vendor).unwrap_or(NAME).into(),
     VendorId = CL_DEVICE_VENDOR_ID: u32 => device.properties().vendor_id,
     DeviceVersion = CL_DEVICE_VERSION: String => version_text(),
     DriverVersion = CL_DRIVER_VERSION: String => format!("{}+{}", env!("CARGO_PKG_VERSION"), oxcl_compiler::BUILD_ID),
@@ -184,17 +184,17 @@ queries! {
     PartitionStyleExt = CL_DEVICE_PARTITION_STYLE_EXT: Vec<u64> => Spelling::FISSION.origin_of(device),
     [Extension(extensions::PCI_BUS_INFO)]
     PciBusInfo = CL_DEVICE_PCI_BUS_INFO_KHR: Vec<u32> => vec![pci(device).domain, pci(device).bus, pci(device).device, pci(device).function],
-    [Extension(extensions::NVIDIA_ATTRIBUTES)]
-    ComputeCapabilityMajorNv = CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: u32 => nvidia(device).compute_capability_major,
-    ComputeCapabilityMinorNv = CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV: u32 => nvidia(device).compute_capability_minor,
-    RegistersPerBlockNv = CL_DEVICE_REGISTERS_PER_BLOCK_NV: u32 => nvidia(device).registers_per_block,
-    WarpSizeNv = CL_DEVICE_WARP_SIZE_NV: u32 => nvidia(device).warp_size,
-    GpuOverlapNv = CL_DEVICE_GPU_OVERLAP_NV: bool => nvidia(device).gpu_overlap,
-    KernelExecTimeoutNv = CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV: bool => nvidia(device).kernel_timeout,
-    IntegratedMemoryNv = CL_DEVICE_INTEGRATED_MEMORY_NV: bool => nvidia(device).integrated_memory,
-    PciBusIdNv = CL_DEVICE_PCI_BUS_ID_NV: u32 => pci(device).bus,
-    PciSlotIdNv = CL_DEVICE_PCI_SLOT_ID_NV: u32 => pci(device).device << 3 | pci(device).function,
-    PciDomainIdNv = CL_DEVICE_PCI_DOMAIN_ID_NV: u32 => pci(device).domain,
+    [Extension("cl_nv_device_attribute_query")]
+    ComputeCapabilityMajorNv = CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: u32 => vendor_answer(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)?,
+    ComputeCapabilityMinorNv = CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV: u32 => vendor_answer(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)?,
+    RegistersPerBlockNv = CL_DEVICE_REGISTERS_PER_BLOCK_NV: u32 => vendor_answer(device, CL_DEVICE_REGISTERS_PER_BLOCK_NV)?,
+    WarpSizeNv = CL_DEVICE_WARP_SIZE_NV: u32 => vendor_answer(device, CL_DEVICE_WARP_SIZE_NV)?,
+    GpuOverlapNv = CL_DEVICE_GPU_OVERLAP_NV: bool => vendor_answer(device, CL_DEVICE_GPU_OVERLAP_NV)? != 0,
+    KernelExecTimeoutNv = CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV: bool => vendor_answer(device, CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV)? != 0,
+    IntegratedMemoryNv = CL_DEVICE_INTEGRATED_MEMORY_NV: bool => vendor_answer(device, CL_DEVICE_INTEGRATED_MEMORY_NV)? != 0,
+    PciBusIdNv = CL_DEVICE_PCI_BUS_ID_NV: u32 => vendor_answer(device, CL_DEVICE_PCI_BUS_ID_NV)?,
+    PciSlotIdNv = CL_DEVICE_PCI_SLOT_ID_NV: u32 => vendor_answer(device, CL_DEVICE_PCI_SLOT_ID_NV)?,
+    PciDomainIdNv = CL_DEVICE_PCI_DOMAIN_ID_NV: u32 => vendor_answer(device, CL_DEVICE_PCI_DOMAIN_ID_NV)?,
     [Extension("cl_amd_device_attribute_query")]
     ProfilingTimerOffsetAmd = CL_DEVICE_PROFILING_TIMER_OFFSET_AMD: u64 => foreign()?,
     GlobalFreeMemoryAmd = CL_DEVICE_GLOBAL_FREE_MEMORY_AMD: Vec<usize> => foreign()?,
@@ -271,8 +271,9 @@ fn native_width(device: &DeviceId, element_size: u32) -> u32 {
     }
 }
 
-fn nvidia(device: &DeviceId) -> NvidiaAttributes {
-    device.properties().nvidia.unwrap_or_default()
+fn vendor_answer(device: &DeviceId, query: cl_device_info) -> Result<u32> {
+    let mut answers = device.properties().vendor_queries.iter().flat_map(|it| &it.answers);
+    answers.find(|answer| answer.0 == query).map_or_else(foreign, |answer| Ok(answer.1))
 }
 
 fn pci(device: &DeviceId) -> PciAddress {

@@ -29,7 +29,6 @@ pub(super) const COMMAND_BUFFER: &str = "cl_khr_command_buffer";
 pub(super) const MUTABLE_DISPATCH: &str = "cl_khr_command_buffer_mutable_dispatch";
 pub(super) const FISSION: &str = "cl_ext_device_fission";
 pub(super) const PCI_BUS_INFO: &str = "cl_khr_pci_bus_info";
-pub(super) const NVIDIA_ATTRIBUTES: &str = "cl_nv_device_attribute_query";
 
 pub(super) fn of_platform() -> Vec<NameVersion> {
     PLATFORM.iter().map(|&(name, version)| NameVersion { name: name.into(), version }).collect()
@@ -41,11 +40,8 @@ pub(super) fn is_of_platform(name: &str) -> bool {
 
 pub(super) fn of_device(device: &DeviceId) -> Vec<NameVersion> {
     let properties = device.properties();
-    let hardware = [
-        (FISSION, properties.shares_host_memory),
-        (PCI_BUS_INFO, properties.pci.is_some()),
-        (NVIDIA_ATTRIBUTES, properties.nvidia.is_some()),
-    ];
+    let hardware =
+        [(FISSION, properties.shares_host_memory), (PCI_BUS_INFO, properties.pci.is_some())];
     // Names with leading underscores are the compiler's own, and only macros.
     let language = device
         .target()
@@ -56,8 +52,9 @@ pub(super) fn of_device(device: &DeviceId) -> Vec<NameVersion> {
         language.map(|extension| NameVersion::new(extension.name(), extension.major_version(), 0));
     let hardware = hardware
         .into_iter()
-        .filter(|(_, is_there)| *is_there)
-        .map(|(name, _)| NameVersion::new(name, 1, 0));
+        .filter_map(|(name, is_there)| is_there.then_some(name))
+        .chain(properties.vendor_queries.as_ref().map(|queries| queries.extension))
+        .map(|name| NameVersion::new(name, 1, 0));
     language.chain(of_platform()).chain(hardware).collect()
 }
 

@@ -30,6 +30,6 @@ pub(super) fn version_text() -> String {
     format!("OpenCL {} {NAME} {}", API_VERSION.short(), env!("CARGO_PKG_VERSION"))
 }
 
-pub(super) fn vendor(platform: &Platform) -> String {
+fn vendor(platform: &Platform) -> String {
     platform.identity.vendor.as_deref().unwrap_or(NAME).into()
 }

@@ -126,6 +126,10 @@ impl Invocation {
         &self.code.summary().name
     }
 
+    pub fn has_code(&self) -> bool {
+        self.code.loaded().is_ok_and(|loaded| loaded.code.has_code())
+    }
+
     /// The memory that it names, and whether it may write to each. `const` is taken at its word.
     pub fn named_memory(&self) -> impl Iterator<Item = (&Memory, Intent)> {
         let arguments = self.arguments.iter().zip(&self.code.summary().parameters);

@@ -143,6 +143,8 @@ impl Kernel {
             CL_INVALID_KERNEL_DEFINITION,
             "the kernel '{name}' differs between devices"
         );
+        // A device may load code now that it has from earlier runs. A failure comes again at the launch.
+        codes.iter().flatten().for_each(|code| _ = code.loaded());
         let settings = Settings {
             arguments: vec![None; first.summary().parameters.len()],
             ..Settings::default()

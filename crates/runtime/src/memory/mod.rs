@@ -3,6 +3,7 @@
 mod addresses;
 mod flags;
 mod image;
+mod pages;
 mod storage;
 mod svm;
 mod usm;

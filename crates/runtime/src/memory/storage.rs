@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use super::pages::Pages;
 use super::validity::Validity;
 use crate::device::{Allocation, Owner, Placement, Rows, Side, Transfer};
 use crate::failure::Losses;
@@ -165,6 +166,21 @@ impl Storage {
         let allocation = owners[place.0].device.allocate(self.size, place.placement(), *context)?;
         has_strays.fetch_or(self.has_home, Relaxed);
         Ok(sync::get_or_init(slot, || allocation.into()))
+    }
+
+    /// Prepares for a map of so many bytes. If they are a small part of large storage that has no copy on the host yet,
+    /// that gets plain memory, whose pages cost nothing until they are touched.
+    pub fn expect_map(&self, bytes: usize) {
+        const LARGE: usize = 16 << 20;
+        let slot = &self.replicas[Place::HOST.0];
+        if slot.get().is_none()
+            && self.size >= LARGE
+            && bytes <= self.size / 8
+            && let Some(pages) = Pages::new(self.size)
+        {
+            self.places.has_strays.fetch_or(self.has_home, Relaxed);
+            sync::get_or_init(slot, || (Box::new(pages) as Box<dyn Allocation>).into());
+        }
     }
 
     /// The address of the first byte in a place, whether or not the copy there is up to date.

@@ -123,7 +123,8 @@ impl Action {
     /// Whether an asynchronous stream takes it without making the submitting thread wait.
     pub fn is_prompt(&self, stream: &dyn Stream, place: Place) -> bool {
         match self {
-            Self::Nothing | Self::Launch(_) => true,
+            Self::Nothing => true,
+            Self::Launch(invocation) => invocation.has_code(),
             Self::Replay(steps) => steps.iter().all(|step| step.is_prompt(stream, place)),
             Self::Copy { from, to } if from.memory.is_some() == to.memory.is_some() => {
                 to.memory.is_some()

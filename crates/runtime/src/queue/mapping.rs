@@ -86,6 +86,7 @@ impl Queue {
             if flags & !CL_MAP_READ != 0 {
                 memory.check_host_access(Direction::Write)?;
             }
+            memory.storage.expect_map(window.bounds.len());
             moves.push(Move {
                 memory: memory.clone(),
                 bytes: window.bounds.clone(),

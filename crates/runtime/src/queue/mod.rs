@@ -171,7 +171,10 @@ impl Queue {
     }
 
     pub fn flush(&self) -> Result<()> {
-        self.scheduler().map(Scheduler::flush)
+        let scheduler = self.scheduler()?;
+        scheduler.flush();
+        scheduler.stream.flush();
+        Ok(())
     }
 
     /// Also returns the error of a command that failed on the device since the last wait.

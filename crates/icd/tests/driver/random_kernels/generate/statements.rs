@@ -230,7 +230,9 @@ impl Generator {
         let start = self.expr(Ty::UInt, 0, is_uniform).below(3).to(ty);
         let is_running = self.one_in(3);
         let place = if self.one_in(2) { self.own_place() } else { self.private_place(0) };
-        let end = self.expr(Ty::UInt, 0, is_uniform).below(if is_running { 4 } else { 16 }).to(ty);
+        let is_in_place = is_running && ty == Ty::ULong;
+        let end = self.expr(Ty::UInt, 0, is_uniform).below(if is_running { 4 } else { 16 });
+        let end = if is_in_place { end.by(Or, 1).by(Add, 1) } else { end }.to(ty);
         self.scope.counters.push((counter, false));
         let [a, b] = [(); 2].map(|()| {
             match self.features.has(Overlap) && self.one_in(2) {
@@ -242,10 +244,11 @@ impl Generator {
         self.scope.counters.pop();
         let (place, before) = match is_running {
             true => {
-                // Each trip reads what the last one stored.
+                // Each trip reads what the last one stored, or else updates an element of its own.
                 let first =
                     self.read(self.scope.ids[0]).by(ExactMul, 4).with(ExactAdd, self.read(counter));
-                (first.clone().by(ExactAdd, 1).at(Memory::Quads), first.at(Memory::Quads))
+                let next = if is_in_place { first.clone() } else { first.clone().by(ExactAdd, 1) };
+                (next.at(Memory::Quads), first.at(Memory::Quads))
             }
             false => (place.clone(), place),
         };

@@ -1,10 +1,12 @@
 //! Works out the addresses of guarded loads in front of their guards, as at the edges of a stencil.
 //!
-//! The driver runs such short blocks under a predicate anyway. Outside them, neighbours share all but a constant.
+//! The assembler runs such short blocks under a predicate anyway. Outside them, neighbours share all but a constant.
 
 use oxcl_analysis::flow::analyse;
 use oxcl_ir::*;
-use oxcl_passes::addresses::normalize;
+
+use super::is_global;
+use crate::addresses::normalize;
 
 const LONGEST_BLOCK: usize = 24;
 /// Fewer loads than this have too little to share.
@@ -28,10 +30,10 @@ pub fn share_addresses(function: &mut Function) {
     if guarded.len() < FEWEST_BLOCKS {
         return;
     }
-    oxcl_passes::Transformation::AddressSharing.fired();
-    let (homes, mut chosen) = (function.defining_blocks(), EntitySet::new());
+    crate::Transformation::AddressSharing.fired();
+    let (defined_in, mut chosen) = (function.defining_blocks(), EntitySet::new());
     chosen.extend(guarded.iter().flat_map(|&(block, _)| addresses(function, block)));
-    let depth = |value: Value| homes[value].map_or(0, |home| loops.around(home).count());
+    let depth = |value: Value| defined_in[value].map_or(0, |block| loops.around(block).count());
     normalize(function, |pointer, _, _| chosen.contains(pointer), depth);
     for (block, guard) in guarded {
         move_addresses(function, block, guard);
@@ -41,10 +43,7 @@ pub fn share_addresses(function: &mut Function) {
 fn addresses(function: &Function, block: Block) -> impl Iterator<Item = Value> {
     let loads =
         function[block].insts.iter().map(|&inst| &function[inst]).filter(|node| node.op.is_load());
-    let is_global = |&pointer: &Value| {
-        matches!(function.ty(pointer).space(), Some(AddressSpace::Global | AddressSpace::Constant))
-    };
-    loads.map(|load| load.args[0]).filter(is_global)
+    loads.map(|load| load.args[0]).filter(|&pointer| is_global(function, pointer))
 }
 
 fn move_addresses(function: &mut Function, block: Block, guard: Block) {
