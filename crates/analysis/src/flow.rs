@@ -62,3 +62,22 @@ pub fn incoming(function: &Function, blocks: &[Block]) -> SecondaryMap<Value, Va
     }
     incoming
 }
+
+pub fn has_cycle(function: &Function) -> bool {
+    let mut seen = EntitySet::new();
+    cfg::reverse_postorder(function).into_iter().any(|block| {
+        seen.insert(block);
+        function[block].terminator.edges().iter().any(|edge| seen.contains(edge.to))
+    })
+}
+
+/// The blocks from which some of the `targets` can be reached, those included.
+pub fn reaching(cfg: &Cfg, targets: &[Block]) -> EntitySet<Block> {
+    let (mut found, mut work) = (EntitySet::new(), targets.to_vec());
+    while let Some(block) = work.pop() {
+        if found.insert(block) {
+            work.extend(cfg.predecessors(block));
+        }
+    }
+    found
+}

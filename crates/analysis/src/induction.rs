@@ -14,6 +14,17 @@ pub struct Induction {
     pub step: Value,
 }
 
+/// What a value gains in each trip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gain {
+    Constant(i64),
+    /// The same each time, but not known.
+    Invariant,
+}
+
+/// How many operations of one value are looked through.
+const FUEL: u32 = 48;
+
 /// Those of one loop.
 pub struct Inductions(Vec<Induction>);
 
@@ -58,6 +69,59 @@ impl Inductions {
         let is_offset = matches!(node.op, Op::Binary(BinaryOp::Add) | Op::PtrAdd)
             && function.as_signed(node.args[1]).is_some();
         self.constant_step(function, if is_offset { node.args[0] } else { value }).is_some()
+    }
+
+    /// Of an integer or pointer, as long as nothing wraps.
+    pub fn gain(
+        &self,
+        function: &Function,
+        value: Value,
+        is_invariant: &impl Fn(Value) -> bool,
+    ) -> Option<Gain> {
+        self.gain_within(function, value, is_invariant, &mut { FUEL })
+    }
+
+    fn gain_within(
+        &self,
+        function: &Function,
+        value: Value,
+        is_invariant: &impl Fn(Value) -> bool,
+        fuel: &mut u32,
+    ) -> Option<Gain> {
+        use Gain::*;
+        if is_invariant(value) {
+            return Some(Constant(0));
+        }
+        if let Some(induction) = self.iter().find(|induction| induction.value == value) {
+            return Some(function.as_signed(induction.step).map_or(Invariant, Constant));
+        }
+        *fuel = fuel.checked_sub(1)?;
+        let node = &function[value];
+        let mut of =
+            |index: usize| self.gain_within(function, node.args[index], is_invariant, fuel);
+        let times = |gain: Gain, factor: Option<i64>| match (gain, factor) {
+            (Constant(gain), Some(factor)) => Constant(gain.wrapping_mul(factor)),
+            _ => Invariant,
+        };
+        let plus = |a: Gain, b: Gain| {
+            if let (Constant(a), Constant(b)) = (a, b) {
+                Constant(a.wrapping_add(b))
+            } else {
+                Invariant
+            }
+        };
+        let constant = |index: usize| function.as_signed(node.args[index]);
+        Some(match node.op {
+            Op::Cast(Cast::SExt | Cast::ZExt | Cast::Trunc | Cast::Space) => of(0)?,
+            Op::Binary(BinaryOp::Add) | Op::PtrAdd => plus(of(0)?, of(1)?),
+            Op::Binary(BinaryOp::Sub) => plus(of(0)?, times(of(1)?, Some(-1))),
+            Op::Binary(BinaryOp::Mul) if is_invariant(node.args[1]) => times(of(0)?, constant(1)),
+            Op::Binary(BinaryOp::Mul) if is_invariant(node.args[0]) => times(of(1)?, constant(0)),
+            Op::Binary(BinaryOp::Shl) if is_invariant(node.args[1]) => {
+                times(of(0)?, constant(1).map(|count| 1_i64.unbounded_shl(count as u32)))
+            }
+            _ => return None,
+        })
     }
 
     /// The bytes by which their constant steps move a pointer in each trip, if they do.

@@ -73,6 +73,8 @@ pub enum View {
     Along(u8, u16),
     /// All the work-items of the group. Only `is_uniform` means anything.
     Group,
+    /// Like `Group`, but before a kernel has tiles, and even if its work-items race.
+    Launch,
 }
 
 impl View {
@@ -243,8 +245,18 @@ struct Rules<'f> {
 
 impl Rules<'_> {
     fn shape(&self, node: &Node, shapes: &SecondaryMap<Value, Shape>) -> Shape {
-        let in_tile = |shape: Shape| if self.view == View::Group { Shape::Varying } else { shape };
+        let in_tile = |shape: Shape| {
+            if matches!(self.view, View::Group | View::Launch) { Shape::Varying } else { shape }
+        };
         match node.op {
+            Op::Query(Query::GlobalSize(_) | Query::GlobalOffset(_) | Query::Globals) => {
+                return Shape::UNIFORM;
+            }
+            Op::Load { .. }
+                if self.view == View::Launch && !node.flags.contains(Flags::INVARIANT) =>
+            {
+                return Shape::Varying;
+            }
             Op::Query(Query::LocalId(axis) | Query::GlobalId(axis)) => {
                 let (along, by_row) = match self.view {
                     View::Along(dimension, _) => (dimension, false),

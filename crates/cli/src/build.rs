@@ -138,6 +138,7 @@ impl Build {
         for (index, kernel) in program.kernels().iter().enumerate() {
             let explanation = explain::kernel(program, index, self.local)?;
             output::heading(&format!("{}: {}", kernel.name, explanation.summary));
+            println!("  {}", explanation.plan);
             for note in &explanation.notes {
                 match note.line {
                     0 => println!("  {}", note.text),

@@ -8,6 +8,8 @@ use crate::extent;
 pub struct Explanation {
     /// How many work-items run at once.
     pub summary: String,
+    /// Its choices, as the option that forces them takes them, and its estimate.
+    pub plan: String,
     pub notes: Vec<Note>,
 }
 
@@ -35,5 +37,9 @@ pub fn kernel(
         Some(cause) => format!("one work-item at a time, because {cause}"),
         None => format!("{} work-items at once on {}", code.width, program.target().name),
     };
-    Ok(Explanation { summary, notes: code.notes })
+    let plan = format!(
+        "plan {}: about {:.2} cycles for a work-item, in its busiest loop if it has one",
+        code.plan, code.cycles
+    );
+    Ok(Explanation { summary, plan, notes: code.notes })
 }

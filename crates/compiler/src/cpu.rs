@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use oxcl_codegen::cpu::Cpu;
 use oxcl_codegen::{Format, Job};
 use oxcl_interpret::Form;
-use oxcl_ir::{FunctionId, Groups, LaunchFacts, Module};
+use oxcl_ir::{Fit, FunctionId, Groups, LaunchFacts, Module};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::history::{History, SPECIALIZE};
+use crate::lower::Assumed;
 use crate::trace::Trace;
 use crate::{CodeRequest, Error, Flags, Program, debug, guarded};
 use oxcl_passes::{Rival, Steering, Tuning};
@@ -30,6 +31,8 @@ pub struct CpuCode {
     pub strips: Strips,
     /// The buffers of which each thread needs its own copy.
     pub private_sums: Vec<PrivateSum>,
+    /// As much of the request's as it relies on.
+    pub fit: Fit,
     /// The choices that made it.
     pub plan: Steering,
     /// An estimate for one work-item: of a trip of its busiest loop, or of the kernel if that has none.
@@ -126,7 +129,7 @@ impl Program {
             Ok(())
         };
         let trace = &mut Trace::new(&self.kernels_and_blocks()[kernel].name);
-        let (mut module, root, checks) =
+        let (mut module, root, Assumed { checks, fit }) =
             self.lower_kernel(kernel, request, &Tuning::CPU, trace, prepare)?;
         if is_stepped {
             debug::follow_work_items(&mut module, root);
@@ -139,7 +142,8 @@ impl Program {
         let backend = Cpu::new(level)
             .vectorizing_loops(report.plan.has_scalar_loops)
             .gathering(report.plan.uses_gather_instructions);
-        let code = CpuCode { plan, rivals, ..CpuCode::new(report, &module) };
+        let fit = Fit { low_zeros: report.plan.strips().low_zeros(), ..fit };
+        let code = CpuCode { plan, rivals, fit, ..CpuCode::new(report, &module) };
         for (name, path) in paths.into_iter().flatten() {
             module
                 .files
@@ -214,6 +218,7 @@ impl CpuCode {
             width: report.plan.width().into(),
             strips: report.plan.strips(),
             plan: Steering::default(),
+            fit: Fit::default(),
             cycles: report.plan.cycles,
             private_sums: report.private_sums,
             rivals: Vec::new(),

@@ -38,8 +38,8 @@ pub use options::{Flags, Options};
 pub use oxcl_codegen::nvptx;
 pub use oxcl_front::Header;
 pub use oxcl_ir::{
-    Access, AddressSpace, ArgumentSet, Extent, Fill, GridFacts, Groups, ImageKind, LaunchFacts,
-    LaunchValues, MOST_ROWS, Qualifiers, SMALL_GROUP, Span,
+    Access, AddressSpace, ArgumentSet, Extent, Fill, Fit, GridFacts, Groups, ImageKind,
+    LaunchFacts, LaunchValues, MOST_ROWS, Qualifiers, SMALL_GROUP, Span,
 };
 pub use oxcl_passes::{Choice, GlobalBlock, Rival, Steering, gpu};
 pub use oxcl_spirv::{SpecConstant, Version as SpirvVersion};

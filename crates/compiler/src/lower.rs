@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use oxcl_ir::{FunctionId, LaunchFacts, Linkage, Module, Signature};
+use oxcl_ir::{Fit, FunctionId, LaunchFacts, Linkage, Module, Signature};
 use oxcl_sanitize::Checks;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,6 +21,13 @@ pub struct CodeRequest {
     pub sanitize: bool,
 }
 
+/// What a lowered kernel counts on.
+pub(crate) struct Assumed {
+    /// The sanitizer's, if the request asks for them.
+    pub checks: Option<Checks>,
+    pub fit: Fit,
+}
+
 impl From<LaunchFacts> for CodeRequest {
     fn from(facts: LaunchFacts) -> Self {
         Self { facts, ..Self::default() }
@@ -30,7 +37,7 @@ impl From<LaunchFacts> for CodeRequest {
 impl Program {
     /// One kernel and what it reaches, with builtins expanded, specialised and optimised.
     ///
-    /// Also gives the sanitizer's checks, if the request asks for them. `prepare` sees the builtins
+    ///  `prepare` sees the builtins
     /// before they are expanded.
     pub(crate) fn lower_kernel(
         &self,
@@ -39,7 +46,7 @@ impl Program {
         tuning: &Tuning,
         trace: &mut Trace,
         prepare: impl FnOnce(&mut Module, FunctionId) -> Result<(), Error>,
-    ) -> Result<(Module, FunctionId, Option<Checks>), Error> {
+    ) -> Result<(Module, FunctionId, Assumed), Error> {
         let (mut module, root) = self.extract_kernel(kernel);
         prepare(&mut module, root)?;
         if sanitize {
@@ -62,13 +69,13 @@ impl Program {
             )
         };
         let checks = sanitize.then(instrument);
-        oxcl_passes::specialize(&mut module.functions[root], facts);
+        let fit = oxcl_passes::specialize(&mut module.functions[root], facts);
         trace.record(history::SPECIALIZE, &module);
         // Unrolling would copy each check, and take longer than most checked launches do.
         let tuning = if sanitize { &Tuning::QUICK } else { tuning };
         trace.optimize("optimize", &mut module, &self.allowed(tuning))?;
         oxcl_passes::drop_bounds(&mut module.functions[root]);
-        Ok((module, root, checks))
+        Ok((module, root, Assumed { checks, fit }))
     }
 
     pub(crate) fn extract_kernel(&self, kernel: usize) -> (Module, FunctionId) {

@@ -59,7 +59,7 @@ pub enum ParameterKind {
 bitflags! {
     /// What a kernel, or anything that it calls, may do.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Uses: u8 {
+    pub struct Uses: u16 {
         /// Waits for its work-group, at a barrier or in a collective function.
         const BARRIERS = 1;
         const SUB_GROUPS = 1 << 1;
@@ -70,6 +70,7 @@ bitflags! {
         /// Can tell how the range is cut into work-groups. Without this, a device may cut it as it likes.
         const WORK_GROUP = 1 << 6;
         const ATOMICS = 1 << 7;
+        const LOOPS = 1 << 8;
     }
 }
 
@@ -181,6 +182,7 @@ fn needs<'a>(
     if !known.contains_key(&id) {
         let function = &module.functions[id];
         let mut total = Needs::default();
+        total.uses.set(Uses::LOOPS, oxcl_analysis::flow::has_cycle(function));
         for inst in function.insts() {
             total.uses |= uses_of(&function[inst].op);
             total.sees_later_axes |= sees_later_axes(function, &function[inst]);

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use oxcl_abi::NARROW_LIMIT;
-use oxcl_compiler::{ArgumentSet, Groups, KernelSummary, LaunchFacts, LaunchValues, MOST_ROWS};
+use oxcl_compiler::{
+    ArgumentSet, Groups, KernelSummary, LaunchFacts, LaunchValues, MOST_ROWS, Uses,
+};
 use oxcl_runtime::device::{Argument, NdRange};
 use smallvec::SmallVec;
 
@@ -11,7 +13,7 @@ use crate::host::last_cache_bytes;
 use crate::plan::{NARROW_ROW, Tiling, items};
 
 /// All that holds for every group of a launch, without its values.
-pub fn of(range: &NdRange, tiling: &Tiling, arguments: &[Argument<'_>]) -> LaunchFacts {
+pub fn of(uses: Uses, range: &NdRange, tiling: &Tiling, arguments: &[Argument<'_>]) -> LaunchFacts {
     let end = |axis: usize| range.offset[axis].saturating_add(range.global[axis]) as u64;
     let is_small = |memory: Range<u64>| memory.end - memory.start < NARROW_LIMIT;
     let mut facts = LaunchFacts {
@@ -22,6 +24,9 @@ pub fn of(range: &NdRange, tiling: &Tiling, arguments: &[Argument<'_>]) -> Launc
         },
         merges_groups: tiling.is_merged,
         exceeds_caches: exceeds_caches(range, arguments),
+        has_long_loops: !tiling.is_fixed
+            && uses.contains(Uses::LOOPS)
+            && has_long_loops(range, arguments),
         is_narrow: (0..3).all(|axis| end(axis) < NARROW_LIMIT)
             && arguments.iter().filter_map(pointed_memory).all(is_small),
         has_no_offset: range.offset == [0; 3],
@@ -82,6 +87,17 @@ fn exceeds_caches(range: &NdRange, arguments: &[Argument<'_>]) -> bool {
     sizes.fold(0, u64::saturating_add) > last_cache_bytes()
 }
 
+fn has_long_loops(range: &NdRange, arguments: &[Argument<'_>]) -> bool {
+    const BYTES_PER_ITEM: u64 = 512;
+    /// The second cache holds less than this whatever the order.
+    const LEAST_BYTES: u64 = 512 << 10;
+    let least = (items(range.global) as u64).saturating_mul(BYTES_PER_ITEM).max(LEAST_BYTES);
+    arguments
+        .iter()
+        .filter_map(pointed_memory)
+        .any(|memory| (least..u64::MAX).contains(&(memory.end - memory.start)))
+}
+
 fn disjoint_pointers(arguments: &[Argument<'_>]) -> ArgumentSet {
     let reach = |argument: &Argument<'_>| match argument {
         Argument::Image(image) => Some(image.descriptor.memory()),
@@ -128,7 +144,7 @@ mod tests {
             let range =
                 NdRange { dimensions: 1, offset: [offset, 0, 0], global: [1; 3], local: [1; 3] };
             let tiling = Tiling::of(&range, [1; 3], true);
-            of(&range, &tiling, &[pointer(Some(64..64 + size))]).is_narrow
+            of(Uses::empty(), &range, &tiling, &[pointer(Some(64..64 + size))]).is_narrow
         };
         assert_eq!(
             [is_narrow(0, 4), is_narrow(1 << 31, 4), is_narrow(0, 1 << 31)],

@@ -101,7 +101,7 @@ impl Maker for CodeMaker {
         let failed = |cause: &dyn std::error::Error| {
             error!(CL_OUT_OF_RESOURCES, "cannot make code for kernel `{name}`: {cause}")
         };
-        let request = CodeRequest { sanitize: self.is_checked, ..request };
+        let mut request = CodeRequest { sanitize: self.is_checked, ..request };
         let made = self.program.cpu_code(self.index, &request).map_err(|cause| failed(&cause))?;
         match &made.scalar_because {
             Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),
@@ -126,6 +126,7 @@ impl Maker for CodeMaker {
             private_sums: made.private_sums,
             checks: made.checks,
         };
+        request.facts.fit = made.fit;
         Ok(Version { request, code, build_time: made.build_time, rivals: made.rivals })
     }
 }

@@ -145,7 +145,11 @@ impl<'a> Context<'a> {
             false => Tiling::new(kernel.summary(), range, arguments, self.pool.threads()),
         };
         let (items, threads) = (plan::items(range.global), self.pool.threads());
-        let mut facts = facts::of(range, &tiling, arguments);
+        let mut facts = facts::of(kernel.summary().uses, range, &tiling, arguments);
+        facts.fit = range.fit(kernel.summary(), arguments);
+        // Whole tiles must not leave a thread without one.
+        facts.fit.low_zeros =
+            facts.fit.low_zeros.map(|zeros| zeros.min((items / threads).max(1).ilog2() as u8));
         let values = || facts::values(kernel.summary(), range, &tiling, arguments);
         let is_even = !(tiling.is_fixed && tiling.has_short_groups(range));
         // Other code for the whole groups might take other buffers.
@@ -183,7 +187,7 @@ impl<'a> Context<'a> {
             copies: private_sums::copies(&whole.private_sums, arguments, &kernel.layout),
             output: None,
             items,
-            is_general: family.first().request.facts != facts,
+            is_general: !family.first().request.facts.differ_only_in_fit(&facts),
             is_stepped: self.loaded.program.options().flags.contains(Flags::STEPPING),
             flush_denormals: self.loaded.program.options().flags.contains(Flags::DENORMS_ARE_ZERO),
         };

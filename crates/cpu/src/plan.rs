@@ -14,10 +14,8 @@ const CHOSEN_GROUP: usize = 256;
 
 /// Enough groups for each thread that uneven ones even out.
 const GROUPS_PER_THREAD: usize = 8;
-
-/// Rows are cut at multiples of the widest code's work-items, and are no longer than any group.
+/// Rows are cut at multiples of the widest code's work-items.
 const ROW_UNIT: usize = 64;
-const LONGEST_ROW: usize = 4096;
 
 /// A range narrower than this would leave most lanes of a row idle.
 pub const NARROW_ROW: usize = 8;
@@ -113,17 +111,29 @@ impl Tiling {
             let rows = height.min(ROW_UNIT);
             return Self::of(range, [width, rows, depth.min(ROW_UNIT / rows)], true);
         }
-        Self::strips(range, Strips { dimensions: [0, 1, 2], rows: 1 }, threads)
+        // Its code will choose.
+        Self::of(range, range.global, false)
     }
 
-    /// Strips of the shape that some code chose, whose length it takes at run time.
-    pub fn strips(range: &NdRange, Strips { dimensions, rows }: Strips, threads: usize) -> Self {
-        let ([along, across, _], rows) = (dimensions.map(usize::from), usize::from(rows));
-        let columns = items(range.global) / rows;
-        let unit = if columns >= ROW_UNIT * threads { ROW_UNIT } else { ROW_UNIT / 4 };
-        let length = (columns / (threads * GROUPS_PER_THREAD)).clamp(unit, LONGEST_ROW / rows);
+    /// Strips of the shape that some code chose, whose length and height it takes at run time.
+    pub fn strips(range: &NdRange, strips: Strips, threads: usize) -> Self {
+        let ([along, across, _], rows) =
+            (strips.dimensions.map(usize::from), usize::from(strips.rows));
+        let all = items(range.global);
+        let wanted = (all / (threads * if strips.prefers_large { 2 } else { GROUPS_PER_THREAD }))
+            .min(strips.items.into());
+        // A narrow range leaves lanes idle rather than threads.
+        let unit =
+            (1 << (all / rows / threads).max(1).ilog2()).clamp(strips.columns.into(), ROW_UNIT);
+        let length = (wanted / rows).clamp(unit, strips.length.into());
         let mut size = [1; 3];
-        (size[along], size[across]) = ((length - length % unit).min(range.global[along]), rows);
+        size[along] = (length - length % unit).min(range.global[along]);
+        size[across] = (wanted / size[along].next_multiple_of(ROW_UNIT))
+            .min(strips.height.into())
+            .min(range.global[across])
+            .max(rows)
+            / rows
+            * rows;
         Self::of(range, size, false)
     }
 

@@ -17,6 +17,8 @@ pub struct LaunchFacts {
     pub is_narrow: bool,
     /// The launch sweeps through more memory than the caches hold.
     pub exceeds_caches: bool,
+    /// Some buffer is so large for the range that each work-item is likely to loop through a long part of it.
+    pub has_long_loops: bool,
     /// The pointers whose memory no other argument reaches.
     pub disjoint: ArgumentSet,
     /// The buffers of which each thread can have its own copy, if the kernel only adds to them.
@@ -25,6 +27,7 @@ pub struct LaunchFacts {
     pub samplers: SmallVec<[(u16, u32); 2]>,
     /// The first words of the descriptors of image arguments, by index.
     pub images: SmallVec<[(u16, [u32; 4]); 4]>,
+    pub fit: Fit,
     pub values: LaunchValues,
     pub grid: GridFacts,
 }
@@ -98,6 +101,15 @@ impl Fill {
     }
 }
 
+/// How the range fits the code and the arguments. It is often exact, and then the code needs no masks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fit {
+    /// By dimension, the integer arguments that are greater than every global id, read as signed or as unsigned.
+    pub above_ids: [ArgumentSet; 3],
+    /// By dimension, the global size is a multiple of two to this power.
+    pub low_zeros: [u8; 3],
+}
+
 /// The facts that change too often to be built in before a kernel is hot.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LaunchValues {
@@ -164,9 +176,47 @@ impl LaunchFacts {
         if is_small { SMALL_GROUP } else { 4 * SMALL_GROUP }
     }
 
+    /// Whether a `launch` has these facts, and perhaps a better fit.
+    pub fn hold_for(&self, launch: &Self) -> bool {
+        let fits = |axis: usize| {
+            self.fit.above_ids[axis].0 & !launch.fit.above_ids[axis].0 == 0
+                && self.fit.low_zeros[axis] <= launch.fit.low_zeros[axis]
+        };
+        (0..3).all(fits) && self.differ_only_in_fit(launch)
+    }
+
+    pub fn differ_only_in_fit(&self, other: &Self) -> bool {
+        let Self {
+            groups,
+            merges_groups,
+            has_no_offset,
+            is_narrow,
+            exceeds_caches,
+            has_long_loops,
+            disjoint,
+            privatizable,
+            samplers,
+            images,
+            fit: _,
+            values,
+            grid,
+        } = self;
+        (*groups, *merges_groups, *has_no_offset, *is_narrow, *exceeds_caches, *has_long_loops)
+            == (
+                other.groups,
+                other.merges_groups,
+                other.has_no_offset,
+                other.is_narrow,
+                other.exceeds_caches,
+                other.has_long_loops,
+            )
+            && (*disjoint, *privatizable, *grid) == (other.disjoint, other.privatizable, other.grid)
+            && (samplers, images, values) == (&other.samplers, &other.images, &other.values)
+    }
+
     pub fn for_any_size(&self) -> Self {
         let groups = if let Groups::Of(_) = self.groups { Groups::Any } else { self.groups };
-        Self { groups, ..self.clone() }
+        Self { groups, fit: Fit::default(), values: LaunchValues::default(), ..self.clone() }
     }
 
     /// What is left for a kernel whose launches keep changing.

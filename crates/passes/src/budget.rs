@@ -31,6 +31,6 @@ impl Budget {
 
     /// The instructions of a part of a function that is split. One of up to four parts is left whole.
     pub(crate) fn part(self) -> usize {
-        (self.0 / 50).max(40)
+        (self.0 / 20).max(40)
     }
 }

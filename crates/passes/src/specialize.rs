@@ -5,7 +5,8 @@ use oxcl_ir::*;
 use crate::simplify::constant::from_bytes;
 
 /// Call it on a kernel whose calls are inlined or given their context. Optimise afterwards, and then [`drop_bounds`].
-pub fn specialize(function: &mut Function, facts: &LaunchFacts) {
+/// Gives the part of the [`Fit`] that it relied on.
+pub fn specialize(function: &mut Function, facts: &LaunchFacts) -> Fit {
     // First, since all other facts are about the groups that run.
     if facts.merges_groups {
         see_groups_of_one(function);
@@ -17,6 +18,7 @@ pub fn specialize(function: &mut Function, facts: &LaunchFacts) {
         function.params[index].qualifiers |= Qualifiers::RESTRICT;
     }
     let params = function.arguments().to_vec();
+    let mut used = Fit::default();
     let is_param = |index: u16, value: Value| params[usize::from(index)] == value;
     function.rewrite(|builder, inst| {
         let Node { ref op, ref args, ty, .. } = builder.function[inst];
@@ -33,6 +35,19 @@ pub fn specialize(function: &mut Function, facts: &LaunchFacts) {
                 }
                 None => answer(query, facts).map(Const::Bits),
             },
+            Op::Compare(predicate) => {
+                [(predicate, [args[0], args[1]]), (predicate.swapped(), [args[1], args[0]])]
+                    .into_iter()
+                    .find_map(|(predicate, operands)| {
+                        let (truth, axis, index) =
+                            as_range_test(builder.function, predicate, operands, &params)?;
+                        facts.fit.above_ids[axis].contains(index).then(|| {
+                            crate::Transformation::GuardRemoval.fired();
+                            used.above_ids[axis].insert(index);
+                            Const::Bits(truth.into())
+                        })
+                    })
+            }
             Op::Cast(Cast::Bitcast) if ty.is_int() => facts
                 .samplers
                 .iter()
@@ -63,6 +78,32 @@ pub fn specialize(function: &mut Function, facts: &LaunchFacts) {
         constants[param] = Some(function.constant(function.ty(param), Const::Bits(bits)));
     }
     function.map_uses(|value| constants[value].unwrap_or(value));
+    used
+}
+
+/// Of a comparison of a global id with an argument: what it gives if the id is less, the dimension and the argument.
+fn as_range_test(
+    function: &Function,
+    predicate: Predicate,
+    operands: [Value; 2],
+    params: &[Value],
+) -> Option<(bool, usize, usize)> {
+    use Predicate::*;
+    // Neither has more than 31 bits.
+    let [id, bound] = operands.map(|mut value| {
+        while matches!(function[value].op, Op::Cast(Cast::Trunc | Cast::SExt | Cast::ZExt))
+            && function.ty(value).bits() >= 32
+        {
+            value = function[value].args[0];
+        }
+        value
+    });
+    let Op::Query(Query::GlobalId(axis)) = function[id].op else { return None };
+    Some((
+        matches!(predicate, SLt | ULt | SLe | ULe | Ne),
+        axis.into(),
+        params.iter().position(|&param| param == bound)?,
+    ))
 }
 
 /// Removes the instructions that only stated a bound.

@@ -35,6 +35,11 @@ pub enum Choice {
     WholeVectors,
     NarrowLanes,
     ArraysToSelects,
+    /// The trips of a loop that a tile makes before the next takes its turn, or 0.
+    Block,
+    /// Whether the tiles in the interior of the range get code of their own.
+    Interior,
+    SkipIdleTiles,
     Prefetch,
     Stream,
     Unroll,

@@ -19,7 +19,12 @@ pub struct Canonical {
 }
 
 impl Canonical {
-    pub fn make(function: &mut Function, tiling: &Tiling, layout: DataLayout, arguments: &[Shape]) -> Self {
+    pub fn make(
+        function: &mut Function,
+        tiling: &Tiling,
+        layout: DataLayout,
+        arguments: &[Shape],
+    ) -> Self {
         prepare(function, tiling, layout);
         let (schedule, ranges) = (Schedule::new(function), Ranges::new(function));
         let shapes = Shapes::new(function, &schedule, &ranges, View::Tile, arguments);
@@ -28,8 +33,16 @@ impl Canonical {
 
     pub fn view(&self, function: &Function, view: View) -> Shapes {
         // Nothing is known of how an argument's rows differ.
-        let across = |&shape: &Shape| if view != View::Across || shape.is_uniform() { shape } else { Shape::Varying };
-        Shapes::new(function, &self.schedule, &self.ranges, view, &Vec::from_iter(self.arguments.iter().map(across)))
+        let across = |&shape: &Shape| {
+            if view != View::Across || shape.is_uniform() { shape } else { Shape::Varying }
+        };
+        Shapes::new(
+            function,
+            &self.schedule,
+            &self.ranges,
+            view,
+            &Vec::from_iter(self.arguments.iter().map(across)),
+        )
     }
 }
 
@@ -40,7 +53,8 @@ pub fn prepare(function: &mut Function, tiling: &Tiling, layout: DataLayout) {
     let (exit, ty) = (function.add_block(), Some(function.result).filter(|ty| !ty.is_void()));
     let nothing = ty.map(|ty| function.constant(ty, Const::Undef));
     for block in function.blocks.values_mut().filter(|block| block.terminator.edges().is_empty()) {
-        block.terminator = Terminator::Jump(Edge::new(exit, block.terminator.operand().or(nothing).as_slice()));
+        block.terminator =
+            Terminator::Jump(Edge::new(exit, block.terminator.operand().or(nothing).as_slice()));
     }
     function[exit].terminator = Terminator::Return(ty.map(|ty| function.add_param(exit, ty)));
     if tiling.splits_vectors() {

@@ -84,7 +84,13 @@ impl Costs {
             CpuLevel::Sse4 => common,
             CpuLevel::Neon => Self { registers: 32, ..common },
             CpuLevel::Avx2 => Self { has_masked_moves: true, table_vectors: 4, ..common },
-            CpuLevel::Avx512 => Self { registers: 32, has_mask_registers: true, has_masked_moves: true, table_vectors: 16, ..common },
+            CpuLevel::Avx512 => Self {
+                registers: 32,
+                has_mask_registers: true,
+                has_masked_moves: true,
+                table_vectors: 16,
+                ..common
+            },
         }
     }
 
@@ -103,7 +109,12 @@ impl Costs {
             Op::Binary(BinaryOp::Mul) => self.multiply,
             Op::Load { .. } | Op::Store { .. } => self.access,
             Op::Binary(_) | Op::Intrinsic(_) if node.ty.is_float() => self.float,
-            Op::PtrAdd | Op::Extract | Op::Build | Op::Splat | Op::Shuffle(_) | Op::Cast(Cast::Bitcast) => cost(0.0, 0.0),
+            Op::PtrAdd
+            | Op::Extract
+            | Op::Build
+            | Op::Splat
+            | Op::Shuffle(_)
+            | Op::Cast(Cast::Bitcast) => cost(0.0, 0.0),
             Op::Call(_) | Op::Atomic(..) | Op::Native(_) => cost(self.serial, 0.0),
             _ => self.simple,
         }

@@ -3,20 +3,20 @@
 //! A group is covered by [tiles](tile), each as many work-items as run at once. The kernel's own code is improved in
 //! [item], a [plan] is made, and the kernel is cut at its barriers into [regions]. Each of those is planned in turn and
 //! [widened](widen) to run one tile, and the [group] function loops every region over the tiles.
+//! No module uses a later step.
 
-// Each uses only those above it.
-#[rustfmt::skip] mod costs;
-#[rustfmt::skip] mod options;
-#[rustfmt::skip] mod tile;
-#[rustfmt::skip] mod canonical;
-#[rustfmt::skip] mod survey;
-#[rustfmt::skip] mod scratch;
-#[rustfmt::skip] mod queries;
-#[rustfmt::skip] mod item;
-#[rustfmt::skip] mod plan;
-#[rustfmt::skip] mod regions;
-#[rustfmt::skip] mod widen;
-#[rustfmt::skip] mod group;
+mod canonical;
+mod costs;
+mod group;
+mod item;
+mod options;
+mod plan;
+mod queries;
+mod regions;
+mod scratch;
+mod survey;
+mod tile;
+mod widen;
 
 use oxcl_analysis::calls::Summaries;
 use oxcl_ir::*;
@@ -74,7 +74,10 @@ pub fn work_group_function(
         survey = survey.again(&item, options);
     }
 
+    let blocking = item::blocking::plan(&item, &survey, options, module.layout)
+        .filter(|_| !summaries[kernel].polls);
     let traits = plan::Traits {
+        blocked: blocking.as_ref().map_or(&[], |blocking| &blocking.headers),
         lane_bits,
         may_wait: summaries[kernel].breaks_lockstep,
         has_sub_groups: callees.uses_sub_groups(kernel),
@@ -88,11 +91,15 @@ pub fn work_group_function(
         item::lane_tests::join(&mut item);
     }
     observe("runtime_unrolling", &item);
+    if let Some(blocking) = blocking {
+        blocking.apply(&mut item);
+        observe("loop_blocking", &item);
+    }
     item::caches::mark_streaming_stores(&mut item, tiling, options);
 
     queries::lower(&mut item, tiling, facts.is_narrow, &scratch);
     if tiling.width() > 1 {
-        oxcl_passes::expand_copies_to_loops(&mut item, module.layout);
+        oxcl_passes::expand_copies_to_loops(&mut item, scratch.layout);
     }
     if tiling.splits_vectors() {
         scalarize::scalarize(&mut item);

@@ -150,10 +150,6 @@ impl<'t> Answers<'t> {
         if self.tiling.most_tiles() == 1 { builder.int(Type::I64, 0) } else { self.positions[3] }
     }
 
-
-
-
-
     fn coordinate(&self, builder: &mut Builder, axis: usize) -> Value {
         let position = self.position(builder, axis);
         let start = builder.binary_imm(BinaryOp::Mul, position, self.tiling.steps()[axis].into());
@@ -190,7 +186,11 @@ fn at_most(builder: &mut Builder, value: Value, most: Option<u64>) -> Value {
 
 /// The column for axis 0, and the row for axis 1.
 pub fn within_tile(builder: &mut Builder, tiling: &Tiling, axis: usize) -> Value {
-    if tiling.steps()[axis] == 1 { builder.int(Type::I64, 0) } else { builder.query(Query::LocalId(axis as u8), Type::I64) }
+    if tiling.steps()[axis] == 1 {
+        builder.int(Type::I64, 0)
+    } else {
+        builder.query(Query::LocalId(axis as u8), Type::I64)
+    }
 }
 
 pub fn lane(builder: &mut Builder, tiling: &Tiling) -> Value {

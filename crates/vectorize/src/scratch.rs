@@ -8,14 +8,14 @@ use oxcl_ir::*;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, replace_constants};
 
-
-
 const LIMIT: u64 = 1 << 36;
 const PRIVATE: Type = Type::ptr(AddressSpace::Private);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("kernel '{0}' needs more than {LIMIT} bytes of private and local memory for one work-group")]
+    #[error(
+        "kernel '{0}' needs more than {LIMIT} bytes of private and local memory for one work-group"
+    )]
     TooMuchMemory(String),
 }
 

@@ -2,11 +2,43 @@
 
 use crate::costs::Costs;
 
-/// Groups of any length along the first dimension, `rows` along the second, and one along the last.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// Groups of the code's own choosing. The device picks their length, along the first dimension, and their height.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Strips {
     pub dimensions: [u8; 3],
+    /// The length and the height are multiples of these.
+    pub columns: u16,
     pub rows: u16,
+    /// These three are the most that a strip may have, with its length rounded up to [`MOST_LANES`].
+    pub length: u16,
+    pub height: u16,
+    pub items: u16,
+    /// Whether a large strip gains more than uneven ones lose.
+    pub prefers_large: bool,
+}
+
+/// Plain rows, for code that takes groups of any size.
+impl Default for Strips {
+    fn default() -> Self {
+        Self {
+            dimensions: [0, 1, 2],
+            columns: 1,
+            rows: 1,
+            length: 1024,
+            height: 1,
+            items: 1024,
+            prefers_large: false,
+        }
+    }
+}
+
+impl Strips {
+    /// What they need of a launch's `Fit`.
+    pub fn low_zeros(self) -> [u8; 3] {
+        [0, 1, 2].map(|dimension| {
+            if dimension == self.dimensions[0] { self.columns.max(1).ilog2() as u8 } else { 0 }
+        })
+    }
 }
 
 /// Lanes are numbered row by row. The three axes of the group's grid are the local dimensions in the
@@ -23,6 +55,7 @@ pub struct Tiling {
     /// The bits of the values that most of the work is on, at most 32.
     pub lane_bits: u32,
     pub local_size: [Option<u32>; 3],
+    pub strips: Option<Strips>,
 }
 
 /// A mask must fit in a word.
@@ -51,12 +84,20 @@ impl Tiling {
         Self { rows, dimensions, ..Self::row(size.map(Some), columns) }
     }
 
-    /// For groups that are one tile high, and of any length.
-    pub fn strips(dimensions: [u8; 3], columns: u16, rows: u16) -> Self {
+    pub fn strips(strips: Strips, columns: u16) -> Self {
+        let Strips { dimensions, rows, height, .. } = strips;
         let mut local_size = [Some(1); 3];
         local_size[usize::from(dimensions[0])] = None;
-        local_size[usize::from(dimensions[1])] = Some(rows.into());
-        Self { rows, dimensions, ..Self::row(local_size, columns) }
+        local_size[usize::from(dimensions[1])] = (height == rows).then_some(rows.into());
+        Self { rows, dimensions, strips: Some(strips), ..Self::row(local_size, columns) }
+    }
+
+    /// Whether a tile may reach past its group along an axis.
+    pub fn overhangs(&self, axis: usize) -> bool {
+        let step = self.steps()[axis];
+        step > 1
+            && self.strips.is_none_or(|strips| axis == 0 && strips.columns == 1)
+            && self.lengths()[axis].is_none_or(|length| length % step != 0)
     }
 
     pub fn row(local_size: [Option<u32>; 3], columns: u16) -> Self {
@@ -68,6 +109,7 @@ impl Tiling {
             is_packed: false,
             lane_bits: 32,
             local_size,
+            strips: None,
         }
     }
 
@@ -80,7 +122,8 @@ impl Tiling {
     }
 
     /// The work-items whose usual values fill one register.
-    pub fn run(&self, costs: &Costs) -> u16 { (8 * costs.vector_bytes / self.lane_bits) as u16
+    pub fn run(&self, costs: &Costs) -> u16 {
+        (8 * costs.vector_bytes / self.lane_bits) as u16
     }
 
     pub fn splits_vectors(&self) -> bool {
@@ -112,7 +155,11 @@ impl Tiling {
 
     /// At least the number of tiles in a group.
     pub fn most_tiles(&self) -> u32 {
-        let known: Option<u32> = self.counts().into_iter().product();
+        let known = self
+            .counts()
+            .into_iter()
+            .product::<Option<u32>>()
+            .or(self.strips.map(|strips| u32::from(strips.items / self.width())));
         known.unwrap_or(if self.is_linear {
             MAX_ITEMS.div_ceil(self.columns.into())
         } else {

@@ -10,10 +10,39 @@ use crate::{Body, Kind, Ty, Val, translate};
 pub fn divide(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Option<Val> {
     match a.ty.bits() {
         _ if b.as_bits().is_some() || a.ty.lanes > 64 => None,
+        32 if body.scalar_of(b).is_some() => Some(divide_by_uniform(body, op, a, b)),
         ..=32 => Some(divide_as_floats(body, op, a, b)),
         64 => Some(divide_long(body, op, a, b)),
         _ => None,
     }
+}
+
+/// Strides and sizes are often powers of two.
+fn divide_by_uniform(body: &mut Body, op: BinaryOp, a: Val, b: Val) -> Val {
+    let divisor = body.scalar_of(b).unwrap_or(b);
+    let divisor = body.freeze(divisor);
+    let below = body.binary_imm("sub", divisor, 1);
+    let bits = body.binary("xor", divisor, below);
+
+    let is_power = body.compare("icmp sgt", bits, below);
+    let is_positive = body.compare_imm("icmp sgt", divisor, 0);
+    let is_power = body.binary("and", is_power, is_positive);
+    let by_shifting = |body: &mut Body| {
+        let (low, is_signed) =
+            (body.splat(below, a.ty.lanes), matches!(op, BinaryOp::SDiv | BinaryOp::SRem));
+        let sign = if is_signed { body.binary_imm("ashr", a, 31) } else { a.ty.constant(0) };
+        let bias = body.binary("and", sign, low);
+        let biased = body.binary("add", a, bias);
+        if matches!(op, BinaryOp::SRem | BinaryOp::URem) {
+            let rest = body.binary("and", biased, low);
+            return body.binary("sub", rest, bias);
+        }
+        let count = body.call("llvm.cttz", divisor.ty, &[divisor, Ty::I1.constant(1)]);
+        let count = body.splat(count, a.ty.lanes);
+        body.binary(if is_signed { "ashr" } else { "lshr" }, biased, count)
+    };
+
+    body.if_likely(is_power, a.ty, by_shifting, |body| divide_as_floats(body, op, a, b))
 }
 
 /// The float has so many more digits than the integer that a slightly large reciprocal gives a product which

@@ -269,3 +269,30 @@ fn a_sub_group_may_wait_for_another_in_a_callee() {
         assert_eq!(run(source, "-cl-std=CL3.0", range(&[64], &[64]), &[0]), [1]);
     });
 }
+
+/// The specification leaves this undefined, but GPUs forgive it and programs do it.
+#[test]
+fn most_of_a_group_may_pass_a_barrier_by_on_its_way_out() {
+    let source = "kernel void k(global int *o) {
+        local int t[256];
+        int l = get_local_id(0);
+        if (l < 10) { t[l] = l; barrier(CLK_LOCAL_MEM_FENCE); o[l] = t[l ^ 1]; }
+    }";
+    let session = Session::cpu();
+    let found =
+        results(&session.kernel(source, ""), &session, range(&[256], &[256]), &[-1; 12], &[]);
+    assert_eq!(found, [1, 0, 3, 2, 5, 4, 7, 6, 9, 8, -1, -1]);
+}
+
+#[test]
+fn a_guard_that_held_for_one_launch_is_tested_in_the_next() {
+    let source =
+        "kernel void k(global int *o, int n) { int i = get_global_id(0); if (i < n) o[i] = 1; }";
+    on_every_device(|session| {
+        let kernel = session.kernel(source, "");
+        for (size, n) in [(256, 256), (256, 100), (250, 300), (256, -1)] {
+            let found = results(&kernel, session, range(&[size], &[]), &[0; 300], &[&n]);
+            assert_eq!(found, Vec::from_iter((0..300).map(|i| i32::from(i < n.min(size as i32)))));
+        }
+    });
+}

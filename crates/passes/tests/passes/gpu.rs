@@ -15,14 +15,14 @@ use oxcl_ir::*;
 use oxcl_passes::gpu::{Hidden, arrange, tune_accesses};
 use oxcl_passes::{Context, Steering, copy};
 
-use crate::files::{Outcome, check_files, launch};
+use crate::case_files::{self, Outcome, launch};
 
 /// For code that takes any.
 const BLOCK: [usize; 3] = [4, 2, 1];
 
 #[test]
 fn gpu_passes_give_the_text_in_each_file_and_keep_its_meaning() {
-    check_files("tests/gpu", run);
+    case_files::check("tests/gpu", run);
 }
 
 fn run(input: &str) -> Outcome {

@@ -1,5 +1,6 @@
 //! The passes, on small kernels in the IR's text form and on random ones.
 
+mod case_files;
 mod files;
 mod gpu;
 mod random;

@@ -28,6 +28,35 @@ pub struct NdRange {
 }
 
 impl NdRange {
+    /// Of a launch of `kernel` over this range.
+    pub fn fit(
+        &self,
+        kernel: &oxcl_compiler::KernelSummary,
+        arguments: &[Argument<'_>],
+    ) -> oxcl_compiler::Fit {
+        let mut fit = oxcl_compiler::Fit {
+            low_zeros: self.global.map(|size| size.trailing_zeros().min(6) as u8),
+            ..Default::default()
+        };
+        for (index, (parameter, argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
+            let value = match argument {
+                Argument::Value(bytes) if parameter.is_integer => match **bytes {
+                    [a, b, c, d] | [a, b, c, d, 0, 0, 0, 0] => {
+                        usize::try_from(i32::from_le_bytes([a, b, c, d])).unwrap_or(0)
+                    }
+                    _ => continue,
+                },
+                _ => continue,
+            };
+            for axis in (0..self.dimensions as usize)
+                .filter(|&axis| value >= self.offset[axis].saturating_add(self.global[axis]))
+            {
+                fit.above_ids[axis].insert(index);
+            }
+        }
+        fit
+    }
+
     /// Those of a launch of `kernel` over this range.
     pub fn values(
         &self,

@@ -4,6 +4,7 @@ mod counters;
 mod registers;
 mod rounds;
 mod synchronization;
+mod tiles;
 mod widening;
 
 use oxcl_ir::*;
@@ -12,11 +13,13 @@ use oxcl_passes::loops::Variables;
 
 pub use self::counters::hide_counters;
 use self::rounds::Rounds;
+use self::tiles::Tiles;
 use self::widening::Widening;
+
 use crate::options::Options;
 use crate::plan::{Callees, Note};
 use crate::queries::{Answers, POSITIONS};
-use crate::regions::{Region, Regions};
+use crate::regions::{Interior, Regions};
 use crate::scratch::Scratch;
 use crate::tile::Tiling;
 
@@ -28,8 +31,14 @@ pub struct Assembled {
     pub notes: Vec<Note>,
 }
 
-pub fn assemble(regions: Regions, tiling: &Tiling, options: &Options, callees: &Callees, scratch: &mut Scratch) -> Assembled {
-let mut function = regions.list[0].function.declaration();
+pub fn assemble(
+    regions: Regions,
+    tiling: &Tiling,
+    options: &Options,
+    callees: &Callees,
+    scratch: &mut Scratch,
+) -> Assembled {
+    let mut function = regions.list[0].function.declaration();
     function.params.truncate(function.params.len() - POSITIONS);
     function.kernel.get_or_insert_default().required_size = None;
     let entry = function.define();
@@ -41,24 +50,66 @@ let mut function = regions.list[0].function.declaration();
     let choice = Scratch::address(&mut function, regions.choice);
 
     let builder = &mut Builder::new(&mut function, entry);
-    let lengths = [0, 1, 2].map(|axis| answers.length(builder, axis));
+    let tiles = Tiles { tiling, lengths: [0, 1, 2].map(|axis| answers.length(builder, axis)) };
     builder.jump(starts[0], &[]);
-    let (mut widening, mut resumed) = (Widening::new(tiling, options, callees), Variables::default());
-    for (mut region, &start) in regions.list.into_iter().zip(&starts) {
+    let (mut widening, mut resumed) =
+        (Widening::new(tiling, options, callees), Variables::default());
+    let interiors: Vec<_> = regions
+        .list
+        .iter()
+        .map(|region| regions.interior(region, tiling, options, scratch.context(true)))
+        .collect();
+    let must_steer = regions.list.len() > 1;
+    for ((mut region, mut interior), &start) in regions.list.into_iter().zip(interiors).zip(&starts)
+    {
         builder.block = start;
         let none = builder.int(Type::I32, -1);
         builder.store(choice, none, 4);
-        let for_all = differs_by_tile(&region, regions.choice);
+        let is_for_all = region.differs_by_tile(regions.choice);
+        let first_axis = if is_for_all { interior.is_some().into() } else { 3 };
         let may_yield = region.function.insts().any(|inst| region.function[inst].op == Op::Yield);
         let rounds = may_yield.then(|| Rounds::begin(builder, tiling, scratch));
-        for_each_tile(builder, tiling, lengths, for_all, |builder, positions, mask| {
+        tiles.for_each(builder, first_axis, |builder, positions| {
+            if let Some(Interior { fast, limits }) = interior.as_mut().filter(|_| is_for_all) {
+                let is_fast_copy = fast.is_some();
+                return tiles.along_row(
+                    builder,
+                    (limits, &arguments),
+                    positions,
+                    [is_fast_copy, must_steer],
+                    |builder, positions, is_inside| {
+                        let (source, mask) = match fast.as_mut().filter(|_| is_inside) {
+                            Some(fast) => {
+                                (fast, builder.int(Type::BOOL.with_lanes(tiling.width()), 1))
+                            }
+                            None => (&mut region.function, tiles.mask(builder, positions)),
+                        };
+                        widening.is_cold = is_fast_copy && !is_inside;
+                        widening.region(
+                            builder,
+                            source,
+                            scratch.context(true),
+                            &[&arguments[..], &positions].concat(),
+                            mask,
+                        );
+                        widening.is_cold = false;
+                    },
+                );
+            }
+            let mask = tiles.mask(builder, positions);
             let arguments = [&arguments[..], &positions].concat();
             let turn = rounds.as_ref().map(|rounds| rounds.begin_turn(builder));
             if tiling.width() == 1 {
                 run_one_item(builder, &region.function, &arguments);
             } else {
-                widening.region(builder, &mut region.function, scratch.context(true), &arguments, mask);
-}
+                widening.region(
+                    builder,
+                    &mut region.function,
+                    scratch.context(true),
+                    &arguments,
+                    mask,
+                );
+            }
             if let Some(turn) = turn {
                 turn.end(builder, positions[3], scratch, &mut resumed);
             }
@@ -79,88 +130,9 @@ let mut function = regions.list[0].function.declaration();
 
     resumed.finish(&mut function, scratch.layout);
     scratch.offer_for_promotion(&mut function);
-widening.polish(&mut function, scratch.context(true));
-let widened = widening.callees(scratch.context(false));
-Assembled { function, widened, notes: widening.notes }
-}
-
-/// A region that only steers the group need not run for every tile.
-fn differs_by_tile(region: &Region, choice: GlobalId) -> bool {
-    let function = &region.function;
-    let is_shared =
-        |id: GlobalId| id == choice || region.sets.iter().any(|shared| shared.next == id);
-    let only_steers = |node: &Node| match node.op {
-        Op::Store { .. } => {
-            matches!(function.as_const(node.args[0]), Some(&Const::Global(id)) if is_shared(id))
-        }
-        Op::Query(_) => false,
-        _ => !node.has_effect(),
-    };
-    let positions = &function.arguments()[function.params.len() - POSITIONS..];
-    !function.insts().all(|inst| only_steers(&function[inst]))
-        || function.uses().any(|value| positions.contains(&value))
-}
-
-/// Builds `body` for every tile, or only for the first. It gets the tile's positions and its lanes that
-/// are work-items.
-fn for_each_tile(
-    builder: &mut Builder,
-    tiling: &Tiling,
-    lengths: [Value; 3],
-    for_all: bool,
-    body: impl FnOnce(&mut Builder, [Value; POSITIONS], Value),
-) {
-    let zero = builder.int(Type::I64, 0);
-    let mut positions = [zero; POSITIONS];
-    let axes: Vec<usize> =
-        (0..3).filter(|&axis| for_all && tiling.counts()[axis] != Some(1)).collect();
-    let mut headers = [builder.block; 3];
-    for &axis in axes.iter().rev() {
-        headers[axis] = builder.function.add_block();
-        builder.jump(headers[axis], &[zero, positions[3]]);
-        builder.block = headers[axis];
-        [positions[axis], positions[3]] =
-            [(); 2].map(|()| builder.function.add_param(headers[axis], Type::I64));
-    }
-    let mask = lanes_in_group(builder, tiling, lengths, positions);
-    body(builder, positions, mask);
-    let tile = builder.binary_imm(BinaryOp::Add, positions[3], 1);
-    for axis in axes {
-        let next = builder.binary_imm(BinaryOp::Add, positions[axis], 1);
-        let step = i64::from(tiling.steps()[axis]);
-        let padded = builder.binary_imm(BinaryOp::Add, lengths[axis], step - 1);
-        let count = builder.binary_imm(BinaryOp::UDiv, padded, step);
-        let more = builder.compare(Predicate::ULt, next, count);
-        let after = builder.function.add_block();
-        builder.branch(more, Edge::new(headers[axis], &[next, tile]), after);
-        builder.block = after;
-    }
-}
-
-fn lanes_in_group(
-    builder: &mut Builder,
-    tiling: &Tiling,
-    lengths: [Value; 3],
-    positions: [Value; POSITIONS],
-) -> Value {
-    let (width, columns) = (tiling.width(), u64::from(tiling.columns));
-    let mut mask = builder.int(Type::BOOL.with_lanes(width), 1);
-    for (axis, step) in tiling.steps().into_iter().enumerate() {
-        if step == 1 || tiling.lengths()[axis].is_some_and(|length| length % step == 0) {
-            continue;
-        }
-        let within = (0..u64::from(width))
-            .map(|lane| if axis == 0 { lane % columns } else { lane / columns });
-        let within =
-            builder.function.constant(Type::I32.with_lanes(width), Const::Lanes(within.collect()));
-        let start = builder.binary_imm(BinaryOp::Mul, positions[axis], step.into());
-        let left = builder.binary(BinaryOp::Sub, lengths[axis], start);
-        let left = builder.cast(Cast::Trunc, left, Type::I32);
-        let left = builder.splat(left, width);
-        let is_inside = builder.compare(Predicate::SLt, within, left);
-        mask = builder.binary(BinaryOp::And, mask, is_inside);
-    }
-    mask
+    widening.polish(&mut function, scratch.context(true));
+    let widened = widening.callees(scratch.context(false));
+    Assembled { function, widened, notes: widening.notes }
 }
 
 fn run_one_item(builder: &mut Builder, region: &Function, arguments: &[Value]) {
@@ -173,7 +145,3 @@ fn run_one_item(builder: &mut Builder, region: &Function, arguments: &[Value]) {
         builder.function[copier.blocks[&block]].terminator = Terminator::Jump(builder.block.into());
     }
 }
-
-
-
-

@@ -7,16 +7,12 @@ use oxcl_analysis::liveness::Liveness;
 use oxcl_ir::*;
 use oxcl_passes::loops::Variables;
 
-
 use crate::scratch::Scratch;
 use crate::tile::Tiling;
-
 
 /// Where a tile goes on, if not after one of the yields, which count from 1.
 const START: i64 = 0;
 const FINISHED: i64 = -1;
-
-
 
 /// The loop around all tiles of a region that yields.
 pub struct Rounds {
@@ -159,16 +155,19 @@ fn split_at_yields(function: &mut Function, start: Block) -> Vec<(Block, Block)>
 
 /// For each pause, the tile's own values that are used after it.
 fn live_in(function: &Function, start: Block, pauses: &[(Block, Block)]) -> Vec<Vec<Value>> {
-    let (mut liveness, mut live) = (Liveness::new(function, blocks_from(function, start)), vec![Vec::new(); pauses.len()]);
-let mut after_pause = SecondaryMap::<Block, Option<usize>>::new();
-for (index, &(_, rest)) in pauses.iter().enumerate() {
-    after_pause[rest] = Some(index);
-}
-for &value in blocks_from(function, start).flat_map(|block| function[block].params.iter().chain(&function[block].insts)) {
-    liveness.follow(value, |_, block| {
-        after_pause[block].inspect(|&index| live[index].push(value));
-        true
-    });
-}
-live
+    let (mut liveness, mut live) =
+        (Liveness::new(function, blocks_from(function, start)), vec![Vec::new(); pauses.len()]);
+    let mut after_pause = SecondaryMap::<Block, Option<usize>>::new();
+    for (index, &(_, rest)) in pauses.iter().enumerate() {
+        after_pause[rest] = Some(index);
+    }
+    for &value in blocks_from(function, start)
+        .flat_map(|block| function[block].params.iter().chain(&function[block].insts))
+    {
+        liveness.follow(value, |_, block| {
+            after_pause[block].inspect(|&index| live[index].push(value));
+            true
+        });
+    }
+    live
 }

@@ -19,15 +19,33 @@ pub struct Widening<'a> {
     callees: &'a Callees<'a>,
     wanted: Wanted,
     pub notes: Vec<Note>,
+    /// Whether what is widened now runs only at the edges of the range.
+    pub is_cold: bool,
 }
 
 impl<'a> Widening<'a> {
     pub fn new(tiling: &'a Tiling, options: &'a Options<'a>, callees: &'a Callees<'a>) -> Self {
-        Self { tiling, options, callees, wanted: Wanted::new(callees.module), notes: Vec::new() }
+        Self {
+            tiling,
+            options,
+            callees,
+            wanted: Wanted::new(callees.module),
+            notes: Vec::new(),
+            is_cold: false,
+        }
     }
 
-    pub fn region(&mut self, out: &mut Builder, source: &mut Function, context: Context, arguments: &[Value], mask: Value) {
-        self.widen(source, self.options, context, &[], |job, wanted| widen::region(out, job, wanted, arguments, mask));
+    pub fn region(
+        &mut self,
+        out: &mut Builder,
+        source: &mut Function,
+        context: Context,
+        arguments: &[Value],
+        mask: Value,
+    ) {
+        self.widen(source, self.options, context, &[], |job, wanted| {
+            widen::region(out, job, wanted, arguments, mask)
+        });
     }
 
     /// The copies that the regions call, and those that the copies call.
@@ -43,26 +61,52 @@ impl<'a> Widening<'a> {
         let mut source = self.callees.module.functions[signature.callee].clone();
         oxcl_passes::expand_copies_to_loops(&mut source, context.layout);
         scalarize::scalarize(&mut source);
-        private::copy_for_lanes(&mut source, self.tiling, context.layout, |builder, extent| builder.function.add_slot("", extent));
+        private::copy_for_lanes(&mut source, self.tiling, context.layout, |builder, extent| {
+            builder.function.add_slot("", extent)
+        });
         simplify(&mut source, context);
         // Its pointers may have come from anywhere.
         let options = Options { facts: &LaunchFacts::default(), ..*self.options };
-        let mut copy = self.widen(&mut source, &options, context, &signature.arguments, |job, wanted| widen::callee(job, signature, wanted));
+        let mut copy =
+            self.widen(&mut source, &options, context, &signature.arguments, |job, wanted| {
+                widen::callee(job, signature, wanted)
+            });
         self.polish(&mut copy, context);
         counters::hide_counters(&mut copy);
         copy::compact(&mut copy);
         copy
     }
 
-    fn widen<T>(&mut self, source: &mut Function, options: &Options, context: Context, arguments: &[Shape], build: impl FnOnce(Job, &mut Wanted) -> T) -> T {
+    fn widen<T>(
+        &mut self,
+        source: &mut Function,
+        options: &Options,
+        context: Context,
+        arguments: &[Shape],
+        build: impl FnOnce(Job, &mut Wanted) -> T,
+    ) -> T {
         let (tiling, layout) = (self.tiling, context.layout);
         let mut canonical = Canonical::make(source, tiling, layout, arguments);
         if !tiling.is_packed && combine::combine(source, &canonical, tiling, options, context) {
             canonical = Canonical::make(source, tiling, layout, arguments);
         }
-        let plan = RegionPlan::new(source, &canonical, Setting { tiling, options, context, callees: self.callees });
+        let plan = RegionPlan::new(
+            source,
+            &canonical,
+            Setting { tiling, options, context, callees: self.callees, is_cold: self.is_cold },
+        );
         self.notes.extend(plan.notes(source, &canonical, tiling));
-        build(Job { source, canonical: &canonical, plan: &plan, tiling, costs: options.costs, layout }, &mut self.wanted)
+        build(
+            Job {
+                source,
+                canonical: &canonical,
+                plan: &plan,
+                tiling,
+                costs: options.costs,
+                layout,
+            },
+            &mut self.wanted,
+        )
     }
 
     pub fn polish(&self, function: &mut Function, context: Context) {

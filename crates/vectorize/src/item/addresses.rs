@@ -22,7 +22,9 @@ pub fn order(item: &mut Function, tiling: &Tiling, context: Context) {
                 _ if node.op.is_pure() => (false, 0),
                 _ => (
                     false,
-                    defined_in[value].map_or(0, |origin| 2 * nest.around(origin).count()).max(rank[value].1),
+                    defined_in[value]
+                        .map_or(0, |origin| 2 * nest.around(origin).count())
+                        .max(rank[value].1),
                 ),
             };
             rank[value] =

@@ -10,17 +10,22 @@ use oxcl_passes::promote::promote;
 use oxcl_passes::simplify::simplify;
 use rustc_hash::FxHashMap;
 
-use oxcl_analysis::uniformity::Shape;
 use crate::options::Options;
 use crate::survey::Survey;
+use oxcl_analysis::uniformity::Shape;
 
 const MOST_ELEMENTS: u64 = 12;
 /// The comparisons that a kernel may gain.
 const BUDGET: u64 = 400;
 
 /// Says whether the kernel changed.
-pub fn to_selects(kernel: &mut Function, survey: &Survey, options: &Options, context: Context) -> bool {
-if kernel.slots.is_empty() || options.is_scalar || options.facts.local_size() == Some([1; 3]) {
+pub fn to_selects(
+    kernel: &mut Function,
+    survey: &Survey,
+    options: &Options,
+    context: Context,
+) -> bool {
+    if kernel.slots.is_empty() || options.is_scalar || options.facts.local_size() == Some([1; 3]) {
         return false;
     }
 
@@ -45,7 +50,9 @@ if kernel.slots.is_empty() || options.is_scalar || options.facts.local_size() ==
     let arrays: FxHashMap<Value, (Value, Type, u64)> =
         kernel.insts().filter_map(array_of).collect();
     // Where lanes may run one by one, an index is the quicker way.
-if !(1..=BUDGET).contains(&arrays.values().map(|array| array.2).sum()) || !options.chooser.guess(Choice::ArraysToSelects, survey.has_even_loops(kernel)) {
+    if !(1..=BUDGET).contains(&arrays.values().map(|array| array.2).sum())
+        || !options.chooser.guess(Choice::ArraysToSelects, survey.has_even_loops(kernel))
+    {
         return false;
     }
     oxcl_passes::Transformation::ArrayToSelects.fired();

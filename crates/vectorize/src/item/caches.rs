@@ -21,7 +21,9 @@ const MAX_ACCESSES: usize = 8;
 /// Flags the stores outside loops to buffers that the kernel never reads. Such a store may be seen after later ones,
 /// so a kernel that releases anything beyond its group gets none.
 pub fn mark_streaming_stores(item: &mut Function, tiling: &Tiling, options: &Options) {
-if !options.facts.exceeds_caches || !tiling.has_long_rows() { return; }
+    if !options.facts.exceeds_caches || !tiling.has_long_rows() {
+        return;
+    }
     let analyses = Analyses::new(item, true);
     let footprint = Footprint::of(item, analyses.roots(), item.insts());
     if footprint.releases > Some(Scope::WorkGroup) {
@@ -37,8 +39,9 @@ if !options.facts.exceeds_caches || !tiling.has_long_rows() { return; }
             && !footprint.may_read(item, analyses.roots(), node.args[0])
     };
     let stores: Vec<Value> = item.insts().filter(streams).collect();
-if !stores.is_empty() && options.chooser.guess(Choice::Stream, true) {
-stores.into_iter().for_each(|inst| item[inst].flags |= Flags::STREAMING); }
+    if !stores.is_empty() && options.chooser.guess(Choice::Stream, true) {
+        stores.into_iter().for_each(|inst| item[inst].flags |= Flags::STREAMING);
+    }
 }
 
 /// Prefetches the addresses that leap from trip to trip, and also from group to group if the kernel streams
@@ -66,7 +69,9 @@ pub fn prefetch(item: &mut Function, survey: &Survey, tiling: &Tiling, options: 
                     .find(|it| !survey.along.shapes[it.value].is_uniform())
                     .map(|Induction { value, step, .. }| Leap::Trips { counter: value, step })
             }
-            (None, [Some(width), Some(2..), _]) if options.facts.exceeds_caches => Some(Leap::Groups { width }),
+            (None, [Some(width), Some(2..), _]) if options.facts.exceeds_caches => {
+                Some(Leap::Groups { width })
+            }
             (None, _) => None,
         };
         leaps.extend(

@@ -5,10 +5,10 @@
 use std::cell::OnceCell;
 
 use oxcl_analysis::addresses::accessed_type;
-use oxcl_analysis::uniformity::View;
 use oxcl_analysis::addresses::{Precision, Sum, Term, split_constant};
 use oxcl_analysis::alias::{Root, Roots};
 use oxcl_analysis::effects::Effects;
+use oxcl_analysis::uniformity::View;
 use oxcl_ir::*;
 use oxcl_passes::{Choice, Context};
 use rustc_hash::FxHashMap;
@@ -32,16 +32,26 @@ struct Run {
 }
 
 /// Says whether any were joined.
-pub fn combine(function: &mut Function, canonical: &Canonical, tiling: &Tiling, options: &Options, context: Context) -> bool {
+pub fn combine(
+    function: &mut Function,
+    canonical: &Canonical,
+    tiling: &Tiling,
+    options: &Options,
+    context: Context,
+) -> bool {
     let (layout, narrow, guesses) = (context.layout, options.facts.is_narrow, OnceCell::new());
     // Bytes and shorts that probably lie side by side are better loaded as they are than gathered as words.
-    let worthwhile = |function: &Function, pointer: Value, ty: Type| match canonical.shapes[pointer].linear() {
-        None if ty.bits() < 32 => guesses.get_or_init(|| canonical.view(function, View::Likely(tiling.columns)))[pointer].linear().is_none(),
-        shape => shape.is_none_or(|(stride, _)| stride > i64::from(ty.bits() / 8)),
-    };
+    let worthwhile =
+        |function: &Function, pointer: Value, ty: Type| match canonical.shapes[pointer].linear() {
+            None if ty.bits() < 32 => guesses
+                .get_or_init(|| canonical.view(function, View::Likely(tiling.columns)))[pointer]
+                .linear()
+                .is_none(),
+            shape => shape.is_none_or(|(stride, _)| stride > i64::from(ty.bits() / 8)),
+        };
     let order = &canonical.schedule.cfg.order;
     let roots = Roots::new(function, order, context.is_entry);
-let mut groups = Vec::<Run>::new();
+    let mut groups = Vec::<Run>::new();
     for &block in order {
         for run in find_runs(function, &roots, block, narrow, worthwhile) {
             let size = layout.size_of(run.ty) as i64;

@@ -5,33 +5,36 @@ use oxcl_analysis::flow::incoming;
 
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
-use oxcl_passes::{Choice, Context};
 use oxcl_passes::copy::duplicate;
 use oxcl_passes::simplify::simplify;
+use oxcl_passes::{Choice, Context};
 
-
-use oxcl_analysis::schedule::Schedule;
-use oxcl_analysis::uniformity::{Shape, Shapes};
 use crate::canonical::Canonical;
 use crate::options::Options;
 use crate::tile::Tiling;
+use oxcl_analysis::schedule::Schedule;
+use oxcl_analysis::uniformity::{Shape, Shapes};
 
 /// The registers that go to a loop's operands.
 const OPERANDS: u32 = 4;
 
 pub fn split_loops(function: &mut Function, tiling: &Tiling, options: &Options, context: Context) {
-let room = ((options.costs.registers - OPERANDS) / u32::from(tiling.width().div_ceil(tiling.run(options.costs)))).max(1) as usize;
-if !tiling.splits_vectors()
+    let room = ((options.costs.registers - OPERANDS)
+        / u32::from(tiling.width().div_ceil(tiling.run(options.costs))))
+    .max(1) as usize;
+    if !tiling.splits_vectors()
         || function.blocks.values().skip(1).all(|block| 2 * block.params.len() <= room)
     {
         return;
     }
-    let Canonical { schedule, shapes, .. } = &Canonical::make(function, tiling, context.layout, &[]);
-let incoming = incoming(function, &schedule.cfg.order);
+    let Canonical { schedule, shapes, .. } =
+        &Canonical::make(function, tiling, context.layout, &[]);
+    let incoming = incoming(function, &schedule.cfg.order);
     let planner = Planner { function, schedule, shapes, incoming, room };
     let plans: Vec<_> =
         schedule.loops.loops.keys().filter_map(|id| Some((id, planner.plan(id)?))).collect();
-    for (id, (exit, share)) in plans.iter().filter(|_| options.chooser.guess(Choice::Fission, true)) {
+    for (id, (exit, share)) in plans.iter().filter(|_| options.chooser.guess(Choice::Fission, true))
+    {
         oxcl_passes::Transformation::LoopFission.fired();
         repeat(function, schedule, *id, *exit, *share);
     }

@@ -2,9 +2,11 @@
 
 pub mod addresses;
 pub mod arrays;
+pub mod blocking;
 pub mod caches;
 pub mod combine;
 pub mod fission;
+
 pub mod lane_tests;
 pub mod narrow;
 pub mod private;

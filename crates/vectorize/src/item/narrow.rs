@@ -5,13 +5,13 @@
 use BinaryOp::*;
 use oxcl_analysis::ranges::{Range, Ranges};
 use oxcl_ir::*;
-use oxcl_passes::{Choice, Context, Steering};
 use oxcl_passes::simplify::simplify;
+use oxcl_passes::{Choice, Context, Steering};
 use rustc_hash::FxHashMap;
 
 use crate::options::Options;
-use oxcl_analysis::uniformity::Shape;
 use crate::survey::{Pattern, Survey, frequency};
+use oxcl_analysis::uniformity::Shape;
 
 /// Gives the bits of the lanes that do most of the work, and changes the kernel only if they are under 32.
 pub fn narrow(kernel: &mut Function, options: &Options, context: Context) -> u32 {
@@ -24,9 +24,13 @@ pub fn narrow(kernel: &mut Function, options: &Options, context: Context) -> u32
     narrowed.rewrite(|builder, inst| pass.rewrite(builder, inst));
     simplify(&mut narrowed, context);
     // This look is no choice of the plan's.
-let unsteered = Steering::default();
-let usual = usual_bits(&narrowed, &Survey::new(&narrowed, &Options { chooser: &unsteered.chooser(), ..*options }));
-let bits = if options.chooser.decide(Choice::NarrowLanes, usual < 32) { usual.min(16) } else { 32 };
+    let unsteered = Steering::default();
+    let usual = usual_bits(
+        &narrowed,
+        &Survey::new(&narrowed, &Options { chooser: &unsteered.chooser(), ..*options }),
+    );
+    let bits =
+        if options.chooser.decide(Choice::NarrowLanes, usual < 32) { usual.min(16) } else { 32 };
     if bits < 32 {
         oxcl_passes::Transformation::NarrowLanes.fired();
         *kernel = narrowed;

@@ -32,12 +32,21 @@ pub fn place(item: &mut Function, tiling: &Tiling, scratch: &mut Scratch) {
 }
 
 /// `allocate` gives the memory for one tile's copies of a variable.
-pub fn copy_for_lanes(item: &mut Function, tiling: &Tiling, layout: DataLayout, mut allocate: impl FnMut(&mut Builder, Extent) -> Value) {
+pub fn copy_for_lanes(
+    item: &mut Function,
+    tiling: &Tiling,
+    layout: DataLayout,
+    mut allocate: impl FnMut(&mut Builder, Extent) -> Value,
+) {
     if item.slots.is_empty() {
         return;
     }
     let roots = Roots::new(item, &cfg::reverse_postorder(item), false);
-    let elements = if tiling.splits_vectors() { element_sizes(item, &roots, layout) } else { FxHashMap::default() };
+    let elements = if tiling.splits_vectors() {
+        element_sizes(item, &roots, layout)
+    } else {
+        FxHashMap::default()
+    };
     interleave(item, &roots, &elements, tiling, layout);
     oxcl_passes::replace_constants(item, |builder, value| {
         let &Const::Slot(slot) = builder.function.as_const(value)? else { return None };
@@ -119,8 +128,10 @@ fn interleave(
     item: &mut Function,
     roots: &Roots,
     elements: &FxHashMap<Value, u64>,
-    tiling: &Tiling, layout: DataLayout) {
-let width = i64::from(tiling.width());
+    tiling: &Tiling,
+    layout: DataLayout,
+) {
+    let width = i64::from(tiling.width());
     item.rewrite(|builder, inst| {
         let node = builder.function[inst].clone();
         let (Op::PtrAdd | Op::Load { .. } | Op::Store { .. }) = node.op else {

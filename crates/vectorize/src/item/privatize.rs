@@ -1,6 +1,6 @@
 //! Reduction privatisation, for the buffers that a kernel only adds to, such as the bins of a histogram.
 //!
-//! Each thread may then add to zeros of its own, with no locking, and the device sums those up at the end.
+//! Groups that run at the same time may then add to separate copies, with no locking, which the device sums up.
 
 use oxcl_analysis::alias::{Root, Roots};
 use oxcl_analysis::effects::Effects;

@@ -33,9 +33,12 @@ pub fn unroll(function: &mut Function, survey: &Survey, options: &Options, layou
         let preheader = flow::preheader(function, cfg, nest[id].header)?;
         let straight = (insts().count() <= MAX_BODY && insts().any(walks))
             .then(|| StraightLoop::find(function, &nest[id].blocks))??;
-        let is_even = straight.bounds(function, preheader).into_iter().all(|bound| is_regular(function, survey, bound, 8));
-options.chooser.guess(Choice::Unroll, is_even).then_some((straight, preheader))
-};
+        let is_even = straight
+            .bounds(function, preheader)
+            .into_iter()
+            .all(|bound| is_regular(function, survey, bound, 8));
+        options.chooser.guess(Choice::Unroll, is_even).then_some((straight, preheader))
+    };
     for (straight, preheader) in flow::innermost(nest).filter_map(plan).collect::<Vec<_>>() {
         straight.unroll(function, preheader);
     }

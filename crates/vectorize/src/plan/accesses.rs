@@ -59,20 +59,32 @@ impl Access {
     /// The elements from one lane's record to the next, if whole vectors and shuffles can serve that.
     pub fn record_length(self, stride: i64) -> Option<u16> {
         let (length, count) = (stride / self.size, i64::from(self.count));
-        let is_dense = length == count && length <= MAX_RECORD || count < length && length <= MAX_SPARSE_RECORD.max(2 * count).min(MAX_RECORD);
+        let is_dense = length == count && length <= MAX_RECORD
+            || count < length && length <= MAX_SPARSE_RECORD.max(2 * count).min(MAX_RECORD);
         (stride % self.size == 0 && is_dense).then_some(length as u16)
     }
 
     /// Whether lanes that far apart need no gather or scatter.
     pub fn is_regular(self, stride: i64) -> bool {
-        stride == 0 || stride.wrapping_abs() == self.size || self.record_length(stride.wrapping_abs()).is_some()
+        stride == 0
+            || stride.wrapping_abs() == self.size
+            || self.record_length(stride.wrapping_abs()).is_some()
     }
 }
 
 impl Planner<'_> {
-    pub fn access(&self, inst: Value, address: &AddressForm, table_budget: &mut u64) -> Option<Access> {
+    pub fn access(
+        &self,
+        inst: Value,
+        address: &AddressForm,
+        table_budget: &mut u64,
+    ) -> Option<Access> {
         let node = &self.source[inst];
-        let (&(Op::Load { align } | Op::Store { align }), ty) = (&node.op, accessed_type(self.source, node)?) else { return None };
+        let (&(Op::Load { align } | Op::Store { align }), ty) =
+            (&node.op, accessed_type(self.source, node)?)
+        else {
+            return None;
+        };
         let (pointer, size) = (node.args[0], self.context.layout.size_of(ty.element()));
         let mut access = Access {
             element: if ty.bits() == 0 { Type::I64 } else { ty.element() },
@@ -87,20 +99,34 @@ impl Planner<'_> {
         };
         if address.stride().is_none() {
             access.guess = self.guess(pointer, address, access);
-            access.table = node.op.is_load().then(|| self.table(pointer, address, access, table_budget)).flatten();
+            access.table = node
+                .op
+                .is_load()
+                .then(|| self.table(pointer, address, access, table_budget))
+                .flatten();
         }
-        
-        if access.table.is_none() && !address.stride().is_some_and(|stride| access.is_regular(stride)) {
-            access.neighbours = self.neighbours(pointer, access).filter(|_| self.chooser.decide(Choice::Transpose, true));
+
+        if access.table.is_none()
+            && !address.stride().is_some_and(|stride| access.is_regular(stride))
+        {
+            access.neighbours = self
+                .neighbours(pointer, access)
+                .filter(|_| self.chooser.decide(Choice::Transpose, true));
         }
         Some(access)
     }
 
     fn guess(&self, pointer: Value, address: &AddressForm, access: Access) -> Option<(i64, bool)> {
-        let scale = if let AddressForm::Exact { index: Some(term), .. } = address { term.scale } else { 1 };
-        let is_quick = |stride: &i64| (*stride == 0 || access.record_length(*stride).is_some()) && stride % scale == 0;
-        let stride = (self.tiling.columns >= 4).then(|| self.likely_stride(pointer))?.filter(is_quick)?;
-        let breaks = self.tiling.splits_vectors() && stride != 0 && self.has_short_lines(pointer, &mut { FUEL });
+        let scale =
+            if let AddressForm::Exact { index: Some(term), .. } = address { term.scale } else { 1 };
+        let is_quick = |stride: &i64| {
+            (*stride == 0 || access.record_length(*stride).is_some()) && stride % scale == 0
+        };
+        let stride =
+            (self.tiling.columns >= 4).then(|| self.likely_stride(pointer))?.filter(is_quick)?;
+        let breaks = self.tiling.splits_vectors()
+            && stride != 0
+            && self.has_short_lines(pointer, &mut { FUEL });
         self.chooser.decide(Choice::RegularityTests, true).then_some((stride, breaks))
     }
 
@@ -119,18 +145,30 @@ impl Planner<'_> {
             || node.args.iter().any(|&arg| self.has_short_lines(arg, fuel))
     }
 
-    fn table(&self, pointer: Value, address: &AddressForm, access: Access, budget: &mut u64) -> Option<Table> {
-        let is_plain = access.size <= 4 && i64::from(access.align) == access.size && !access.flags.contains(Flags::VOLATILE);
+    fn table(
+        &self,
+        pointer: Value,
+        address: &AddressForm,
+        access: Access,
+        budget: &mut u64,
+    ) -> Option<Table> {
+        let is_plain = access.size <= 4
+            && i64::from(access.align) == access.size
+            && !access.flags.contains(Flags::VOLATILE);
         // Only then is each register's worth of lanes worked on by itself.
-        let has_whole_runs = self.tiling.splits_vectors() && self.tiling.lane_bits == 32 && self.tiling.width() >= self.costs.lanes();
+        let has_whole_runs = self.tiling.splits_vectors()
+            && self.tiling.lane_bits == 32
+            && self.tiling.width() >= self.costs.lanes();
         if !is_plain || !has_whole_runs || matches!(address, AddressForm::Exact { rows: 2.., .. }) {
             return None;
         }
         let tables = [self.variable_of(pointer, access), self.reach_of(pointer, access)];
         let table = tables.into_iter().flatten().min_by_key(|table| table.bytes)?;
-        let vectors = table.bytes.div_ceil(self.costs.vector_bytes.into()) * u64::from(access.count);
+        let vectors =
+            table.bytes.div_ceil(self.costs.vector_bytes.into()) * u64::from(access.count);
         // Fields are gathered two at a time.
-        let pays = vectors <= (self.costs.table_vectors * u64::from(access.count.min(2))).min(*budget);
+        let pays =
+            vectors <= (self.costs.table_vectors * u64::from(access.count.min(2))).min(*budget);
         (pays && self.chooser.guess(Choice::Tables, true)).then(|| {
             *budget -= vectors;
             table
@@ -142,7 +180,8 @@ impl Planner<'_> {
         let &Const::Global(id) = self.source.as_const(root)? else { return None };
         let Global { extent: Extent { size, align }, space, .. } = self.context.globals[id];
         // In a private variable each lane has its own elements, and they have just been stored one by one.
-        (space != AddressSpace::Private && align >= access.align && size > 0).then_some(Table { variable: Some(root), bytes: size })
+        (space != AddressSpace::Private && align >= access.align && size > 0)
+            .then_some(Table { variable: Some(root), bytes: size })
     }
 
     fn reach_of(&self, pointer: Value, access: Access) -> Option<Table> {
@@ -159,12 +198,18 @@ impl Planner<'_> {
     /// If there are enough to fill a piece.
     fn neighbours(&self, pointer: Value, access: Access) -> Option<Neighbours> {
         let fills = |count: u16| access.size >= 4 && i64::from(count) * access.size >= PIECE_BYTES;
-        if self.tiling.is_packed || access.flags.contains(Flags::VOLATILE) || !fills(self.tiling.columns) {
+        if self.tiling.is_packed
+            || access.flags.contains(Flags::VOLATILE)
+            || !fills(self.tiling.columns)
+        {
             None
         } else if fills(access.count) {
             Some(Neighbours::Fields)
         } else {
-            (access.count == 1 && fills(self.tiling.rows) && self.row_stride(pointer) == Some(access.size)).then_some(Neighbours::Rows)
+            (access.count == 1
+                && fills(self.tiling.rows)
+                && self.row_stride(pointer) == Some(access.size))
+            .then_some(Neighbours::Rows)
         }
     }
 }

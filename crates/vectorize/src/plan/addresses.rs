@@ -38,24 +38,41 @@ impl AddressForm {
 impl Planner<'_> {
     pub fn address(&self, node: &Node) -> AddressForm {
         let (source, pointer) = (self.source, node.args[0]);
-        let root = if let Root::Object(root) = self.roots.get(source, pointer) { Some(root) } else { None };
+        let root = if let Root::Object(root) = self.roots.get(source, pointer) {
+            Some(root)
+        } else {
+            None
+        };
         if let Some((stride, _)) = self.shapes[pointer].linear() {
-            let size = accessed_type(source, node).filter(|ty| !ty.is_vector()).map(|ty| self.context.layout.size_of(ty) as i64);
+            let size = accessed_type(source, node)
+                .filter(|ty| !ty.is_vector())
+                .map(|ty| self.context.layout.size_of(ty) as i64);
             if Some(stride) != size || !self.follows_lanes(pointer, stride) {
                 return AddressForm::Linear { stride };
             }
             // A struct argument is private too, but has no room for every lane.
             let is_variable = root.is_some_and(|root| source.as_const(root).is_some());
-            return AddressForm::Lanes { stride, is_own: is_variable && source.ty(pointer).space() == Some(AddressSpace::Private) };
+            return AddressForm::Lanes {
+                stride,
+                is_own: is_variable && source.ty(pointer).space() == Some(AddressSpace::Private),
+            };
         }
         let exact = Sum::of(source, pointer, Precision::Exact);
         let index = self.single_index(&exact);
-        if let Some(root) = root.filter(|&root| self.is_narrow && source.ty(root) == source.ty(pointer)) {
+        if let Some(root) =
+            root.filter(|&root| self.is_narrow && source.ty(root) == source.ty(pointer))
+        {
             let sum = Sum::of(source, pointer, Precision::Low32);
             let stride = self.stride_of(&sum);
             if stride.is_some() || index.is_none() {
                 let near = if sum.constant.unsigned_abs() < MARGIN { sum.constant } else { 0 };
-                return AddressForm::FromRoot { rows: stride.map_or(1, |_| self.rows_of(&sum)), sum, root, near, stride };
+                return AddressForm::FromRoot {
+                    rows: stride.map_or(1, |_| self.rows_of(&sum)),
+                    sum,
+                    root,
+                    near,
+                    stride,
+                };
             }
         }
         AddressForm::Exact { rows: self.rows_of(&exact), sum: exact, index }
@@ -63,7 +80,8 @@ impl Planner<'_> {
 
     fn rows_of(&self, sum: &Sum) -> usize {
         let mut values = sum.terms.iter().map(|term| term.value).chain([sum.base]);
-        let by_row = values.any(|value| matches!(self.shapes[value], Shape::Linear { by_row: true, .. }));
+        let by_row =
+            values.any(|value| matches!(self.shapes[value], Shape::Linear { by_row: true, .. }));
         if by_row { self.tiling.rows.into() } else { 1 }
     }
 

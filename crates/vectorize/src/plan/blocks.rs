@@ -19,11 +19,15 @@ impl Planner<'_> {
             Op::Binary(op) if op.is_division() => false,
             Op::Native(_) => false,
             // A store under a mask register costs less than a branch that goes either way.
-            Op::Store { .. } => self.costs.has_mask_registers && self.is_plain_vector(&self.source[inst]),
+            Op::Store { .. } => {
+                self.costs.has_mask_registers && self.is_plain_vector(&self.source[inst])
+            }
             ref op => op.is_pure(),
         };
         // Scalar arguments are not blended, so only a block that really runs may pass them.
-        let blends = |edge: &Edge| self.source[edge.to].params.iter().all(|&param| self.shapes[param] == Shape::Varying);
+        let blends = |edge: &Edge| {
+            self.source[edge.to].params.iter().all(|&param| self.shapes[param] == Shape::Varying)
+        };
         matches!(&data.terminator, Terminator::Jump(edge) if blends(edge))
             && data.insts.len() as f32 * self.costs.simple.issue <= self.costs.guard
             && data.insts.iter().all(is_cheap)
@@ -36,19 +40,52 @@ impl Planner<'_> {
         let (pointer, ty) = (store.args[0], self.source.ty(store.args[1]));
         !ty.is_vector()
             && self.source.ty(pointer).space() != Some(AddressSpace::Private)
-            && self.shapes[pointer].linear().is_some_and(|shape| shape.0 == self.context.layout.size_of(ty) as i64)
+            && self.shapes[pointer]
+                .linear()
+                .is_some_and(|shape| shape.0 == self.context.layout.size_of(ty) as i64)
     }
 
-    /// Without mask registers, masked loads and stores slow down a short block that does little else.
+    /// Without mask registers, masked loads and stores slow down short code that does little else.
     pub fn deserves_unmasked_copy(&self, block: Block) -> bool {
-        let position = self.schedule.positions[block];
-        let steps = self.schedule.steps[position..self.schedule.ends[position]].iter().take(MAX_COPIED);
-        let size: usize = steps.map(|step| if let &Step::Block(block) = step { self.source[block].insts.len() + 1 } else { MAX_COPIED }).sum();
+        let (position, nest) = (self.schedule.positions[block], &self.schedule.loops);
         let is_contiguous = |&&inst: &&Value| {
             let node = &self.source[inst];
-            matches!(node.op, Op::Load { .. } | Op::Store { .. }) && !self.shapes[node.args[0]].is_uniform() && self.likely_stride(node.args[0]).is_some()
+            matches!(node.op, Op::Load { .. } | Op::Store { .. })
+                && !self.shapes[node.args[0]].is_uniform()
+                && self.likely_stride(node.args[0]).is_some()
         };
-        let pays = || !self.costs.has_mask_registers && size < COPIED_PER_ACCESS * self.source[block].insts.iter().filter(is_contiguous).count();
-        size < MAX_COPIED && self.chooser.decide(Choice::UnmaskedCopies, pays())
+        let steps =
+            self.schedule.steps[position..self.schedule.ends[position]].iter().take(MAX_COPIED);
+        let blocks = || {
+            steps
+                .clone()
+                .filter_map(|step| if let &Step::Block(block) = step { Some(block) } else { None })
+        };
+        let size: usize = blocks().map(|block| self.source[block].insts.len() + 2).sum();
+        if self.is_cold || size >= MAX_COPIED {
+            return false;
+        }
+        // Only what runs under the block's own mask gains, and what a later branch masks would get no copy of its own.
+        let parts = |block: Block| {
+            self.source[block]
+                .terminator
+                .operand()
+                .is_some_and(|test| !self.shapes[test].is_uniform())
+        };
+        let has_loop = blocks().any(|block| nest.headed_by(block).is_some());
+        let gain = |other: Block| {
+            self.source[other].insts.iter().filter(is_contiguous).count()
+                << (2 * usize::from(nest.innermost(other) != nest.innermost(block)))
+        };
+        let accesses = match blocks().any(parts) {
+            true if has_loop => 0,
+            true => gain(block),
+            false => blocks().map(gain).sum(),
+        };
+        accesses > 0
+            && self.chooser.decide(
+                Choice::UnmaskedCopies,
+                !self.costs.has_mask_registers && size < COPIED_PER_ACCESS * accesses,
+            )
     }
 }

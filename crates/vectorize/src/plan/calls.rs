@@ -42,8 +42,10 @@ impl Estimate {
 impl<'m> Callees<'m> {
     pub fn new(module: &'m Module, kernel: FunctionId, costs: &Costs) -> Self {
         let order = CallGraph::new(module).callees_first().unwrap_or_default();
-        let mut this = Self { module, needs: Needs::of_all(module, &order), estimates: SecondaryMap::new() };
-        for id in order.into_iter().filter(|&id| id != kernel && module.functions[id].is_defined()) {
+        let mut this =
+            Self { module, needs: Needs::of_all(module, &order), estimates: SecondaryMap::new() };
+        for id in order.into_iter().filter(|&id| id != kernel && module.functions[id].is_defined())
+        {
             this.estimates[id] = this.estimate(&module.functions[id], costs);
         }
         this
@@ -54,9 +56,13 @@ impl<'m> Callees<'m> {
     }
 
     fn estimate(&self, function: &Function, costs: &Costs) -> Estimate {
-        let (lanes, roots) = (f32::from(costs.lanes()), Roots::new(function, &cfg::reverse_postorder(function), false));
+        let (lanes, roots) = (
+            f32::from(costs.lanes()),
+            Roots::new(function, &cfg::reverse_postorder(function), false),
+        );
         let passing = (function.params.len() + 4) as f32 * costs.access.issue;
-        let mut sum = Estimate { by_lane: passing * lanes, widened: passing, ..Estimate::default() };
+        let mut sum =
+            Estimate { by_lane: passing * lanes, widened: passing, ..Estimate::default() };
         for node in function.insts().map(|inst| &function[inst]) {
             let fields = f32::from(accessed_type(function, node).unwrap_or(node.ty).lanes);
             let is_own = || matches!(roots.get(function, node.args[0]), Root::Object(root) if function.as_const(root).is_some());
@@ -66,20 +72,35 @@ impl<'m> Callees<'m> {
                     sum.stack_bytes = sum.stack_bytes.max(callee.stack_bytes);
                     (callee.by_lane, if callee.pays() { callee.widened } else { callee.by_lane })
                 }
-                Op::Load { .. } if !is_own() => (costs.scalar(node) * lanes, costs.gather_lane * lanes * fields),
-                Op::Store { .. } if !is_own() => (costs.scalar(node) * lanes, costs.scatter_lane * lanes * fields),
-                _ => (costs.scalar(node) * lanes, costs.vector(node).issue * fields * node.ty.bits().div_ceil(32).max(1) as f32),
+                Op::Load { .. } if !is_own() => {
+                    (costs.scalar(node) * lanes, costs.gather_lane * lanes * fields)
+                }
+                Op::Store { .. } if !is_own() => {
+                    (costs.scalar(node) * lanes, costs.scatter_lane * lanes * fields)
+                }
+                _ => (
+                    costs.scalar(node) * lanes,
+                    costs.vector(node).issue * fields * node.ty.bits().div_ceil(32).max(1) as f32,
+                ),
             };
             sum.by_lane += by_lane;
             sum.widened += widened;
         }
-        let (scale, stack_bytes) = ((MOST_CYCLES / sum.by_lane).min(1.0), sum.stack_bytes.saturating_add(slot_bytes(function)));
+        let (scale, stack_bytes) = (
+            (MOST_CYCLES / sum.by_lane).min(1.0),
+            sum.stack_bytes.saturating_add(slot_bytes(function)),
+        );
         // What the library keeps out of line is its rare slow path.
         let can_widen = (function.location.is_known() || function.inlining == Inlining::Declined)
             && stack_bytes <= STACK_BYTES
             && function.blocks.values().all(|block| block.terminator.edges().len() <= MAX_CASES)
             && !function.insts().any(|inst| matches!(function[inst].op, Op::Output(_)));
-        Estimate { by_lane: sum.by_lane * scale, widened: sum.widened * scale, stack_bytes, can_widen }
+        Estimate {
+            by_lane: sum.by_lane * scale,
+            widened: sum.widened * scale,
+            stack_bytes,
+            can_widen,
+        }
     }
 }
 
@@ -87,6 +108,8 @@ impl Planner<'_> {
     pub fn widens(&self, callee: FunctionId) -> bool {
         let estimate = self.callees.estimates[callee];
         self.callees.uses_sub_groups(callee)
-            || self.tiling.splits_vectors() && estimate.can_widen && self.chooser.guess(Choice::WidenCalls, estimate.pays())
+            || self.tiling.splits_vectors()
+                && estimate.can_widen
+                && self.chooser.guess(Choice::WidenCalls, estimate.pays())
     }
 }

@@ -3,6 +3,7 @@
 use oxcl_ir::*;
 use oxcl_passes::{Choice, copy};
 
+use super::estimate;
 use super::latency::Work;
 use super::notes::Note;
 use super::vectors::{fills_vectors_itself, items_that_fill_vectors};
@@ -17,11 +18,13 @@ const SHORT_KERNEL: usize = 1000;
 
 /// What earlier steps have found.
 #[derive(Clone, Copy)]
-pub struct Traits {
+pub struct Traits<'a> {
     pub lane_bits: u32,
     pub may_wait: bool,
     /// Whether the kernel or a callee has an operation of sub-groups.
     pub has_sub_groups: bool,
+    /// The headers of the loops at which the tiles of a strip will take turns.
+    pub blocked: &'a [Block],
 }
 
 #[derive(Clone, Debug)]
@@ -36,16 +39,30 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn new(kernel: &Function, survey: &Survey, traits: Traits, options: &Options) -> Self {
+    pub(crate) fn new(
+        kernel: &Function,
+        survey: &Survey,
+        traits: Traits,
+        options: &Options,
+    ) -> Self {
         let asks_for_sub_group = |inst: Value| {
-            matches!(kernel[inst].op, Op::Query(Query::SubGroupId | Query::SubGroupLocalId | Query::MaxSubGroupSize))
+            matches!(
+                kernel[inst].op,
+                Op::Query(Query::SubGroupId | Query::SubGroupLocalId | Query::MaxSubGroupSize)
+            )
         };
-        let (tiling, work, scalar_because) = match traits.has_sub_groups || kernel.insts().any(asks_for_sub_group) {
+        let (tiling, work, scalar_because) = match traits.has_sub_groups
+            || kernel.insts().any(asks_for_sub_group)
+        {
             true => {
-                let required = kernel.kernel.as_ref().and_then(|kernel| kernel.required_sub_group_size);
+                let required =
+                    kernel.kernel.as_ref().and_then(|kernel| kernel.required_sub_group_size);
                 let size = options.facts.local_size().map_or([None; 3], |size| size.map(Some));
-                let tiling = Tiling::linear(size, required.map_or(options.costs.lanes(), |lanes| lanes as u16));
-                (tiling, Work::new(kernel, survey, options.costs, options.costs.lanes()), None)
+                let tiling = Tiling::linear(
+                    size,
+                    required.map_or(options.costs.lanes(), |lanes| lanes as u16),
+                );
+                (tiling, Work::new(kernel, survey, options.costs, options.costs.lanes(), &[]), None)
             }
             false => choose_tiling(kernel, survey, traits, options),
         };
@@ -54,10 +71,21 @@ impl Plan {
             && !options.is_scalar
             && !survey.schedule.loops.loops.is_empty()
             && copy::size(kernel) <= SHORT_KERNEL;
-        let gathers = |inst: Value| kernel[inst].op.is_load() && survey.along.pattern(kernel, &kernel[inst]) == Some(Pattern::Scattered);
-        let has_choice = tiling.splits_vectors() && options.costs.has_masked_moves && kernel.insts().any(gathers);
+        let gathers = |inst: Value| {
+            kernel[inst].op.is_load()
+                && survey.along.pattern(kernel, &kernel[inst]) == Some(Pattern::Scattered)
+        };
+        let has_choice = tiling.splits_vectors()
+            && options.costs.has_masked_moves
+            && kernel.insts().any(gathers);
         let uses_gather_instructions = !has_choice || options.chooser.guess(Choice::Gather, true);
-        Self { cycles: work.cycles_per_item(tiling.width()), tiling, scalar_because, has_scalar_loops, uses_gather_instructions }
+        Self {
+            cycles: work.cycles_per_item(tiling.width()),
+            tiling,
+            scalar_because,
+            has_scalar_loops,
+            uses_gather_instructions,
+        }
     }
 
     /// The work-items that run at once.
@@ -67,41 +95,121 @@ impl Plan {
 
     /// The groups to run, if they are [`Groups::Free`].
     pub fn strips(&self) -> Strips {
-        Strips { dimensions: self.tiling.dimensions, rows: self.tiling.rows }
+        self.tiling.strips.unwrap_or_default()
     }
 
     pub(crate) fn note(&self, location: Location) -> Option<Note> {
-        let dimension = Some(self.tiling.dimensions[0]).filter(|&dimension| dimension != 0 && self.width() > 1)?;
+        let dimension = Some(self.tiling.dimensions[0])
+            .filter(|&dimension| dimension != 0 && self.width() > 1)?;
         oxcl_passes::Transformation::LanesAlongOtherDimension.fired();
-        Some(Note { location, text: format!("work-items run side by side along dimension {dimension}") })
+        Some(Note {
+            location,
+            text: format!("work-items run side by side along dimension {dimension}"),
+        })
     }
 }
 
 /// Also gives the reason, if the tile has one lane.
-fn choose_tiling(kernel: &Function, survey: &Survey, traits: Traits, options: &Options) -> (Tiling, Work, Option<&'static str>) {
+fn choose_tiling(
+    kernel: &Function,
+    survey: &Survey,
+    traits: Traits,
+    options: &Options,
+) -> (Tiling, Work, Option<&'static str>) {
     let (chooser, lane_bits) = (options.chooser, traits.lane_bits);
     let fills = fills_vectors_itself(kernel, survey, options);
     let sharers = if fills { Some(1) } else { items_that_fill_vectors(kernel, survey, options) };
     let has_vectors = kernel.insts().any(|inst| kernel.ty(inst).is_vector());
     let is_packed = has_vectors && chooser.guess(Choice::WholeVectors, sharers.is_some());
-    let items = if is_packed { sharers.unwrap_or(1) } else { options.costs.lanes() * 32 / lane_bits as u16 };
-    let (work, obstacle) = (Work::new(kernel, survey, options.costs, items), obstacle(kernel, traits.may_wait, options));
+    let items = if is_packed {
+        sharers.unwrap_or(1)
+    } else {
+        options.costs.lanes() * 32 / lane_bits as u16
+    };
+    let (work, obstacle) = (
+        Work::new(kernel, survey, options.costs, items, traits.blocked),
+        obstacle(kernel, traits.may_wait, options),
+    );
+    let divides = |columns: u16| {
+        columns.ilog2() <= options.facts.fit.low_zeros[usize::from(survey.dimensions[0])].into()
+    };
+    // Masks take the registers that more sums would need.
+    let is_unmasked = (options.facts.local_size().is_some() || divides(2 * items))
+        && !survey.has_divergent_branch(kernel);
     let saves_work = !is_packed && survey.rows_save_work(kernel);
     let width = match obstacle {
         Some(_) => 1,
         None if is_packed && items > 1 => choose_width(items, items, options),
-        None => choose_width(work.items_at_once(kernel, survey, saves_work), if is_packed { 8 } else { MOST_LANES }, options),
+        None if is_packed => {
+            choose_width(work.items_at_once(kernel, survey, saves_work, is_unmasked), 8, options)
+        }
+        None => {
+            let gain = estimate::gain_over_scalar(kernel, survey, options.costs);
+            // A long kernel that gains nothing is also several times as quick to compile as it stands.
+            let is_vain = gain < 1.0 && copy::size(kernel) > SHORT_KERNEL;
+            let width = choose_width(
+                if is_vain {
+                    1
+                } else {
+                    work.items_at_once(kernel, survey, saves_work, is_unmasked)
+                },
+                MOST_LANES,
+                options,
+            );
+            if gain < 2.0 {
+                chooser.suggest((Choice::Width, if width == 1 { items.into() } else { 1 }));
+            }
+            width
+        }
     };
-    let reason = if is_packed { "its own vectors keep the processor busy" } else { "its plan asks for that" };
+    let reason = if is_packed {
+        "its own vectors keep the processor busy"
+    } else {
+        "vectors would not make it faster"
+    };
     let wants_rows = width > items && (saves_work || survey.has_patches(kernel));
-    let rows = choose_rows(if wants_rows { (width / items).min(MOST_ROWS) } else { 1 }, width, survey, options);
+    let rows = choose_rows(
+        if wants_rows { (width / items).min(MOST_ROWS) } else { 1 },
+        width,
+        survey,
+        options,
+    );
     let has_barrier = kernel.insts().any(|inst| kernel[inst].op.suspends());
     let tiling = match options.facts.groups() {
         Groups::Of(size) => {
             let rows = rows.min(1 << size[usize::from(survey.dimensions[1])].ilog2());
             Tiling::new(size, survey.dimensions, [width, width / rows, items.min(width)])
         }
-        Groups::Free { .. } => Tiling::strips(survey.dimensions, width / rows, rows),
+        Groups::Free { is_long, takes_rows } => {
+            let across = usize::from(survey.dimensions[1]);
+            let shape = match (
+                !traits.blocked.is_empty(),
+                saves_work && !survey.schedule.loops.loops.is_empty(),
+            ) {
+                // What the rows share stays in the second cache while they take their turns.
+                (true, true) => (256, 16384, true),
+                (false, true) if work.gathers() => (64, 4096, false),
+                // The longer, the fewer streams there are for the prefetchers to start.
+                (true, false) => (4096, 4096, true),
+                (false, _) => (4096, 4096, false),
+            };
+            let ((length, items, prefers_large), height) = (
+                shape,
+                if is_long[across] && across > 0 || takes_rows[across] { 64 } else { rows },
+            );
+            Tiling::strips(
+                Strips {
+                    dimensions: survey.dimensions,
+                    columns: if divides(width / rows) { width / rows } else { 1 },
+                    rows,
+                    length,
+                    height,
+                    items,
+                    prefers_large,
+                },
+                width / rows,
+            )
+        }
         // Tiles along a line waste few lanes whatever the size turns out to be, and so little saved state.
         Groups::Any if has_barrier => Tiling::linear([None; 3], width),
         Groups::Any => Tiling::row([None; 3], width),
@@ -112,7 +220,10 @@ fn choose_tiling(kernel: &Function, survey: &Survey, traits: Traits, options: &O
 fn choose_width(best: u16, most: u16, options: &Options) -> u16 {
     let allowed: Vec<u32> = (0..=most.ilog2()).map(|power| 1 << power).collect();
     let width = options.chooser.choose(Choice::Width, best.into(), &allowed);
-    for other in [2 * width, width / 2].into_iter().filter(|other| allowed.contains(other)) {
+    for other in [2 * width, width / 2]
+        .into_iter()
+        .filter(|other| allowed.contains(other) && (width > 1 || most <= 8))
+    {
         options.chooser.suggest((Choice::Width, other));
     }
     width as u16

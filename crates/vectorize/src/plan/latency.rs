@@ -19,37 +19,73 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(kernel: &Function, survey: &Survey, costs: &Costs, items: u16) -> Self {
+    pub fn new(
+        kernel: &Function,
+        survey: &Survey,
+        costs: &Costs,
+        items: u16,
+        blocked: &[Block],
+    ) -> Self {
         let (cfg, nest) = (&survey.schedule.cfg, &survey.schedule.loops);
         let bits_per_item = (8 * costs.vector_bytes / u32::from(items)).max(1);
-        let body_of = |blocks: &[Block]| Body::new(kernel, blocks, &survey.along, costs, bits_per_item);
-        let bodies = nest.loops.iter().map(|(id, data)| {
-            let own: Vec<Block> = data.blocks.iter().copied().filter(|&block| nest.innermost(block) == Some(id)).collect();
-            // Beside a long stretch that every trip runs, the rest is likely to be rare.
-            let always = |&block: &Block| survey.schedule.runs_in_every_trip(block, id);
-            let certain = body_of(&own.iter().copied().filter(always).collect::<Vec<_>>());
-            let body = if certain.issue > costs.window { certain } else { body_of(&own) };
-            (body.issue * (1 << (2 * nest.around(data.header).take(8).count())) as f32, body)
-        });
+        let body_of =
+            |blocks: &[Block]| Body::new(kernel, blocks, &survey.along, costs, bits_per_item);
+        let bodies = nest
+            .loops
+            .iter()
+            .filter(|(_, data)| blocked.is_empty() || blocked.contains(&data.header))
+            .map(|(id, data)| {
+                let own: Vec<Block> = data
+                    .blocks
+                    .iter()
+                    .copied()
+                    .filter(|&block| nest.innermost(block) == Some(id))
+                    .collect();
+                // Beside a long stretch that every trip runs, the rest is likely to be rare.
+                let always = |&block: &Block| survey.schedule.runs_in_every_trip(block, id);
+                let certain = body_of(&own.iter().copied().filter(always).collect::<Vec<_>>());
+                let body = if certain.issue > costs.window { certain } else { body_of(&own) };
+                (body.issue * (1 << (2 * nest.around(data.header).take(8).count())) as f32, body)
+            });
         let busiest = bodies.max_by(|a, b| a.0.total_cmp(&b.0));
-        Self { costs: *costs, items, body: busiest.map_or_else(|| body_of(&cfg.order), |(_, body)| body) }
+        Self {
+            costs: *costs,
+            items,
+            body: busiest.map_or_else(|| body_of(&cfg.order), |(_, body)| body),
+        }
     }
 
     /// The cycles that one trip takes however few vectors it has.
     fn waiting(&self) -> f32 {
-        if self.body.issue > self.costs.window { self.body.longest_chain } else { self.body.recurrence }
+        if self.body.issue > self.costs.window {
+            self.body.longest_chain
+        } else {
+            self.body.recurrence
+        }
+    }
+
+    pub fn gathers(&self) -> bool {
+        self.body.gathers
     }
 
     pub fn cycles_per_item(&self, width: u16) -> f32 {
-        (self.body.issue * f32::from(width.div_ceil(self.items))).max(self.waiting()) / f32::from(width)
+        (self.body.issue * f32::from(width.div_ceil(self.items))).max(self.waiting())
+            / f32::from(width)
     }
 
-    /// One to four runs, or eight of one work-item: as many as are needed, and as there are registers for. If they
+    /// One to eight runs: as many as are needed, and as there are registers for. If they
     /// `share_work`, more are always wanted.
-    pub fn items_at_once(&self, kernel: &Function, survey: &Survey, share_work: bool) -> u16 {
+    pub fn items_at_once(
+        &self,
+        kernel: &Function,
+        survey: &Survey,
+        share_work: bool,
+        is_unmasked: bool,
+    ) -> u16 {
         let Self { costs, items, body } = self;
         // Half a run of 64-bit values still fills a register.
-        if *items > 1 && body.carried > costs.registers && 4 * body.carried_wide >= 3 * body.carried {
+        if *items > 1 && body.carried > costs.registers && 4 * body.carried_wide >= 3 * body.carried
+        {
             return items / 2;
         }
         // In a short loop, fetching and broadcasting what all lanes have in common is much of the work.
@@ -60,7 +96,8 @@ impl Work {
             && !kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
         // Without masked moves, each access may become a loop over its lanes.
         let per_access = if costs.has_masked_moves { 0 } else { 24 };
-        let accesses = kernel.insts().filter(|&inst| kernel[inst].op.is_load() || kernel[inst].has_effect());
+        let accesses =
+            kernel.insts().filter(|&inst| kernel[inst].op.is_load() || kernel[inst].has_effect());
         let size = copy::size(kernel) + per_access * accesses.count();
         let pays = |&vectors: &u32| {
             // A chain that keeps eight waiting has few other values.
@@ -71,18 +108,23 @@ impl Work {
                 && size * vectors as usize <= BUDGET
                 && vectors * u32::from(*items) <= MOST_LANES.into()
         };
-        items * [8, 4, 2].into_iter().skip((*items > 1).into()).find(pays).unwrap_or(1) as u16
+        // Rows that share their operands keep two multipliers busy only with eight sums.
+        let takes_eight =
+            *items == 1 || share_work && is_unmasked && !body.gathers && body.carried == 1;
+        items * [8, 4, 2].into_iter().skip((!takes_eight).into()).find(pays).unwrap_or(1) as u16
     }
 }
 
 /// The vector work in one trip of a loop, in machine vectors and cycles.
 #[derive(Default)]
 struct Body {
-    issue: f32, longest_chain: f32,
+    issue: f32,
+    longest_chain: f32,
     /// The longest chain that starts from what the last trip left.
     recurrence: f32,
     /// Its loads of one value for all lanes.
     broadcasts: u32,
+    gathers: bool,
     carried: u32,
     /// Those of them that hold 64-bit values.
     carried_wide: u32,
@@ -90,7 +132,13 @@ struct Body {
 
 impl Body {
     /// The first of the blocks is the header.
-    fn new(kernel: &Function, blocks: &[Block], axis: &Axis, costs: &Costs, bits_per_item: u32) -> Self {
+    fn new(
+        kernel: &Function,
+        blocks: &[Block],
+        axis: &Axis,
+        costs: &Costs,
+        bits_per_item: u32,
+    ) -> Self {
         let is_varying = |&&value: &&Value| match axis.pattern(kernel, &kernel[value]) {
             Some(Pattern::Same) if !kernel[value].op.is_load() => false,
             _ => axis.shapes[value] == Shape::Varying,
@@ -114,7 +162,9 @@ impl Body {
             this.broadcasts += kernel[block].insts.iter().filter(is_broadcast).count() as u32;
             for &inst in kernel[block].insts.iter().filter(is_varying) {
                 let is_scattered = axis.pattern(kernel, &kernel[inst]) == Some(Pattern::Scattered);
-let Cost { issue, latency: cycles } = if is_scattered { costs.gather } else { costs.vector(&kernel[inst]) };
+                this.gathers |= is_scattered;
+                let Cost { issue, latency: cycles } =
+                    if is_scattered { costs.gather } else { costs.vector(&kernel[inst]) };
                 let args = kernel[inst].args.iter().filter_map(|arg| ready.get(arg));
                 let (chain, carried) = args.copied().fold((0.0, None), later);
                 ready.insert(inst, (chain + cycles, carried.map(|carried| carried + cycles)));

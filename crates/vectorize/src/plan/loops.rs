@@ -10,8 +10,8 @@ use oxcl_passes::Choice;
 use rustc_hash::FxHashMap;
 
 use super::region::Planner;
-use oxcl_analysis::uniformity::Shape;
 use oxcl_analysis::induction::Inductions;
+use oxcl_analysis::uniformity::Shape;
 
 /// A gather costs about as much as this many other instructions.
 const GATHER_COST: usize = 10;
@@ -23,7 +23,6 @@ const MAX_RETRY: usize = 32;
 const MAX_COPIED: usize = 400;
 /// For fewer lanes than this, and than an eighth of them, the second copy is not worth its time to compile.
 const FEWEST_LANES: u32 = 4;
-
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum LoopForm {
@@ -40,22 +39,40 @@ impl Planner<'_> {
             Op::Call(callee) => self.callees.uses_sub_groups(callee),
             ref op => matches!(op, Op::SubGroup(_) | Op::Barrier { .. } | Op::Yield | Op::Query(_)),
         };
-        if !self.shapes.divergent_loops.contains(id) || self.tiling.is_packed || self.nodes_of(id).any(needs_tile) {
+        if !self.shapes.divergent_loops.contains(id)
+            || self.tiling.is_packed
+            || self.nodes_of(id).any(needs_tile)
+        {
             return LoopForm::Together;
         }
         let (vector, scalar) = self.trip_costs(id);
         let (lanes, width) = ((vector / scalar) as u32, u32::from(self.tiling.width()));
         let may_copy = self.nodes_of(id).count() <= MAX_COPIED;
-        let best = match self.walks_memory(id) || self.retries_exchange(id) || lanes >= width - width / 4 {
+        let best = match self.walks_memory(id)
+            || self.retries_exchange(id)
+            || lanes >= width - width / 4
+        {
             true => 2,
-            false => u32::from(lanes >= FEWEST_LANES.min(width / 8).max(2) && may_copy && !self.only_counts(id)),
+            false => u32::from(
+                lanes >= FEWEST_LANES.min(width / 8).max(2) && may_copy && !self.only_counts(id),
+            ),
         };
-        let chosen = self.chooser.choose(Choice::LoopByLane, best, if may_copy { &[0, 1, 2] } else { &[0, 2] });
-        (0..3).filter(|&other| other != chosen).for_each(|other| self.chooser.suggest((Choice::LoopByLane, other)));
-        [LoopForm::Together, LoopForm::LastByLane(lanes.clamp(1, width - width / 4)), LoopForm::ByLane][chosen as usize]
+        let chosen = self.chooser.choose(
+            Choice::LoopByLane,
+            best,
+            if may_copy { &[0, 1, 2] } else { &[0, 2] },
+        );
+        (0..3)
+            .filter(|&other| other != chosen)
+            .for_each(|other| self.chooser.suggest((Choice::LoopByLane, other)));
+        [
+            LoopForm::Together,
+            LoopForm::LastByLane(lanes.clamp(1, width - width / 4)),
+            LoopForm::ByLane,
+        ][chosen as usize]
     }
 
-fn nodes_of(&self, id: Loop) -> impl Iterator<Item = &Node> {
+    fn nodes_of(&self, id: Loop) -> impl Iterator<Item = &Node> {
         let blocks = self.schedule.loops[id].blocks.iter();
         blocks.flat_map(|&block| &self.source[block].insts).map(|&inst| &self.source[inst])
     }
@@ -82,7 +99,11 @@ fn nodes_of(&self, id: Loop) -> impl Iterator<Item = &Node> {
                     .advance(self.source, node.args[0])
                     .is_some_and(|bytes| bytes.unsigned_abs() <= MAX_STEP)
         };
-        gathers.iter().any(walks) && self.nodes_of(id).count() <= GATHER_COST * gathers.len()
+        let nest = &self.schedule.loops;
+        let is_innermost = nest[id].blocks.iter().all(|&block| nest.innermost(block) == Some(id));
+        is_innermost
+            && gathers.iter().any(walks)
+            && self.nodes_of(id).count() <= GATHER_COST * gathers.len()
     }
 
     /// Whether a counter alone ends the loop. Such loops seldom have a few lanes that run far longer.
@@ -124,9 +145,9 @@ fn nodes_of(&self, id: Loop) -> impl Iterator<Item = &Node> {
             let is_certain = self.schedule.runs_in_every_trip(block, id);
             let depth = nest.around(block).take_while(|&inner| inner != id).take(3).count();
             let trips = (1 << (2 * depth)) as f32;
-vector += wide * trips;
-scalar += narrow * trips * if is_certain { 1.0 } else { 0.5 };
-}
+            vector += wide * trips;
+            scalar += narrow * trips * if is_certain { 1.0 } else { 0.5 };
+        }
         // A core has half as many scalar units again, but one work-item cannot fill the waits of its own chain.
         (vector, (scalar / 1.5).max(self.recurrence(id)).max(self.costs.simple.issue))
     }
@@ -141,7 +162,8 @@ scalar += narrow * trips * if is_certain { 1.0 } else { 0.5 };
             if let Some(start) = node
                 .args
                 .iter()
-                .filter_map(|arg| ready.get(arg).copied()).reduce(f32::max)
+                .filter_map(|arg| ready.get(arg).copied())
+                .reduce(f32::max)
                 .filter(|_| node.ty.is_float())
             {
                 ready.insert(inst, start + self.costs.vector(node).latency);
@@ -159,20 +181,26 @@ scalar += narrow * trips * if is_certain { 1.0 } else { 0.5 };
     }
 
     fn vector_cycles(&self, value: Value) -> f32 {
-    let node = &self.source[value];
-    let elements = f32::from(self.tiling.width() * accessed_type(self.source, node).map_or(1, |ty| ty.lanes.div_ceil(2)));
-    match node.op {
-        Op::Load { .. } if self.is_indexed(node) => self.costs.gather_lane * elements,
-        Op::Store { .. } if self.is_indexed(node) => self.costs.scatter_lane * elements,
-        // These already run for only the lanes that are on.
-        Op::Call(_) | Op::Atomic(..) | Op::Native(_) => 0.0,
-        Op::Store { .. } => self.costs.access.issue * self.registers_for(Type::I32),
-        _ if self.shapes[value] == Shape::Varying => self.costs.vector(node).issue * self.registers_for(node.ty),
-        _ => 0.0,
+        let node = &self.source[value];
+        let elements = f32::from(
+            self.tiling.width()
+                * accessed_type(self.source, node).map_or(1, |ty| ty.lanes.div_ceil(2)),
+        );
+        match node.op {
+            Op::Load { .. } if self.is_indexed(node) => self.costs.gather_lane * elements,
+            Op::Store { .. } if self.is_indexed(node) => self.costs.scatter_lane * elements,
+            // These already run for only the lanes that are on.
+            Op::Call(_) | Op::Atomic(..) | Op::Native(_) => 0.0,
+            Op::Store { .. } => self.costs.access.issue * self.registers_for(Type::I32),
+            _ if self.shapes[value] == Shape::Varying => {
+                self.costs.vector(node).issue * self.registers_for(node.ty)
+            }
+            _ => 0.0,
+        }
     }
-}
 
-fn registers_for(&self, ty: Type) -> f32 {
-    (u32::from(self.tiling.width()) * ty.bits().max(32)).div_ceil(8 * self.costs.vector_bytes) as f32
-}
+    fn registers_for(&self, ty: Type) -> f32 {
+        (u32::from(self.tiling.width()) * ty.bits().max(32)).div_ceil(8 * self.costs.vector_bytes)
+            as f32
+    }
 }

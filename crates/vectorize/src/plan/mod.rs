@@ -7,6 +7,7 @@ mod accesses;
 mod addresses;
 mod blocks;
 mod calls;
+mod estimate;
 mod kernel;
 mod latency;
 mod loops;

@@ -27,6 +27,8 @@ pub struct Setting<'a> {
     pub options: &'a Options<'a>,
     pub context: Context<'a>,
     pub callees: &'a Callees<'a>,
+    /// Whether it runs only at the edges of the range.
+    pub is_cold: bool,
 }
 
 /// It leaves out what stands in a loop that runs [by lane](LoopForm::ByLane).
@@ -57,16 +59,29 @@ pub(super) struct Planner<'a> {
     pub callees: &'a Callees<'a>,
     pub context: Context<'a>,
     pub is_narrow: bool,
+    pub is_cold: bool,
     canonical: &'a Canonical,
     likely: OnceCell<Shapes>,
     across: OnceCell<Shapes>,
 }
 
 impl RegionPlan {
-    pub fn new(source: &Function, canonical: &Canonical, Setting { tiling, options, context, callees }: Setting) -> Self {
+    pub fn new(
+        source: &Function,
+        canonical: &Canonical,
+        Setting { tiling, options, context, callees, is_cold }: Setting,
+    ) -> Self {
         let Canonical { schedule, ranges, shapes, .. } = canonical;
         let planner = Planner {
-            source, schedule, ranges, shapes, tiling, callees, context, canonical,
+            source,
+            schedule,
+            ranges,
+            shapes,
+            tiling,
+            callees,
+            context,
+            canonical,
+            is_cold,
             roots: Roots::new(source, &schedule.cfg.order, context.is_entry),
             costs: options.costs,
             chooser: options.chooser,
@@ -85,10 +100,18 @@ impl RegionPlan {
                 match source[inst].op {
                     Op::Load { .. } | Op::Store { .. } | Op::Atomic(..) | Op::Prefetch => {
                         let address = planner.address(&source[inst]);
-                        plan.accesses.extend(planner.access(inst, &address, &mut table_budget).map(|access| (inst, access)));
+                        plan.accesses.extend(
+                            planner
+                                .access(inst, &address, &mut table_budget)
+                                .map(|access| (inst, access)),
+                        );
                         plan.addresses.insert(inst, address);
                     }
-                    Op::Call(callee) if shapes[inst] == Shape::Varying && planner.widens(callee) => _ = plan.widened_calls.insert(inst),
+                    Op::Call(callee)
+                        if shapes[inst] == Shape::Varying && planner.widens(callee) =>
+                    {
+                        _ = plan.widened_calls.insert(inst)
+                    }
                     _ => {}
                 }
             }
@@ -97,7 +120,9 @@ impl RegionPlan {
     }
 
     pub(super) fn widened_blocks(&self, schedule: &Schedule) -> impl Iterator<Item = Block> {
-        let is_widened = |&block: &Block| schedule.loops.around(block).all(|id| self.loops[id] != LoopForm::ByLane);
+        let is_widened = |&block: &Block| {
+            schedule.loops.around(block).all(|id| self.loops[id] != LoopForm::ByLane)
+        };
         schedule.cfg.order.iter().copied().filter(is_widened)
     }
 }
@@ -105,12 +130,19 @@ impl RegionPlan {
 impl Planner<'_> {
     /// The stride that an address probably has.
     pub fn likely_stride(&self, pointer: Value) -> Option<i64> {
-        let guess = || self.likely.get_or_init(|| self.canonical.view(self.source, View::Likely(self.tiling.columns)))[pointer].linear();
+        let guess = || {
+            self.likely
+                .get_or_init(|| self.canonical.view(self.source, View::Likely(self.tiling.columns)))
+                [pointer]
+                .linear()
+        };
         self.shapes[pointer].linear().or_else(guess).map(|shape| shape.0)
     }
 
     /// The bytes from each row to the next, if that is a constant.
     pub fn row_stride(&self, pointer: Value) -> Option<i64> {
-        self.across.get_or_init(|| self.canonical.view(self.source, View::Across))[pointer].linear().map(|shape| shape.0)
+        self.across.get_or_init(|| self.canonical.view(self.source, View::Across))[pointer]
+            .linear()
+            .map(|shape| shape.0)
     }
 }

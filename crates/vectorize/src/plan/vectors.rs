@@ -25,7 +25,11 @@ pub fn fills_vectors_itself(kernel: &Function, survey: &Survey, options: &Option
 
 /// How many work-items' vectors to lay end to end, in a kernel that mostly moves short vectors and works on
 /// them lane by lane. Split into scalars, each would be transposed on its way in and out.
-pub fn items_that_fill_vectors(kernel: &Function, survey: &Survey, options: &Options) -> Option<u16> {
+pub fn items_that_fill_vectors(
+    kernel: &Function,
+    survey: &Survey,
+    options: &Options,
+) -> Option<u16> {
     let (mut moves, mut words, mut crossings, mut sums) = (0_u64, 0, 0, 0);
     let (mut most_lanes, mut most_bits) = (1, 1);
     for &block in &survey.schedule.cfg.order {

@@ -1,5 +1,6 @@
 //! Where regions start.
 
+use oxcl_analysis::flow::reaching;
 use oxcl_ir::*;
 
 use oxcl_analysis::schedule::Schedule;
@@ -46,6 +47,9 @@ impl Cuts {
             owners[block] = Some(block);
         }
         owners[item.entry()] = Some(item.entry());
+        // Work-items that pass a barrier by must get to the end while the others wait at it.
+        let is_passed_by = barriers.iter().any(|&block| in_group.partial.contains(block));
+        let before_barriers = reaching(&schedule.cfg, barriers);
         let mut this = Self { starts: Vec::new(), region_at: SecondaryMap::new() };
         for &block in &schedule.cfg.order {
             let is_earlier =
@@ -63,7 +67,9 @@ impl Cuts {
                 .flatten()
                 .filter(|&first| !is_reentered && sources.all(|other| other == Some(first)));
             let is_end = item[block].insts.is_empty() && item[block].terminator.edges().is_empty();
-            let may_cut = !in_group.partial.contains(block) && !is_end;
+            let may_cut = !in_group.partial.contains(block)
+                && !is_end
+                && (!is_passed_by || before_barriers.contains(block));
             owners[block] = owners[block].or(shared).or(may_cut.then_some(block));
             if owners[block] == Some(block) {
                 let start = split_off_body(item, block);

@@ -17,10 +17,10 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn new(item: &Function, cuts: &Cuts, in_group: &Shapes) -> Self {
+    pub fn new(item: &Function, cuts: &Cuts, [in_group, in_tile]: [&Shapes; 2]) -> Self {
         let (order, defined_in) = (cfg::reverse_postorder(item), item.defining_blocks());
         let is_given = |value: Value| defined_in[value].is_none_or(|origin| origin == item.entry());
-        
+
         let mut costs = SecondaryMap::<Value, Option<u32>>::new();
         let mut values = Vec::new();
         for &block in &order {
@@ -37,9 +37,13 @@ impl Needs {
                     Op::Binary(op) if op.is_division() => item.as_const(node.args[1]).is_some(),
                     ref op => op.is_pure() && !node.ty.is_float() || reads_group,
                 };
-                let cost = |&arg: &Value| {
-                    costs[arg].or((is_given(arg) || in_group[arg].is_uniform()).then_some(0))
+                // A tile saves a linear value as one scalar, and addresses that are made from it stay contiguous.
+                let is_small = |arg: Value| {
+                    in_group[arg].is_uniform()
+                        || item[arg].op == Op::Param && in_tile[arg].linear().is_some()
                 };
+                let cost =
+                    |&arg: &Value| costs[arg].or((is_given(arg) || is_small(arg)).then_some(0));
                 let total = node.args.iter().map(cost).sum::<Option<u32>>().map(|sum| sum + 1);
                 costs[inst] = total.filter(|&total| is_cheap && total <= RECOMPUTE_BUDGET);
             }
@@ -51,20 +55,20 @@ impl Needs {
         };
         // Users first, since recomputing a value at a cut is a use of its operands there.
         let mut liveness = Liveness::new(item, order.into_iter());
-for &value in values.iter().rev() {
-    liveness.follow(value, |liveness, block| match cuts.region_at[block] {
-        Some(region) if costs[value].is_some() => {
-            this.recomputed[region].push(value);
-            item[value].args.iter().for_each(|&arg| liveness.add_use(arg, block));
-            false
+        for &value in values.iter().rev() {
+            liveness.follow(value, |liveness, block| match cuts.region_at[block] {
+                Some(region) if costs[value].is_some() => {
+                    this.recomputed[region].push(value);
+                    item[value].args.iter().for_each(|&arg| liveness.add_use(arg, block));
+                    false
+                }
+                region => {
+                    region.inspect(|&region| this.saved[region].push(value));
+                    true
+                }
+            });
         }
-        region => {
-            region.inspect(|&region| this.saved[region].push(value));
-            true
-        }
-    });
-}
-this.saved.iter_mut().chain(&mut this.recomputed).for_each(|values| values.reverse());
+        this.saved.iter_mut().chain(&mut this.recomputed).for_each(|values| values.reverse());
         this
     }
 }

@@ -6,6 +6,7 @@
 //! reached. Every work-item that has not returned reaches the same one.
 
 mod cuts;
+mod interior;
 mod live;
 mod motion;
 mod state;
@@ -17,14 +18,15 @@ use oxcl_passes::loops::Variables;
 use oxcl_passes::simplify::simplify;
 
 use self::cuts::Cuts;
+pub use self::interior::Interior;
 use self::live::Needs;
 use self::state::State;
 use crate::canonical;
 use crate::queries::{Answers, POSITIONS};
-use oxcl_analysis::schedule::Schedule;
 use crate::scratch::Scratch;
-use oxcl_analysis::uniformity::{Shape, Shapes, View};
 use crate::tile::Tiling;
+use oxcl_analysis::schedule::Schedule;
+use oxcl_analysis::uniformity::{Shape, Shapes, View};
 
 pub struct Region {
     pub function: Function,
@@ -50,6 +52,29 @@ pub struct Regions {
     pub list: Vec<Region>,
     /// The `i32` into which a work-item that reaches a cut writes the index of its region.
     pub choice: GlobalId,
+    has_early_returns: bool,
+}
+
+impl Region {
+    /// Whether an instruction is one of the stores that tell the group how to go on, which every tile makes alike.
+    fn steers(&self, inst: Value, choice: GlobalId) -> bool {
+        let node = &self.function[inst];
+        let is_shared =
+            |id: GlobalId| id == choice || self.sets.iter().any(|shared| shared.next == id);
+        matches!(node.op, Op::Store { .. })
+            && matches!(self.function.as_const(node.args[0]), Some(&Const::Global(id)) if is_shared(id))
+    }
+
+    /// A region that only steers the group need not run for every tile.
+    pub fn differs_by_tile(&self, choice: GlobalId) -> bool {
+        let function = &self.function;
+        let positions = &function.arguments()[function.params.len() - POSITIONS..];
+        let differs = |inst: Value| {
+            matches!(function[inst].op, Op::Query(_))
+                || function[inst].has_effect() && !self.steers(inst, choice)
+        };
+        function.insts().any(differs) || function.uses().any(|value| positions.contains(&value))
+    }
 }
 
 pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Regions {
@@ -63,15 +88,18 @@ pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Region
                 sets: Vec::new(),
             }],
             choice,
+            has_early_returns: false,
         };
     }
     canonical::prepare(&mut item, tiling, scratch.layout);
     let barriers = cuts::isolate_barriers(&mut item);
     let (schedule, ranges) = (Schedule::new(&item), Ranges::new(&item));
     let [in_group, in_tile] =
-        [(View::Group, Shape::Varying), (View::Tile, Shape::UNIFORM)].map(|(view, position)| Shapes::new(&item, &schedule, &ranges, view, &[position; POSITIONS]));
+        [(View::Group, Shape::Varying), (View::Tile, Shape::UNIFORM)].map(|(view, position)| {
+            Shapes::new(&item, &schedule, &ranges, view, &[position; POSITIONS])
+        });
     let cuts = Cuts::new(&mut item, &schedule, &in_group, &barriers);
-    let needs = Needs::new(&item, &cuts, &in_group);
+    let needs = Needs::new(&item, &cuts, [&in_group, &in_tile]);
     let state = State::new(&item, &needs, [&in_group, &in_tile], tiling, scratch);
     // Some work-items may have returned by then, which GPUs forgive.
     let alive = barriers
@@ -88,7 +116,11 @@ pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Region
         tiling,
         scratch,
     };
-    Regions { list: (0..cuts.starts.len()).map(|index| cutter.region(index)).collect(), choice }
+    Regions {
+        list: (0..cuts.starts.len()).map(|index| cutter.region(index)).collect(),
+        choice,
+        has_early_returns: alive.is_some(),
+    }
 }
 
 struct Cutter<'a> {

@@ -48,7 +48,8 @@ pub fn shorten_lives(region: &mut Function, state: &State) {
         else {
             continue;
         };
-        let is_done = |value: Value| defined_in[value].is_none_or(|other| cfg.dominates(other, target));
+        let is_done =
+            |value: Value| defined_in[value].is_none_or(|other| cfg.dominates(other, target));
         if target != origin
             && is_done(pointer)
             && restores.iter().all(|&(load, other)| other != record || is_done(load))

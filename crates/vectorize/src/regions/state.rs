@@ -9,8 +9,8 @@ use super::Shared;
 use super::live::Needs;
 use crate::queries::{self, Answers};
 use crate::scratch::Scratch;
-use oxcl_analysis::uniformity::{Shape, Shapes};
 use crate::tile::Tiling;
+use oxcl_analysis::uniformity::{Shape, Shapes};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Spill {
@@ -83,8 +83,8 @@ impl<'t> State<'t> {
                 (vec![first], FxHashSet::default(), FxHashSet::default());
             while let Some(value) = work.pop() {
                 let cuts = cuts_of.get(&value).map_or(&[][..], Vec::as_slice);
-                let is_free =
-                    !this.spills.contains_key(&value) && cuts.iter().all(|cut| !taken.contains(cut));
+                let is_free = !this.spills.contains_key(&value)
+                    && cuts.iter().all(|cut| !taken.contains(cut));
                 if is_free && kind(value) == kind(first) && seen.insert(value) {
                     taken.extend(cuts.iter().copied());
                     this.spills.extend(cuts.first().map(|_| (value, spill)));
@@ -164,11 +164,7 @@ impl<'t> State<'t> {
     }
 
     /// Adds or removes what a linear value gains by its column.
-    fn shift(&self, builder: &mut Builder,
-        spill: Spill,
-        value: Value,
-        sign: i64,
-    ) -> Value {
+    fn shift(&self, builder: &mut Builder, spill: Spill, value: Value, sign: i64) -> Value {
         let Place::Tiles(_, Shape::Linear { stride, .. }) = spill.place else { return value };
         if stride == 0 {
             return value;

@@ -7,8 +7,6 @@ use oxcl_ir::*;
 use super::{Lanes, Widener};
 use crate::plan::AddressForm;
 
-
-
 /// `starts` has one pointer, or one for each row.
 #[derive(Clone)]
 pub enum Address {
@@ -30,42 +28,40 @@ pub enum Address {
 }
 
 impl Widener<'_, '_> {
-/// Of a load, store, atomic or prefetch.
-pub(super) fn address(&mut self, inst: Value) -> Address {
-    let pointer = self.source[inst].args[0];
-    match self.plan.addresses[&inst] {
-        AddressForm::Lanes { is_own, .. } => Address::Contiguous { start: self.first(pointer, 0), is_own },
-        AddressForm::Linear { stride } => match self.get(pointer) {
-            Lanes::Linear(starts, _) => Address::Linear { starts, stride },
-            _ => unreachable!("a value has the shape that it was planned with"),
-        },
-        AddressForm::FromRoot { ref sum, root, near, stride, rows } => self.address_from_root(sum, root, near, stride, rows),
-        AddressForm::Exact { ref sum, index, rows } => self.exact_address(sum, index, rows),
+    /// Of a load, store, atomic or prefetch.
+    pub(super) fn address(&mut self, inst: Value) -> Address {
+        let pointer = self.source[inst].args[0];
+        match self.plan.addresses[&inst] {
+            AddressForm::Lanes { is_own, .. } => {
+                Address::Contiguous { start: self.first(pointer, 0), is_own }
+            }
+            AddressForm::Linear { stride } => match self.get(pointer) {
+                Lanes::Linear(starts, _) => Address::Linear { starts, stride },
+                _ => unreachable!("a value has the shape that it was planned with"),
+            },
+            AddressForm::FromRoot { ref sum, root, near, stride, rows } => {
+                self.address_from_root(sum, root, near, stride, rows)
+            }
+            AddressForm::Exact { ref sum, index, rows } => self.exact_address(sum, index, rows),
+        }
     }
-}
 
-
-
-
-
-
-
-
-
-/// Where the indices of an indexed access already lie side by side in memory, their type and whether it is signed.
-pub(super) fn loaded_indices(&mut self, inst: Value) -> Option<(Value, Type, bool)> {
-    let AddressForm::Exact { index: Some(term), .. } = self.plan.addresses[&inst] else { return None };
-    let load = self.plan.accesses.get(&term.value)?;
-    if !load.flags.contains(Flags::INVARIANT) || self.job.tiling.rows > 1 {
-        return None;
+    /// Where the indices of an indexed access already lie side by side in memory, their type and whether it is signed.
+    pub(super) fn loaded_indices(&mut self, inst: Value) -> Option<(Value, Type, bool)> {
+        let AddressForm::Exact { index: Some(term), .. } = self.plan.addresses[&inst] else {
+            return None;
+        };
+        let load = self.plan.accesses.get(&term.value)?;
+        if !load.flags.contains(Flags::INVARIANT) || self.job.tiling.rows > 1 {
+            return None;
+        }
+        match self.address(term.value) {
+            Address::Linear { starts, stride } if stride == load.size => {
+                Some((starts[0], load.element, term.is_signed))
+            }
+            _ => None,
+        }
     }
-    match self.address(term.value) {
-        Address::Linear { starts, stride } if stride == load.size => Some((starts[0], load.element, term.is_signed)),
-        _ => None,
-    }
-}
-
-
 
     /// A term's scalar or vector, extended or cut to `ty` and scaled.
     pub(super) fn scaled(&mut self, value: Value, term: &Term, ty: Type) -> Value {
@@ -111,14 +107,21 @@ pub(super) fn loaded_indices(&mut self, inst: Value) -> Option<(Value, Type, boo
         Address::Indexed { starts, indices, scale: 1 }
     }
 
-    fn address_from_root(&mut self, sum: &Sum, root: Value, near: i64, stride: Option<i64>, rows: usize) -> Address {
-let base = [(sum.base, 1), (root, -1)].map(|(value, scale)| Term {
+    fn address_from_root(
+        &mut self,
+        sum: &Sum,
+        root: Value,
+        near: i64,
+        stride: Option<i64>,
+        rows: usize,
+    ) -> Address {
+        let base = [(sum.base, 1), (root, -1)].map(|(value, scale)| Term {
             value,
             is_signed: true,
             scale,
         });
         let terms = sum.terms.iter().chain(base.iter().filter(|_| sum.base != root));
-        
+
         let is_scalar = |term: &&Term| stride.is_some() || self.shapes[term.value].is_uniform();
         let (scalars, vectors): (Vec<Term>, Vec<Term>) = terms.partition(is_scalar);
         let distances = (0..rows).map(|row| {
@@ -152,8 +155,4 @@ let base = [(sum.base, 1), (root, -1)].map(|(value, scale)| Term {
             scale: 1,
         }
     }
-
-
-
-
 }

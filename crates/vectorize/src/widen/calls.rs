@@ -31,7 +31,12 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn new(module: &Module) -> Self {
-        Self { signatures: Vec::new(), first: module.functions.len(), ids: FxHashMap::default(), counts: SecondaryMap::new() }
+        Self {
+            signatures: Vec::new(),
+            first: module.functions.len(),
+            ids: FxHashMap::default(),
+            counts: SecondaryMap::new(),
+        }
     }
 
     /// May weaken the signature.
@@ -51,13 +56,20 @@ impl Wanted {
 /// The copy of `job.source`, which has been planned for the signature's shapes.
 pub fn callee(job: Job, signature: &Signature, wanted: &mut Wanted) -> Function {
     let source = job.source;
-    let linear = source.params.iter().zip(&signature.arguments).filter(|(_, shape)| shape.linear().is_some());
-    let params = [FRAME].into_iter().chain(linear.map(|(param, _)| param.ty)).map(Param::new).collect();
-    let mut function = Function::new(format!("{}_wide", source.name), Linkage::Internal, params, Type::VOID);
+    let linear = source
+        .params
+        .iter()
+        .zip(&signature.arguments)
+        .filter(|(_, shape)| shape.linear().is_some());
+    let params =
+        [FRAME].into_iter().chain(linear.map(|(param, _)| param.ty)).map(Param::new).collect();
+    let mut function =
+        Function::new(format!("{}_wide", source.name), Linkage::Internal, params, Type::VOID);
     (function.inlining, function.location) = (Inlining::Never, source.location);
     function.slots.clone_from(&source.slots);
     let entry = function.define();
-    let (frame, mut scalars) = (function.arguments()[0], function.arguments().to_vec().into_iter().skip(1));
+    let (frame, mut scalars) =
+        (function.arguments()[0], function.arguments().to_vec().into_iter().skip(1));
     let out = &mut Builder::new(&mut function, entry);
     let everyone = out.int(Type::BOOL.with_lanes(job.tiling.width()), 1);
     let (mut widener, offset) = (Widener::new(out, job, wanted, everyone), &mut 0);
@@ -83,9 +95,15 @@ impl Widener<'_, '_> {
             Some((stride, false)) => Shape::Linear { stride, by_row: false },
             _ => Shape::Varying,
         };
-        let mut signature = Signature { callee, arguments: node.args.iter().map(shape).collect(), is_masked: !self.is_full(self.mask) };
+        let mut signature = Signature {
+            callee,
+            arguments: node.args.iter().map(shape).collect(),
+            is_masked: !self.is_full(self.mask),
+        };
         let copy = self.wanted.copy_for(&mut signature);
-        let frame = *self.frame.get_or_insert_with(|| self.out.function.add_slot("", Extent { size: 0, align: 64 }));
+        let frame = *self
+            .frame
+            .get_or_insert_with(|| self.out.function.add_slot("", Extent { size: 0, align: 64 }));
         let (mut args, mut sent, mut received) = (Values::from_slice(&[frame]), 0, 0);
         if signature.is_masked {
             self.spill(frame, &mut sent, self.mask);
@@ -97,7 +115,11 @@ impl Widener<'_, '_> {
             }
         }
         self.out.inst(Op::Call(copy), Type::VOID, &args);
-        let result = if node.ty.is_void() { Lanes::Fields(Vec::new()) } else { self.receive(frame, &mut received, node.ty) };
+        let result = if node.ty.is_void() {
+            Lanes::Fields(Vec::new())
+        } else {
+            self.receive(frame, &mut received, node.ty)
+        };
         if let Some(&Const::Slot(slot)) = self.out.function.as_const(frame) {
             let size = &mut self.out.function.slots[slot].extent.size;
             *size = sent.max(received).max(*size);
@@ -117,7 +139,9 @@ impl Widener<'_, '_> {
     }
 
     fn receive(&mut self, frame: Value, offset: &mut u64, ty: Type) -> Lanes {
-        let mut fields: Vec<_> = (0..ty.lanes).map(|_| Lanes::Varying(self.reload(frame, offset, ty.element()))).collect();
+        let mut fields: Vec<_> = (0..ty.lanes)
+            .map(|_| Lanes::Varying(self.reload(frame, offset, ty.element())))
+            .collect();
         if ty.is_vector() { Lanes::Fields(fields) } else { fields.remove(0) }
     }
 

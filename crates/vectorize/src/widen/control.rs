@@ -11,14 +11,9 @@ use std::ops::Range;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 
-
-use crate::plan::LoopForm;
 use super::{Lanes, Widener, permute};
+use crate::plan::LoopForm;
 use oxcl_analysis::schedule::Step;
-
-
-
-
 
 /// The trips from one count of the lanes in a loop to the next. A loop that is about to end is not worth leaving.
 const PATIENCE: i64 = 8;
@@ -88,7 +83,9 @@ impl Widener<'_, '_> {
             if let Some(mask) = reunited {
                 (here.values[0], here.is_certain) = (mask, true);
             }
-            if !(may_copy && !self.is_full(here.values[0]) && self.plan.unmasked_copies.contains(block))
+            if !(may_copy
+                && !self.is_full(here.values[0])
+                && self.plan.unmasked_copies.contains(block))
             {
                 self.step(block, here, path, progress);
                 continue;
@@ -106,8 +103,6 @@ impl Widener<'_, '_> {
             }
         }
     }
-
-
 
     fn step(&mut self, block: Block, mut here: Waiting, mut path: Path, progress: &mut Progress) {
         if !here.is_certain && !self.plan.unguarded.contains(block) {
@@ -135,26 +130,27 @@ impl Widener<'_, '_> {
         match (header_of, form) {
             (Some(id), LoopForm::ByLane) => {
                 oxcl_passes::Transformation::LoopByLane.fired();
-                                return self.finish_by_lane(id, path, &mut progress.arrivals);
+                return self.finish_by_lane(id, path, &mut progress.arrivals);
             }
             (Some(id), LoopForm::LastByLane(lanes)) => {
                 oxcl_passes::Transformation::LastLanesByLane.fired();
-                                let trips = progress.loops[id].as_ref().and_then(|open| open.trips);
+                let trips = progress.loops[id].as_ref().and_then(|open| open.trips);
                 let together = self.branch_if_few(lanes, trips.expect("its trips are counted"));
                 self.finish_by_lane(id, path.clone(), &mut progress.arrivals);
                 self.out.block = together;
             }
-            
+
             _ => {}
         }
         self.source[block].insts.iter().for_each(|&inst| self.widen_inst(inst));
         match self.source[block].terminator {
-            Terminator::Return(result) => { result.inspect(|&result| self.hand_back(result)); self.out.jump(progress.end, &[]) }
+            Terminator::Return(result) => {
+                result.inspect(|&result| self.hand_back(result));
+                self.out.jump(progress.end, &[])
+            }
             _ => self.leave(block, here.is_certain, path, &mut progress.arrivals),
         }
     }
-
-
 
     /// Goes on where at most `lanes` lanes are on, and gives the block for when there are more.
     fn branch_if_few(&mut self, lanes: u32, trips: Value) -> Block {
@@ -226,8 +222,6 @@ impl Widener<'_, '_> {
         self.out.block = join;
         merged
     }
-
-
 
     /// Goes on only if a lane of `mask` is on, and otherwise to where the others wait.
     fn guard(&mut self, mask: Value, others: &Path, arrivals: &mut Arrivals) {
@@ -392,7 +386,7 @@ impl Widener<'_, '_> {
             }
             Some(condition) => {
                 self.out.location = self.source[condition].location;
-                
+
                 let on = self.vector(condition);
                 let mut rest = mask;
                 let mut targets = EntitySet::new();

@@ -2,8 +2,8 @@
 
 use oxcl_ir::*;
 
-use crate::plan::Access;
 use super::{Widener, permute};
+use crate::plan::Access;
 
 /// A lane lies `scale` times its index from the start, of which there is one, or one for each row.
 #[derive(Clone, Copy)]
@@ -21,8 +21,10 @@ impl Widener<'_, '_> {
         access: Access,
         stored: Option<&[Value]>,
     ) -> Values {
-        let Some(neighbours) = access.neighbours else { return self.move_elements(places, access, stored) };
-let build = |this: &mut Self, is_full: bool| match is_full {
+        let Some(neighbours) = access.neighbours else {
+            return self.move_elements(places, access, stored);
+        };
+        let build = |this: &mut Self, is_full: bool| match is_full {
             true => this.move_pieces(neighbours, places, access, stored),
             false => this.move_elements(places, access, stored),
         };

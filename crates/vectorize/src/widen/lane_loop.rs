@@ -28,7 +28,8 @@ impl Widener<'_, '_> {
         &mut self,
         operands: &[Value],
         results: &[Type],
-        access: Option<Value>, body: impl Fn(&mut Builder, &[Value]) -> Values,
+        access: Option<Value>,
+        body: impl Fn(&mut Builder, &[Value]) -> Values,
     ) -> Values {
         let sources: Vec<Vec<Source>> = operands
             .iter()
@@ -100,7 +101,8 @@ impl Widener<'_, '_> {
     /// One for each field.
     fn sources(&mut self, value: Value, access: Option<Value>) -> Vec<Source> {
         let ty = self.source.ty(value).element();
-        if let Some(access) = access && let Address::Indexed { starts, indices, scale } = self.address(access)
+        if let Some(access) = access
+            && let Address::Indexed { starts, indices, scale } = self.address(access)
             && let [start] = starts[..]
         {
             let (table, ty, is_signed) = self

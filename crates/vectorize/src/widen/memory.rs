@@ -2,25 +2,14 @@
 
 use oxcl_ir::*;
 
-
 use super::address::Address;
 use super::indexed::Places;
 use super::{Lanes, Widener, permute};
 use crate::plan::Access;
 
-
-
 const CACHE_LINE: usize = 64;
 
-
-
 impl Widener<'_, '_> {
-
-
-
-
-
-
     pub(super) fn load(&mut self, inst: Value) -> Lanes {
         let node = &self.source[inst];
         let access = self.plan.accesses[&inst];
@@ -39,7 +28,7 @@ impl Widener<'_, '_> {
     }
 
     pub(super) fn store(&mut self, inst: Value) {
-let node = &self.source[inst];
+        let node = &self.source[inst];
         let ty = self.source.ty(node.args[1]);
         let access = self.plan.accesses[&inst];
         let fields = self.fields(node.args[1]);
@@ -80,8 +69,7 @@ let node = &self.source[inst];
 
     /// The lines of each row, if the columns lie close together.
     pub(super) fn prefetch(&mut self, inst: Value) {
-        let Address::Linear { starts, stride: stride @ 1..=16 } = self.address(inst)
-        else {
+        let Address::Linear { starts, stride: stride @ 1..=16 } = self.address(inst) else {
             return;
         };
         for start in starts {
@@ -91,8 +79,6 @@ let node = &self.source[inst];
             }
         }
     }
-
-
 
     fn any_in_row(&mut self, row: usize) -> Value {
         let columns = self.columns();
@@ -143,7 +129,10 @@ let node = &self.source[inst];
             }
             Address::Indexed { ref starts, indices, scale } => {
                 let places = Places { starts, indices, scale };
-                match access.table { Some(table) => self.look_up(table, places, access), None => self.move_indexed(places, access, None) }
+                match access.table {
+                    Some(table) => self.look_up(table, places, access),
+                    None => self.move_indexed(places, access, None),
+                }
             }
         }
     }

@@ -86,19 +86,34 @@ impl<'a, 'f> Widener<'a, 'f> {
     fn new(out: &'a mut Builder<'f>, job: Job<'a>, wanted: &'a mut Wanted, mask: Value) -> Self {
         let (Job { source, plan, canonical, .. }, mut used) = (job, EntitySet::new());
         used.extend(source.uses());
-        let (schedule, shapes, lanes) = (&canonical.schedule, &canonical.shapes, SecondaryMap::with_capacity(source.nodes.len()));
-        Self { out, job, source, plan, schedule, shapes, wanted, used, lanes, mask, frame: None, callers_frame: None }
+        let (schedule, shapes, lanes) = (
+            &canonical.schedule,
+            &canonical.shapes,
+            SecondaryMap::with_capacity(source.nodes.len()),
+        );
+        Self {
+            out,
+            job,
+            source,
+            plan,
+            schedule,
+            shapes,
+            wanted,
+            used,
+            lanes,
+            mask,
+            frame: None,
+            callers_frame: None,
+        }
     }
 
-fn width(&self) -> u16 {
+    fn width(&self) -> u16 {
         self.job.tiling.width()
     }
 
     fn columns(&self) -> u16 {
         self.job.tiling.columns
     }
-
-
 
     fn is_full(&self, mask: Value) -> bool {
         self.out.function.as_bits(mask) == Some(1)
@@ -289,8 +304,10 @@ fn width(&self) -> u16 {
                 )
             }
             (_, Shape::Linear { stride, by_row }) => self.repeat(node, stride, by_row),
-            (&Op::Call(callee), _) if self.plan.widened_calls.contains(inst) => self.call(callee, node),
-(Op::Native(_), _) => self.each_lane(inst),
+            (&Op::Call(callee), _) if self.plan.widened_calls.contains(inst) => {
+                self.call(callee, node)
+            }
+            (Op::Native(_), _) => self.each_lane(inst),
             (op, _) if op.is_pure() => Lanes::Varying(self.compute(node)),
             _ => self.each_lane(inst),
         };

@@ -7,8 +7,8 @@ use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::*;
 
 use super::address::Address;
-use crate::plan::Access;
 use super::{Lanes, Widener, permute};
+use crate::plan::Access;
 
 impl Widener<'_, '_> {
     /// Leaves to the usual rules what involves no vector, or has an effect other than a store.
@@ -83,11 +83,16 @@ impl Widener<'_, '_> {
 
     /// A load or store of vectors that lie side by side in memory.
     fn move_end_to_end(&mut self, inst: Value) -> Option<Lanes> {
-let (node, access) = (&self.source[inst], self.plan.accesses[&inst]);
-let ty = accessed_type(self.source, node)?;
-let stride = access.size * i64::from(ty.lanes);
-if !ty.lanes.is_power_of_two() || self.plan.addresses[&inst].stride().or(access.guess.map(|guess| guess.0)) != Some(stride) { return None; }
-let rows = self.job.tiling.rows;
+        let (node, access) = (&self.source[inst], self.plan.accesses[&inst]);
+        let ty = accessed_type(self.source, node)?;
+        let stride = access.size * i64::from(ty.lanes);
+        if !ty.lanes.is_power_of_two()
+            || self.plan.addresses[&inst].stride().or(access.guess.map(|guess| guess.0))
+                != Some(stride)
+        {
+            return None;
+        }
+        let rows = self.job.tiling.rows;
         let (address, stored) =
             (self.address(inst), node.args.get(1).map(|&value| self.vector(value)));
         let moved = self.by_address(address, access, |this, address| match address {

@@ -5,16 +5,10 @@
 use oxcl_ir::*;
 
 use super::indexed::Places;
-use crate::plan::{Access, Neighbours, PIECE_BYTES};
 use super::{Widener, permute};
-
-
-
-
+use crate::plan::{Access, Neighbours, PIECE_BYTES};
 
 impl Widener<'_, '_> {
-
-
     /// Stores the fields if there are any, and otherwise loads them. Every lane is on.
     pub(super) fn move_pieces(
         &mut self,
@@ -52,9 +46,7 @@ impl Widener<'_, '_> {
         stored: Option<&[Value]>,
     ) -> Values {
         let per_piece = (PIECE_BYTES / access.size) as u16;
-        let lanes = pointers
-            .len()
-            .min(self.job.costs.vector_bytes as usize / access.size as usize);
+        let lanes = pointers.len().min(self.job.costs.vector_bytes as usize / access.size as usize);
         let mut loaded = vec![Values::new(); access.count.into()];
         for (register, pointers) in (0..).zip(pointers.chunks(lanes)) {
             for wanted in (0..access.count).step_by(per_piece.into()) {

@@ -5,11 +5,8 @@ use oxcl_ir::*;
 
 use super::address::Address;
 use super::indexed::Places;
-use crate::plan::Access;
 use super::{Widener, permute};
-
-
-
+use crate::plan::Access;
 
 impl Widener<'_, '_> {
     /// Builds an access, and before it a quicker one for when the address is as regular as is likely.
@@ -19,10 +16,12 @@ impl Widener<'_, '_> {
         access: Access,
         build: impl Fn(&mut Self, &Address) -> Values,
     ) -> Values {
-        let (Address::Indexed { starts, indices, scale }, Some((stride, breaks))) = (&address, access.guess) else {
-return build(self, &address);
-};
-let places = Places { starts, indices: *indices, scale: *scale };
+        let (Address::Indexed { starts, indices, scale }, Some((stride, breaks))) =
+            (&address, access.guess)
+        else {
+            return build(self, &address);
+        };
+        let places = Places { starts, indices: *indices, scale: *scale };
         oxcl_passes::Transformation::RegularityTest.fired();
         let mask = self.mask;
         let (first, off_first) = self.run_through(0, places, stride, mask);
@@ -43,9 +42,10 @@ let places = Places { starts, indices: *indices, scale: *scale };
             let late = build(this, &last);
             this.mask = mask;
             early.into_iter().zip(late).map(|(a, b)| this.out.select(off_first, b, a)).collect()
-        }) }
+        })
+    }
 
-/// The addresses `stride` bytes apart that agree with `places` in one column, and the lanes of `mask` that
+    /// The addresses `stride` bytes apart that agree with `places` in one column, and the lanes of `mask` that
     /// lie elsewhere.
     fn run_through(
         &mut self,
@@ -69,6 +69,4 @@ let places = Places { starts, indices: *indices, scale: *scale };
         let address = Address::Linear { starts: starts.collect(), stride };
         (address, self.out.binary(BinaryOp::And, differs, mask))
     }
-
-
 }

@@ -4,8 +4,6 @@ use oxcl_ir::*;
 
 use super::{Lanes, Widener};
 
-
-
 impl Widener<'_, '_> {
     pub(super) fn each_lane(&mut self, inst: Value) -> Lanes {
         let node = &self.source[inst];
@@ -16,10 +14,11 @@ impl Widener<'_, '_> {
         let results = vec![node.ty.element(); fields.into()];
         // The others that combine have branches or loops of their own.
         let is_access = matches!(node.op, Op::Atomic(op, ..) if op == AtomicOp::Add || op.combining().is_none() || self.source.ty(node.args[0]).space() == Some(AddressSpace::Local));
-        let vectors = self.for_each_lane(&node.args, &results, is_access.then_some(inst), |out, args| {
-            let value = out.flagged(node.op.clone(), node.ty, args, node.flags);
-            (0..fields).map(|field| out.extract(value, field)).collect()
-        });
+        let vectors =
+            self.for_each_lane(&node.args, &results, is_access.then_some(inst), |out, args| {
+                let value = out.flagged(node.op.clone(), node.ty, args, node.flags);
+                (0..fields).map(|field| out.extract(value, field)).collect()
+            });
         match vectors[..] {
             [vector] => Lanes::Varying(vector),
             _ => Lanes::Fields(vectors.into_iter().map(Lanes::Varying).collect()),

@@ -18,17 +18,19 @@ impl Widener<'_, '_> {
         }
         let address = self.out.cast(Cast::PtrToInt, places.starts[0], Type::I64);
         let in_page = self.out.binary_imm(BinaryOp::And, address, PAGE - 1);
-        let is_in_one_page = self.out.compare_imm(Predicate::ULe, in_page, PAGE - table.bytes as i64);
+        let is_in_one_page =
+            self.out.compare_imm(Predicate::ULe, in_page, PAGE - table.bytes as i64);
         self.either(is_in_one_page, |this, is_in_one_page| match is_in_one_page {
             true => this.permute_fields(table, places, access),
             false => this.move_elements(places, access, None),
         })
     }
 
-fn permute_fields(&mut self, table: Table, places: Places, access: Access) -> Values {
+    fn permute_fields(&mut self, table: Table, places: Places, access: Access) -> Values {
         let words = self.wide(Type::I32);
-        let first_byte = table.variable.map_or(places.starts[0], |variable| self.first(variable, 0));
-let [start, origin] = [places.starts[0], first_byte]
+        let first_byte =
+            table.variable.map_or(places.starts[0], |variable| self.first(variable, 0));
+        let [start, origin] = [places.starts[0], first_byte]
             .map(|pointer| self.out.cast(Cast::PtrToInt, pointer, Type::I64));
         let distance = self.out.binary(BinaryOp::Sub, start, origin);
         let distance = self.out.cast(Cast::Trunc, distance, Type::I32);

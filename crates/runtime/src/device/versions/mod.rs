@@ -1,6 +1,6 @@
 //! Which versions of a kernel's code are made, and when, on any device.
 //!
-//! A launch waits for one build at most: that of the code for its [`LaunchFacts`], without its [`LaunchValues`]. All
+//! A launch waits for one build at most: that of the code for its [`LaunchFacts`], without its `LaunchValues`. All
 //! launches with those facts are a [`Family`]. Once they have run for long enough to pay for it, the family builds a
 //! more special version in the background, and keeps that if it proves faster.
 
@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use oxcl_compiler::{Choice, CodeRequest, Flags, LaunchFacts, LaunchValues, Program, Rival};
+use oxcl_compiler::{Choice, CodeRequest, Fit, Flags, LaunchFacts, Program, Rival};
 
 pub use self::family::{Family, Pick};
 use crate::sync::Mutex;
@@ -42,6 +42,7 @@ pub trait Maker: Send + Sync + 'static {
 }
 
 pub struct Version<C> {
+    /// It may assume less of the [`Fit`] than was asked for.
     pub request: CodeRequest,
     pub code: C,
     /// What it takes with a cold cache.
@@ -81,7 +82,7 @@ impl<M: Maker> Versions<M> {
         &self.maker
     }
 
-    /// Whether the program's options ask for a launch's [`LaunchValues`] to be among the facts of its family.
+    /// Whether the program's options ask for a launch's `LaunchValues` to be among the facts of its family.
     pub fn wants_values(&self) -> bool {
         let plan = self.maker.program().options().plan.as_ref();
         plan.is_some_and(|plan| plan.chooser().decide(Choice::Values, false))
@@ -108,11 +109,19 @@ impl<M: Maker> Versions<M> {
         let lost = Duration::from_nanos(self.time_in_general_code.load(Relaxed));
         let count = self.entries().count();
         if count < FREE_FAMILIES || count < MOST_FAMILIES && lost > *last_build {
-            return self.add(&mut last_build, facts.clone());
+            // A fit that has failed once is not worth a third build.
+            let has_failed = self
+                .entries()
+                .any(|entry| entry.family.first().request.facts.differ_only_in_fit(facts));
+            return self.add(
+                &mut last_build,
+                LaunchFacts {
+                    fit: if has_failed { Fit::default() } else { facts.fit },
+                    ..facts.clone()
+                },
+            );
         }
-        let without_values =
-            LaunchFacts { values: LaunchValues::default(), ..facts.for_any_size() };
-        match self.find(&without_values).or_else(|| self.find(&facts.least())) {
+        match self.find(&facts.for_any_size()).or_else(|| self.find(&facts.least())) {
             Some(family) => Ok(family),
             None => self.add(&mut last_build, facts.least()),
         }
@@ -130,7 +139,7 @@ impl<M: Maker> Versions<M> {
     fn find(&self, facts: &LaunchFacts) -> Option<&Arc<Family<M>>> {
         self.entries()
             .map(|entry| &entry.family)
-            .find(|family| family.first().request.facts == *facts)
+            .find(|family| family.first().request.facts.hold_for(facts))
     }
 
     fn add(&self, last_build: &mut Duration, facts: LaunchFacts) -> Result<&Arc<Family<M>>> {

@@ -1,0 +1,350 @@
+//! Index-set splitting: finds the stretches of a row of work-items in which a region's tests of their ids are decided.
+//!
+//! ```text
+//! if (x >= 1 && x < n) a[x] = b[min(x + 1, m)];      in [1, min(n, m)):  a[x] = b[x + 1];
+//!                                                    outside [1, n):     nothing
+//! ```
+//!
+//! The tiles within the first stretch run a copy of the region with no such test and no mask, and those outside the
+//! second are skipped.
+
+mod slopes;
+mod solve;
+
+use oxcl_ir::cfg::Cfg;
+use oxcl_ir::*;
+use oxcl_passes::copy::{self, Copier};
+use oxcl_passes::simplify::simplify;
+use oxcl_passes::{Choice, Context};
+use rustc_hash::FxHashMap;
+
+use self::slopes::Slopes;
+use self::solve::{FAR, hull, intersect, solve};
+use super::{Region, Regions};
+use crate::options::Options;
+use crate::tile::Tiling;
+
+/// A longer region hardly notices its tests, and takes too long to compile twice.
+const MOST_INSTRUCTIONS: usize = 300;
+const MOST_REGIONS: usize = 12;
+const MOST_TESTS: usize = 24;
+/// How far conditions and nests of branches are looked into.
+const DEPTH: usize = 6;
+/// A shorter row does not earn back its limits.
+const FEWEST_TILES: u32 = 8;
+
+pub struct Interior {
+    /// The region as it is within the first stretch.
+    pub fast: Option<Function>,
+    /// For the first work-item of a row: the start and end of each stretch.
+    pub limits: Function,
+}
+
+#[derive(Clone, Copy)]
+enum Test {
+    /// `moving`, which gains `slope` with each work-item, compares so with `fixed`.
+    Compares { predicate: Predicate, moving: Value, slope: i64, fixed: Value },
+    /// A condition that is the same all along a row has this value.
+    Is(Value, bool),
+}
+
+/// A part of a condition, the value that it is to have, and what that takes.
+type Part = (Value, bool, Test);
+
+struct Finder<'f> {
+    region: &'f Function,
+    cfg: &'f Cfg,
+    slopes: Slopes<'f>,
+    /// The effects of each block, and of all that it dominates, other than steering the group.
+    own_work: SecondaryMap<Block, usize>,
+    work: SecondaryMap<Block, usize>,
+    /// What holds in the interior, and what that decides.
+    tests: Vec<Test>,
+    truths: FxHashMap<Value, bool>,
+    /// The minima and maxima that give this operand.
+    unclamped: FxHashMap<Value, Value>,
+}
+
+impl Regions {
+    pub fn interior(
+        &self,
+        region: &Region,
+        tiling: &Tiling,
+        options: &Options,
+        context: Context,
+    ) -> Option<Interior> {
+        let function = &region.function;
+        let is_long =
+            tiling.counts()[0].is_none_or(|count| count >= FEWEST_TILES) && !tiling.overhangs(1);
+        let is_short = self.list.len() <= MOST_REGIONS
+            && !function.insts().any(|inst| function[inst].op == Op::Yield);
+        if tiling.width() == 1 || !is_long || !is_short {
+            return None;
+        }
+        let shared: Vec<GlobalId> =
+            self.list.iter().flat_map(|region| &region.sets).map(|shared| shared.current).collect();
+        let (cfg, mut own_work) = (&Cfg::new(function), SecondaryMap::new());
+        for &block in &cfg.order {
+            own_work[block] = function[block]
+                .insts
+                .iter()
+                .filter(|&&inst| function[inst].has_effect() && !region.steers(inst, self.choice))
+                .count();
+        }
+        let mut work = own_work.clone();
+        for &block in cfg.order.iter().rev() {
+            cfg.dominator(block).inspect(|&above| work[above] += work[block]);
+        }
+        let (slopes, (tests, truths, unclamped)) =
+            (Slopes::new(function, &cfg.order, &shared, tiling.columns), Default::default());
+        let mut finder =
+            Finder { region: function, cfg, slopes, own_work, work, tests, truths, unclamped };
+        // Any one tile steers the group, unless its work-items may have returned.
+        let ways = finder.ways_to_work().filter(|_| {
+            !self.has_early_returns && options.chooser.decide(Choice::SkipIdleTiles, true)
+        });
+        let guards =
+            finder.follow_main_path().filter(|_| copy::size(function) <= MOST_INSTRUCTIONS);
+        let copies = guards.is_some_and(|guards| {
+            finder.find_edge_tests();
+            (tiling.overhangs(0) || !finder.tests.is_empty())
+                && options.chooser.guess(
+                    Choice::Interior,
+                    !options.costs.has_mask_registers || finder.tests.len() > guards,
+                )
+        });
+        (copies || ways.is_some()).then(|| Interior {
+            fast: copies.then(|| finder.fast_copy(context)),
+            limits: finder.limits(ways),
+        })
+    }
+}
+
+impl Finder<'_> {
+    /// The parts of the condition under which a block's dominator goes straight to it.
+    fn entry_condition(&self, block: Block) -> Vec<Part> {
+        let mut parts = Vec::new();
+        if let &[from] = self.cfg.predecessors(block)
+            && let Terminator::Branch(condition, edges) = &self.region[from].terminator
+        {
+            self.add_parts(*condition, edges[0].to == block, DEPTH, &mut parts);
+        }
+        parts
+    }
+
+    fn add_parts(&self, condition: Value, truth: bool, depth: usize, parts: &mut Vec<Part>) {
+        let node = &self.region[condition];
+        let test = match (&node.op, truth) {
+            _ if self.slopes.get(condition) == Some(0) => Some(Test::Is(condition, truth)),
+            (Op::Binary(BinaryOp::And), true) | (Op::Binary(BinaryOp::Or), false) if depth > 0 => {
+                return node
+                    .args
+                    .iter()
+                    .for_each(|&part| self.add_parts(part, truth, depth - 1, parts));
+            }
+            (&Op::Compare(predicate), _) => {
+                (if truth { Some(predicate) } else { predicate.negated() })
+                    .and_then(|it| self.comparison(it, &node.args))
+            }
+            _ => None,
+        };
+        parts.extend(test.map(|test| (condition, truth, test)));
+    }
+
+    fn comparison(&self, predicate: Predicate, operands: &[Value]) -> Option<Test> {
+        let (predicate, moving, slope, fixed) =
+            match (self.slopes.get(operands[0])?, self.slopes.get(operands[1])?) {
+                (slope @ (1 | -1), 0) => (predicate, operands[0], slope, operands[1]),
+                (0, slope @ (1 | -1)) => (predicate.swapped(), operands[1], slope, operands[0]),
+                _ => return None,
+            };
+        matches!(self.region.ty(moving), Type::I32 | Type::I64).then_some(Test::Compares {
+            predicate,
+            moving,
+            slope,
+            fixed,
+        })
+    }
+
+    /// A work-item that does anything passes all the tests of one of these ways. `None` if that says little.
+    fn ways_to_work(&self) -> Option<Vec<Vec<Test>>> {
+        let (mut ways, mut pending) = (Vec::new(), vec![(self.region.entry(), Vec::new(), 0)]);
+        while let Some((block, mut tests, depth)) = pending.pop() {
+            tests.extend(self.entry_condition(block).into_iter().map(|part| part.2));
+            if self.own_work[block] > 0 || depth == DEPTH {
+                ways.push(tests);
+                continue;
+            }
+            let working = self.cfg.children(block).iter().filter(|&&child| self.work[child] > 0);
+            pending.extend(working.map(|&child| (child, tests.clone(), depth + 1)));
+        }
+        let depends_on_ids =
+            |tests: &Vec<Test>| tests.iter().any(|test| matches!(test, Test::Compares { .. }));
+        let says_much =
+            ways.iter().all(|tests| !tests.is_empty()) && ways.iter().any(depends_on_ids);
+        (says_much && ways.iter().map(Vec::len).sum::<usize>() <= MOST_TESTS).then_some(ways)
+    }
+
+    /// Takes the tests on the way to most of the work to hold in the interior. Gives their number, unless only one
+    /// work-item passes them.
+    fn follow_main_path(&mut self) -> Option<usize> {
+        let mut block = self.region.entry();
+        for _ in 0..DEPTH {
+            let children: Vec<Block> = self
+                .cfg
+                .children(block)
+                .iter()
+                .copied()
+                .filter(|&child| self.work[child] > 0)
+                .collect();
+            // Of two sides with the same effects, the one that computes more.
+            let Some(main) = children
+                .iter()
+                .copied()
+                .max_by_key(|&child| (self.work[child], self.region[child].insts.len()))
+            else {
+                break;
+            };
+            for (condition, truth, test) in self.entry_condition(main) {
+                match test {
+                    Test::Compares { predicate: Predicate::Eq, .. }
+                        if self.own_work[block] == 0 && children.len() == 1 =>
+                    {
+                        return None;
+                    }
+                    Test::Compares { predicate: Predicate::Eq, .. } => {}
+                    // The other side may be just as usual.
+                    Test::Is(..)
+                        if children.len() > 1
+                            && self.region[block].terminator.operand() == Some(condition) => {}
+                    _ => self.assume(condition, truth, test),
+                }
+            }
+            block = main;
+        }
+        Some(self.tests.len())
+    }
+
+    fn assume(&mut self, condition: Value, truth: bool, test: Test) {
+        if self.tests.len() < MOST_TESTS && !self.truths.contains_key(&condition) {
+            self.tests.push(test);
+            self.truths.insert(condition, truth);
+        }
+    }
+
+    /// The tests for one column, and the clamps.
+    fn find_edge_tests(&mut self) {
+        for &block in &self.cfg.order {
+            for &inst in &self.region[block].insts {
+                self.slopes.record(inst, block);
+                let node = &self.region[inst];
+                let (bound, truth) = match node.op {
+                    Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne)) => {
+                        (Predicate::Ne, Some(predicate == Predicate::Ne))
+                    }
+                    Op::Binary(BinaryOp::SMin) => (Predicate::SLe, None),
+                    Op::Binary(BinaryOp::SMax) => (Predicate::SGe, None),
+                    Op::Binary(BinaryOp::UMin) if !node.flags.contains(Flags::BOUND) => {
+                        (Predicate::ULe, None)
+                    }
+                    _ => continue,
+                };
+                let Some(Test::Compares { moving, slope, fixed, .. }) =
+                    self.comparison(bound, &node.args)
+                else {
+                    continue;
+                };
+                let test = Test::Compares { predicate: bound, moving, slope, fixed };
+                if let Some(truth) = truth {
+                    self.assume(inst, truth, test);
+                } else if self.tests.len() < MOST_TESTS {
+                    self.tests.push(test);
+                    self.unclamped.insert(inst, moving);
+                    self.slopes.unclamp(inst, moving);
+                }
+            }
+        }
+    }
+
+    fn fast_copy(&self, context: Context) -> Function {
+        oxcl_passes::Transformation::InteriorCopy.fired();
+        let mut copy = self.region.clone();
+        copy.rewrite(|builder, inst| match (self.truths.get(&inst), self.unclamped.get(&inst)) {
+            (Some(&truth), _) => Rewrite::Replace(builder.bool(truth)),
+            (_, Some(&moving)) => Rewrite::Replace(
+                builder.function[inst].args[usize::from(self.region[inst].args[0] != moving)],
+            ),
+            _ => Rewrite::Keep,
+        });
+        simplify(&mut copy, context);
+        copy
+    }
+
+    fn limits(&self, ways: Option<Vec<Vec<Test>>>) -> Function {
+        let mut function = self.region.declaration();
+        function.result = Type::I64.with_lanes(4);
+        let (entry, mut copier) = (function.define(), Copier::default());
+        copier.values.extend(
+            self.region.arguments().iter().copied().zip(function.arguments().iter().copied()),
+        );
+        let out = &mut Builder::new(&mut function, entry);
+        let [zero, far] = [0, FAR].map(|limit| out.int(Type::I64, limit));
+        let mut stretch = |out: &mut Builder, tests: &[Test], is_certain: bool| {
+            tests.iter().fold([zero, far], |stretch, &test| {
+                let own = match test {
+                    Test::Is(condition, truth) => {
+                        let condition = self.evaluate(condition, &mut copier, out);
+                        [
+                            zero,
+                            if truth {
+                                out.select(condition, far, zero)
+                            } else {
+                                out.select(condition, zero, far)
+                            },
+                        ]
+                    }
+                    Test::Compares { predicate, moving, slope, fixed } => {
+                        let operands =
+                            [moving, fixed].map(|value| self.evaluate(value, &mut copier, out));
+                        let (certain, possible) = solve(out, predicate, operands, slope);
+                        if is_certain { certain } else { possible }
+                    }
+                };
+                intersect(out, stretch, own)
+            })
+        };
+        let [start, end] = stretch(out, &self.tests, true);
+        let [first, last] = ways.map_or([zero, far], |ways| {
+            oxcl_passes::Transformation::IdleTileSkipping.fired();
+            ways.iter().fold([far, zero], |working, tests| {
+                let way = stretch(out, tests, false);
+                hull(out, working, way)
+            })
+        });
+        let limits = [
+            out.binary(BinaryOp::SMin, start, far),
+            out.binary(BinaryOp::SMax, end, zero),
+            first,
+            last,
+        ];
+        let result = out.build(&limits);
+        out.ret(Some(result));
+        function
+    }
+
+    fn evaluate(&self, value: Value, copier: &mut Copier, out: &mut Builder) -> Value {
+        if let Some(&moving) = self.unclamped.get(&value) {
+            return self.evaluate(moving, copier, out);
+        }
+        if copier.values.contains_key(&value) || self.region.as_const(value).is_some() {
+            return copier.value(self.region, value, out.function);
+        }
+        let node = &self.region[value];
+        let args: Values = node.args.iter().map(|&arg| self.evaluate(arg, copier, out)).collect();
+        // The first work-item may be one that never computes this, and so it may wrap.
+        let copy =
+            out.flagged(node.op.clone(), node.ty, &args, node.flags - Flags::NSW - Flags::NUW);
+        copier.values.insert(value, copy);
+        copy
+    }
+}

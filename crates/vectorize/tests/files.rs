@@ -1,0 +1,64 @@
+//! Each file in `tests/cases` is a kernel, the plan that it gets, and what that makes of one work-item's code.
+//!
+//! `; plan:` forces choices, and `; groups: 12` fixes the groups, which are otherwise strips. The interpreter compares
+//! the work-group's function with the kernel, under that plan and under random ones.
+
+#[path = "../../passes/tests/passes/case_files.rs"]
+mod case_files;
+
+use oxcl_interpret::{Expected, Form};
+use oxcl_ir::{Groups, LaunchFacts, Module, verify};
+use oxcl_passes::Steering;
+use oxcl_target::CpuLevel;
+use oxcl_vectorize::{Costs, Options, work_group_function};
+
+use self::case_files::{Outcome, launch, lines};
+
+const RANDOM_PLANS: u32 = 12;
+
+#[test]
+fn kernels_get_the_plan_in_each_file_and_keep_their_meaning() {
+    case_files::check(|input| {
+        for (seed, level) in (0..RANDOM_PLANS)
+            .zip([CpuLevel::Sse4, CpuLevel::Avx2, CpuLevel::Avx512].into_iter().cycle())
+        {
+            run(input, &format!("seed={seed}").parse()?, level)
+                .map_err(|fault| format!("with seed={seed} on {level}, {fault}"))?;
+        }
+        run(
+            input,
+            &lines(input, "; plan: ").next().map_or(Ok(Steering::default()), str::parse)?,
+            CpuLevel::Avx2,
+        )
+    });
+}
+
+fn run(input: &str, steering: &Steering, level: CpuLevel) -> Outcome {
+    let before: Module = input.parse()?;
+    let kernel = before.kernels().next().ok_or("there is no kernel")?;
+    let strips = Groups::Free { is_long: [true, false, false], takes_rows: [false; 3] };
+    let groups =
+        if lines(input, "; groups: 12").next().is_some() { Groups::Of([12, 1, 1]) } else { strips };
+    let facts =
+        &LaunchFacts { groups, is_narrow: true, has_long_loops: true, ..LaunchFacts::default() };
+    let (mut after, mut item, chooser) = (before.clone(), before.clone(), steering.chooser());
+    let options = Options { costs: &Costs::of(level), facts, chooser: &chooser, is_scalar: false };
+    let report = work_group_function(&mut after, kernel, &options, &mut |_, id, function| {
+        item.functions[id] = function.clone()
+    })?;
+    verify::module(&after)?;
+    let params = &before.functions[kernel].params;
+    let form = Form::WorkGroup { params: params.clone(), scratch_bytes: report.scratch_bytes };
+    lines(input, "; arguments:").next().ok_or("no arguments are given")?;
+    for arguments in lines(input, "; arguments:") {
+        let launch =
+            oxcl_interpret::Launch { sub_group_size: level.lanes(), ..launch(params, arguments) };
+        let expected = Expected::of(&launch, &before, kernel)?;
+        let found = launch.run(&after, kernel, &form, 0).and_then(|found| expected.check(&found));
+        found.map_err(|fault| format!("with{arguments}, {fault}\n{after:#}"))?;
+    }
+    let notes: String = report.notes.iter().map(|note| format!("; {}\n", note.text)).collect();
+    let code =
+        if item.to_string() == before.to_string() { String::new() } else { item.to_string() };
+    Ok(format!("; {}\n{notes}{code}", chooser.finish().0))
+}
