@@ -1,17 +1,18 @@
 //! Starts a stream's kernels.
 //!
-//! A launch costs the host several times what a short kernel costs the GPU, and a node of a graph a tenth of that. So
-//! once short kernels have been coming for a while, they are held back and started in batches. A batch whose functions
-//! were seen before in that order runs as a graph. Anything else that the stream is asked for starts them first.
+//! A launch costs the host more than a short kernel costs the GPU. A graph costs less, and each further node in it a
+//! tenth. So once short kernels have been coming for a while, they are held back and started in batches. Anything else
+//! that the stream is asked for starts them first. A batch, even of one, runs as a graph if its functions have often
+//! come in that order.
 
-use std::hash::BuildHasher;
+use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use oxcl_runtime::device::Fence;
 use oxcl_runtime::{Error, Result, error};
 use parking_lot::{Mutex, MutexGuard};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxHashMap, FxHasher};
 
 use crate::Gpu;
 use crate::cuda::{self, Current, Handle, cu};
@@ -22,9 +23,10 @@ use crate::parameters::GridLaunch;
 /// The short kernels in a row that start at once, since the GPU would stand idle while a few wait.
 const PROMPT: usize = 12;
 const BATCH: usize = 16;
-const LEAST_GRAPH: usize = 4;
+/// The launches that an order of functions must have had to repay making its graph.
+const LAUNCHES_PER_GRAPH: usize = 16;
 /// The orders of functions that are remembered.
-const MOST_ORDERS: usize = 128;
+const MOST_ORDERS: usize = 1024;
 
 pub struct Launcher {
     gpu: Arc<Gpu>,
@@ -40,10 +42,17 @@ struct State {
     held: Vec<GridLaunch>,
     /// The fence for all of those.
     end: Option<Arc<BatchEnd>>,
-    /// By the hash of their functions. `None` for an order that was seen once.
-    graphs: FxHashMap<u64, Option<Graph>>,
+    /// By the hash of their functions.
+    orders: FxHashMap<u64, Order>,
     /// A launch that was held back has failed, so nothing that follows may succeed.
     failure: Option<Error>,
+}
+
+#[derive(Default)]
+struct Order {
+    /// Without a graph.
+    launches: usize,
+    graph: Option<Graph>,
 }
 
 /// A fence that is recorded when its batch starts.
@@ -82,8 +91,7 @@ impl Launcher {
     pub unsafe fn start(&self, grid: &GridLaunch, is_short: bool) -> Result<()> {
         let mut state = self.lock()?;
         state.streak = if is_short { state.streak + 1 } else { 0 };
-        let is_held = state.streak > PROMPT && state.failure.is_none();
-        if is_held {
+        if state.streak > PROMPT && state.failure.is_none() {
             state.held.push(grid.clone());
             return match state.held.len() {
                 BATCH => self.start_held(&mut state, &self.gpu.context.enter()?),
@@ -93,7 +101,12 @@ impl Launcher {
         let current = self.gpu.context.enter()?;
         self.start_held(&mut state, &current)?;
         // SAFETY: the caller's promise.
-        unsafe { grid.start(&current, self.stream) }
+        unsafe {
+            match is_short {
+                true => self.start_all(&mut state.orders, std::slice::from_ref(grid), &current),
+                false => grid.start(&current, self.stream),
+            }
+        }
     }
 
     /// Call it before the stream gets anything but a launch, or is waited for.
@@ -119,13 +132,12 @@ impl Launcher {
     }
 
     fn start_held(&self, state: &mut State, current: &Current) -> Result<()> {
-        // SAFETY: the promise of those who called `start`.
-        if !state.held.is_empty() && unsafe { !self.start_as_graph(state, current) } {
-            // SAFETY: likewise.
-            let start = |grid: &GridLaunch| unsafe { grid.start(current, self.stream) };
-            state.failure = state.held.iter().try_for_each(start).err();
+        if !state.held.is_empty() {
+            // SAFETY: the promise of those who called `start`.
+            state.failure =
+                unsafe { self.start_all(&mut state.orders, &state.held, current) }.err();
+            state.held.clear();
         }
-        state.held.clear();
         let outcome = state.failure.clone().map_or(Ok(()), Err);
         if let Some(end) = state.end.take() {
             _ = end
@@ -135,39 +147,44 @@ impl Launcher {
         outcome
     }
 
-    /// Says whether it did.
-    ///
     /// # Safety
     ///
     /// As for [`Self::start`].
-    unsafe fn start_as_graph(
+    unsafe fn start_all(
         &self,
-        State { held, graphs, .. }: &mut State,
+        orders: &mut FxHashMap<u64, Order>,
+        grids: &[GridLaunch],
         current: &Current,
-    ) -> bool {
-        if held.len() < LEAST_GRAPH {
-            return false;
+    ) -> Result<()> {
+        if orders.len() > MOST_ORDERS {
+            orders.clear();
         }
-        let order: smallvec::SmallVec<[Handle; BATCH]> =
-            held.iter().map(GridLaunch::function).collect();
-        let key = FxBuildHasher.hash_one(order);
-        let Some(known) = graphs.get_mut(&key) else {
-            if graphs.len() == MOST_ORDERS {
-                graphs.clear();
+        let mut hasher = FxHasher::default();
+        grids.iter().for_each(|grid| grid.function().hash(&mut hasher));
+        let order = orders.entry(hasher.finish()).or_default();
+        order.graph.take_if(|graph| !graph.has_functions_of(grids));
+        if order.graph.is_none() && order.launches >= LAUNCHES_PER_GRAPH {
+            order.launches = 0;
+            order.graph = Graph::new(self.gpu.context, grids).inspect_err(note_failure).ok();
+        }
+        if let Some(graph) = &mut order.graph {
+            // SAFETY: the caller's promise.
+            match graph
+                .update(current, grids)
+                .and_then(|()| unsafe { graph.launch(current, self.stream) })
+            {
+                Ok(()) => return Ok(()),
+                Err(error) => note_failure(&error),
             }
-            graphs.insert(key, None);
-            return false;
-        };
-        let graph = known.take().filter(|graph| graph.has_functions_of(held));
-        let started =
-            graph.map_or_else(|| Graph::new(self.gpu.context, held), Ok).and_then(|mut graph| {
-                graph.update(current, held)?;
-                // SAFETY: the caller's promise.
-                unsafe { graph.launch(current, self.stream) }.map(|()| graph)
-            });
-        *known = started.inspect_err(|error| tracing::debug!("no CUDA graph: {error}")).ok();
-        known.is_some()
+        }
+        *order = Order { launches: order.launches + grids.len(), graph: None };
+        // SAFETY: the caller's promise.
+        grids.iter().try_for_each(|grid| unsafe { grid.start(current, self.stream) })
     }
+}
+
+fn note_failure(error: &Error) {
+    tracing::debug!("no CUDA graph: {error}");
 }
 
 impl Drop for Launcher {

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::event::GpuFence;
 
 /// A kernel that takes less than this, with the delay of its start, runs about as fast as it can be launched.
-const SHORT: Duration = Duration::from_micros(20);
+const SHORT: Duration = Duration::from_micros(40);
 /// The time that a kernel runs for between samples.
 const PERIOD: Duration = Duration::from_micros(400);
 /// The launches between samples of a short one, since a sample ends a batch.

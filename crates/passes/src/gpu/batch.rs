@@ -28,7 +28,9 @@ const COUNTS: [u32; 5] = [1, 4, 8, 16, 32];
 const MOST_TRIPS: i64 = 32;
 const LONGEST_BODY: usize = 160;
 /// The instructions of one batch.
-const SIZE_BUDGET: usize = 700;
+const SIZE_BUDGET: usize = 480;
+/// The trips of one whose step is not a constant. The code generator takes long over more.
+const MOST_STRIDING_TRIPS: u32 = 8;
 /// With a step below this, a batch moves by less than 2^31.
 const FARTHEST_STEP: i64 = 1 << 26;
 /// The round of an instruction that waits for the trips before it.
@@ -86,6 +88,7 @@ struct Batch {
     /// The assembler would not join or overlap the accesses of several trips by itself.
     needs_help: bool,
     is_long: bool,
+    has_constant_step: bool,
 }
 
 /// The loop goes on while `cast(counter + offset) predicate bound`.
@@ -221,6 +224,7 @@ impl Batch {
                 .copied()
                 .zip(back.args.iter().copied())
                 .collect(),
+            has_constant_step: function.as_const(test.counter.step).is_some(),
             needs_help: function.as_const(test.counter.step).is_none(),
             rounds: function[header].params.iter().map(|&param| (param, LAST)).collect(),
             walks: FxHashMap::default(),
@@ -343,7 +347,8 @@ impl Batch {
     }
 
     fn affords(&self, count: u32) -> bool {
-        count as usize * self.insts.len() <= SIZE_BUDGET
+        let most = if self.has_constant_step { MOST_TRIPS as u32 } else { MOST_STRIDING_TRIPS };
+        count <= 4 || count <= most && count as usize * self.insts.len() <= SIZE_BUDGET
     }
 
     /// The trips of one batch. Registers are free as far as the launch leaves them unused.
