@@ -24,7 +24,7 @@ use crate::program::{Code, Loaded};
 use crate::timer::{Sample, Timer};
 
 /// A kernel with this much PTX is built for one work-group size, and then once more for all others.
-const COSTLY_PTX_BYTES: usize = 100 << 10;
+const COSTLY_PTX_BYTES: usize = 48 << 10;
 /// How many of its versions are loaded ahead.
 const REMEMBERED: usize = 4;
 

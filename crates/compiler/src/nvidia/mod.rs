@@ -76,7 +76,7 @@ impl Program {
     /// The facts that are worth telling [`Self::ptx_code`], beyond those that always are.
     pub fn gpu_interests(&self, kernel: usize) -> Result<Interests, Error> {
         /// Of the functions that a kernel reaches, as written. Finding out would take long, and find none.
-        const LARGEST_SOURCE: usize = 20_000;
+        const LARGEST_SOURCE: usize = 8000;
         self.cached(("interests", kernel), || {
             let (mut module, root) = self.extract_kernel(kernel);
             let size: usize = module.functions.values().map(oxcl_passes::copy::size).sum();

@@ -16,7 +16,7 @@ pub const LONG_BOUND: u64 = 128;
 /// A loop up to this may unroll completely.
 pub const LONGEST_COUNT: u64 = 32;
 /// A larger kernel is not worth building again for any of these.
-const LARGEST_KERNEL: usize = 3000;
+const LARGEST_KERNEL: usize = 800;
 
 /// The sets are of integer arguments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
