@@ -45,12 +45,7 @@ impl Plan {
         order: &[FunctionId],
         budget: Budget,
     ) -> Result<Self, Error> {
-        let (mut needs, summaries) = (Needs::of_all(module, order), Summaries::new(module));
-        // Only a kernel's own loop can yield to the work-items that it waits for.
-        for &id in order.iter().filter(|&&id| summaries[id].breaks_lockstep) {
-            needs[id] |= Needs::KERNEL_BODY;
-        }
-        let planner = Planner { module, graph, order, needs };
+        let planner = Planner { module, graph, order, needs: needs(module, order) };
         let source: usize = order.iter().map(|&id| size(&module.functions[id])).sum();
         let roots = order.iter().filter(|&&id| planner.is_root(id)).count();
         let most = source + roots * budget.whole_growth(source);
@@ -77,6 +72,20 @@ impl Plan {
         }
         Ok(plan)
     }
+}
+
+/// Only a kernel's own loop can yield to the work-items that it waits for.
+fn needs(module: &Module, order: &[FunctionId]) -> SecondaryMap<FunctionId, Needs> {
+    let mut needs = Needs::of_all(module, order);
+    // Until its atomics are expanded, a lock-free loop looks like a wait.
+    let has_builtin = |it: &Function| it.insts().any(|inst| matches!(it[inst].op, Op::Builtin(_)));
+    if !module.functions.values().any(has_builtin) {
+        let summaries = Summaries::new(module);
+        for &id in order.iter().filter(|&&id| summaries[id].breaks_lockstep) {
+            needs[id] |= Needs::KERNEL_BODY;
+        }
+    }
+    needs
 }
 
 impl Planner<'_> {
