@@ -110,9 +110,13 @@ pub fn generate(seed: u64) -> Case {
         (false, 1..3) => "-oxcl-budget=0",
         (false, _) => "",
     };
-    let options = match seed % 2 == 1 || std::env::var_os("OXCL_TEST_RANDOM_PLANS").is_some() {
-        true => format!("{options} -oxcl-plan=seed={}", seed as u32),
-        false => options.into(),
+    let is_steered = seed % 2 == 1 || std::env::var_os("OXCL_TEST_RANDOM_PLANS").is_some();
+    let mut plan = Vec::from_iter(is_steered.then(|| format!("seed={}", seed as u32)));
+    // Loops this short would be left as they are.
+    plan.extend(features.has(Columns).then(|| format!("block={}", 1 << (seed % 4))));
+    let options = match plan.join(",") {
+        plan if plan.is_empty() => options.into(),
+        plan => format!("{options} -oxcl-plan={plan}"),
     };
     let (data_seed, is_short) = (rng.u64(..), rng.u32(..5) < 3);
     let mut generator = Generator {
