@@ -18,7 +18,7 @@ const RANDOM_PLANS: u32 = 12;
 
 #[test]
 fn kernels_get_the_plan_in_each_file_and_keep_their_meaning() {
-    case_files::check(|input| {
+    case_files::check("tests/cases", |input| {
         for (seed, level) in (0..RANDOM_PLANS)
             .zip([CpuLevel::Sse4, CpuLevel::Avx2, CpuLevel::Avx512].into_iter().cycle())
         {

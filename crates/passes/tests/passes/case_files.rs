@@ -9,7 +9,7 @@ use std::path::Path;
 
 use oxcl_abi::Group;
 use oxcl_interpret::{Argument, Launch, Memory};
-use oxcl_ir::{AddressSpace, Param};
+use oxcl_ir::{AddressSpace, DataLayout, Param};
 
 const DIVIDER: &str = "; becomes\n";
 const BUFFER_WORDS: u32 = 256;
@@ -48,7 +48,9 @@ pub fn launch(params: &[Param], arguments: &str) -> Launch {
     let (mut memory, mut names) = (Memory::default(), Vec::new());
     let argument = |(text, param): (&str, &Param)| match text.parse::<i64>() {
         Ok(bytes) if param.ty.space() == Some(AddressSpace::Local) => Argument::Local(bytes as u64),
-        Ok(number) => Argument::Bytes(number.to_le_bytes().into()),
+        Ok(number) => Argument::Bytes(
+            number.to_le_bytes()[..DataLayout::default().extent_of(param.ty).size as usize].into(),
+        ),
         Err(_) => {
             let index = names.iter().position(|name| name == text).unwrap_or(names.len());
             let address = (index as u64 + 1) << 20;
