@@ -1,4 +1,3 @@
-import numpy as np
 
 from workload import Case, In, Launch, Out, Read, Rng, expect, uniform
 
