@@ -157,6 +157,19 @@ def test_a_tiff_is_read_upright(orientation: int) -> None:
     assert np.array_equal(np.load("o.npy"), np.asarray(Image.open("in.tif")))
 
 
+def test_other_ways_to_save_a_grey_picture() -> None:
+    grey = np.arange(12, dtype="u1").reshape(3, 4)
+    picture = Image.fromarray(grey)
+    write("k.cl", "#define T uchar\n" + COPY)
+    picture.save("big.tif", big_tiff=True)
+    picture.convert("RGB").save("rgb.png")
+    for name in "big.tif", "rgb.png":
+        oxcl("run", "k.cl", name, "out:o.npy")
+        assert np.array_equal(np.load("o.npy"), grey)
+    picture.save("stack.tif", description="ImageJ=1.54\nimages=5\n")
+    assert "several pages" in oxcl("run", "k.cl", "stack.tif", "out:o.npy", status=1).stderr
+
+
 def test_what_would_be_dropped_is_refused() -> None:
     frames = [Image.new("L", (4, 4), shade) for shade in (1, 2)]
     for name in "pages.tif", "moving.png":

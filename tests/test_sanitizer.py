@@ -52,3 +52,13 @@ cl.enqueue_copy(queue, buffer, small, is_blocking=False).wait()
 print(host[-1], small[0])"""
     result = oxcl("exec", "--sanitize", sys.executable, write("host.py", script))
     assert (result.stdout, result.stderr) == ("15 7\n", "")
+
+
+def test_a_line_is_quoted_although_the_application_has_cached_its_program() -> None:
+    script = """import pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices())
+program = cl.Program(context, "kernel void k(global char *x) { x[1] = 7; }").build()
+program.k(cl.CommandQueue(context), (1,), None, cl.Buffer(context, 0, 1)).wait()"""
+    oxcl("exec", sys.executable, write("host.py", script))
+    for _ in "built", "loaded":
+        assert "x[1] = 7;" in oxcl("exec", "--sanitize", sys.executable, "host.py", status=1).stderr

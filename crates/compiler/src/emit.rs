@@ -53,7 +53,7 @@ impl Program {
     pub fn spirv(&self, version: Option<SpirvVersion>) -> Result<Vec<u8>, Error> {
         guarded(|| {
             let (mut module, mut trace) = (self.module().clone(), Trace::new("all"));
-            self.expand_except(&mut module, oxcl_spirv::has_form, &mut trace)?;
+            self.expand_except(&mut module, oxcl_spirv::has_form, self.budget(), &mut trace)?;
             let lines = self.options().flags.contains(Flags::DEBUG);
             oxcl_spirv::write(
                 &module,

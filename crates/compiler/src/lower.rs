@@ -53,7 +53,9 @@ impl Program {
             oxcl_sanitize::prepare(&mut module);
         }
         trace.record("link", &module);
-        self.expand(&mut module, trace)?;
+        // The sanitizer sees only what is inlined.
+        let is_whole = sanitize && self.options().budget.is_none();
+        self.expand(&mut module, if is_whole { Budget::WHOLE } else { self.budget() }, trace)?;
         // Work-items that cannot tell their group have no way to find a neighbour in it.
         if self.kernels_and_blocks()[kernel].uses.contains(Uses::WORK_GROUP) && !facts.merges_groups
         {
@@ -101,7 +103,7 @@ impl Program {
     ) -> Result<Module, Error> {
         let roots = oxcl_passes::keep_only(&mut module, roots);
         hide_all_but(&mut module, &roots);
-        self.expand(&mut module, trace)?;
+        self.expand(&mut module, self.budget(), trace)?;
         self.keep_lockstep(&mut module);
         trace.optimize("optimize", &mut module, &self.allowed(tuning))?;
         Ok(module)
@@ -134,8 +136,13 @@ impl Program {
         self.options().budget.map_or(Budget::USUAL, |count| Budget(count as usize))
     }
 
-    pub(crate) fn expand(&self, module: &mut Module, trace: &mut Trace) -> Result<(), Error> {
-        self.expand_except(module, |_| false, trace)?;
+    pub(crate) fn expand(
+        &self,
+        module: &mut Module,
+        budget: Budget,
+        trace: &mut Trace,
+    ) -> Result<(), Error> {
+        self.expand_except(module, |_| false, budget, trace)?;
         oxcl_passes::pass_context(module);
         Ok(())
     }
@@ -145,9 +152,10 @@ impl Program {
         &self,
         module: &mut Module,
         is_kept: fn(&Signature) -> bool,
+        budget: Budget,
         trace: &mut Trace,
     ) -> Result<(), Error> {
-        let quick = &self.allowed(&Tuning::QUICK);
+        let quick = &Tuning { budget, ..Tuning::QUICK };
         trace.optimize("tidy", module, quick)?;
         oxcl_builtins::expand_except(module, self.target(), is_kept).map_err(Error::program)?;
         trace.stage("builtins", module)?;

@@ -12,10 +12,12 @@ impl Default for Budget {
 
 impl Budget {
     pub const USUAL: Self = Self(100_000);
+    /// Inlines every program whole, up to the limit of a function.
+    pub const WHOLE: Self = Self(crate::INLINING_LIMIT);
 
     /// What inlining a program whole may add for each kernel. A short source never takes long to build.
     pub(crate) fn whole_growth(self, source: usize) -> usize {
-        self.0.min(64 * source)
+        if self.0 >= Self::WHOLE.0 { self.0 } else { self.0.min(64 * source) }
     }
 
     /// A program that is not inlined whole may double, and each of its kernels gain this much.

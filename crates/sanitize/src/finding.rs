@@ -24,6 +24,7 @@ pub enum Kind {
     UseAfterRelease,
     CommandRace,
     HostRace,
+    UncheckedCall,
 }
 
 /// One kind of bug at one place in the source, with the details of its first occurrence.
@@ -128,6 +129,7 @@ impl fmt::Display for Kind {
             Self::DivisionByZero => "integer division by zero",
             Self::UseAfterRelease => "use of memory after its release",
             Self::CommandRace => "race between commands that no event orders",
+            Self::UncheckedCall => "call that is too large to check",
             Self::HostRace => "race with the host",
         })
     }

@@ -22,6 +22,8 @@ pub fn instrument(
     variables: &[(String, Range<u64>)],
     disjoint: &[usize],
 ) -> Checks {
+    let declined = module.functions.iter().filter(|(_, it)| it.inlining == Inlining::Declined);
+    let declined: FxHashSet<_> = declined.map(|(id, _)| id).collect();
     let function = &mut module.functions[kernel];
     taint::mark(function);
     let origins = Origins::trace(function, &module.globals, variables);
@@ -42,7 +44,8 @@ pub fn instrument(
         ..Checks::default()
     };
     let (layout, carried, answer) = (module.layout, None, None);
-    let mut pass = Pass { layout, origins, checks, checker, written, disjoint, carried, answer };
+    let mut pass =
+        Pass { layout, origins, checks, checker, written, disjoint, declined, carried, answer };
     function.rewrite(|builder, inst| pass.rewrite(builder, inst));
     pass.checks
 }
@@ -55,6 +58,8 @@ struct Pass<'a> {
     /// The objects that the kernel may write.
     written: FxHashSet<Option<usize>>,
     disjoint: &'a [usize],
+    /// The functions that were too large to inline.
+    declined: FxHashSet<FunctionId>,
     /// The taint of the next access's operands.
     carried: Option<Value>,
     /// The checker's answer to the last access.
@@ -125,6 +130,9 @@ impl Pass<'_> {
                     self.tainted_event(builder, Action::Branch, node.args[0]);
                 });
                 return Rewrite::Remove;
+            }
+            Op::Call(callee) if self.declined.contains(&callee) => {
+                self.event(builder, Action::UncheckedCall);
             }
             Op::Fence(ordering, ..) => {
                 _ = self.event(builder, Action::Fence(synchronizes(ordering)))

@@ -118,6 +118,7 @@ pub enum Action {
     DivideByZero,
     /// A branch on a tainted value.
     Branch,
+    UncheckedCall,
     Fence(Synchronizes),
     /// A work-item reaches a work-group barrier.
     Arrive,

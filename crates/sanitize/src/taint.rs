@@ -188,6 +188,11 @@ impl Taints {
             }
             (Op::Select, &[condition, a, b]) => {
                 let mut parts = self.parts(&[condition]);
+                // To set a flag that is already set depends on nothing.
+                if !parts.is_empty() && !is_vector && (node.ty.is_bool() || node.ty.is_int()) {
+                    let differ = builder.compare(Predicate::Ne, a, b);
+                    parts = self.unless(builder, condition, differ, 0).into_iter().collect();
+                }
                 if builder.ty(condition).is_vector() || self.parts(&[a]) == self.parts(&[b]) {
                     parts.extend(self.least(builder, &[a, b]));
                 } else {

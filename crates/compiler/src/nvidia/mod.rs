@@ -85,6 +85,7 @@ impl Program {
             }
             self.expand(
                 &mut module,
+                self.budget(),
                 &mut Trace::new(&format!("{}_survey", self.kernels()[kernel].name)),
             )?;
             Ok(Interests::of(&module.functions[root], module.layout))

@@ -16,14 +16,16 @@ impl Checker<'_> {
             matches!(site.action, Action::Access(Access { reads: true, atomic: Some(atomic), .. }) if atomic.acquires)
         });
         // It may have acquired what the host released, or be the writer itself.
-        if synchronizes || self.has_unplaced_writes {
+        if synchronizes || self.has_unplaced_writes || self.has_run_unchecked {
             audit::excuse_host();
         }
         for object in &self.objects.all {
             let (Some(extent), Some(index)) = (&object.extent, object.region) else { continue };
             let region = &self.objects.regions[index];
             let bytes = region.touched.start.max(extent.start)..region.touched.end.min(extent.end);
-            if region.is_audited && !bytes.is_empty() {
+            if region.is_audited && self.has_run_unchecked {
+                audit::written(extent.clone());
+            } else if region.is_audited && !bytes.is_empty() {
                 let object = (object.name.clone(), extent.clone());
                 match self.accesses(region, bytes.clone(), &describe) {
                     Some(all) => audit::record(&region.prior, kernel, &object, synchronizes, all),

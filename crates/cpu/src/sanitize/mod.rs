@@ -40,6 +40,8 @@ pub struct Checker<'a> {
     has_diverged: bool,
     /// Whether it has written memory of which nothing is known.
     has_unplaced_writes: bool,
+    /// Whether it has run code without checks, which may have written anything.
+    has_run_unchecked: bool,
     faults: BTreeMap<(usize, Kind), Fault>,
 }
 
@@ -96,6 +98,7 @@ impl<'a> Checker<'a> {
             has_arrivals: false,
             has_diverged: false,
             has_unplaced_writes: false,
+            has_run_unchecked: false,
             faults: BTreeMap::new(),
         }
     }
@@ -181,9 +184,13 @@ impl<'a> Checker<'a> {
             Kind::OutOfBounds
         } else if address & u64::from(access.align - 1) != 0 {
             Kind::Misaligned
-        } else if access.writes && object.is_read_only {
+        } else if access.writes && object.memory == Memory::Constant {
             Kind::ReadOnly
         } else {
+            // The flag protects nothing on real devices, so programs have come to count on such writes.
+            if access.writes && object.is_read_only {
+                self.report(Kind::ReadOnly, mark, None, Some((index, address, bytes)));
+            }
             let taint = if passes_on { taint } else { CLEAN };
             return self.track(access, mark, (index, address, bytes), [digest, taint]);
         };
@@ -217,7 +224,8 @@ impl<'a> Checker<'a> {
             self.order.atomic_write(mark.item(), (region, address), atomic.releases);
         }
         // A pointer of unknown origin may have written any local memory.
-        let knows_writes = !(is_local && self.checks.has_stray_local_writes);
+        let knows_writes =
+            !(is_local && self.checks.has_stray_local_writes || self.has_run_unchecked);
         let answer = if !access.reads || !knows_writes {
             CLEAN
         } else if !verdict.was_written && (is_local || own.was_unwritten(bytes.clone())) {
@@ -249,6 +257,15 @@ impl<'a> Checker<'a> {
                 );
             }
             Action::Branch => self.use_value(taint, Mark::new(self.order.now(), site, item, false)),
+            Action::UncheckedCall => {
+                self.has_run_unchecked = true;
+                self.report(
+                    Kind::UncheckedCall,
+                    Mark::new(self.order.now(), site, item, false),
+                    None,
+                    None,
+                );
+            }
             Action::Fence(synchronizes) => self.order.fence(item, synchronizes),
             Action::SubGroupBarrier => self.order.sub_group_barrier(item),
             Action::Arrive => {

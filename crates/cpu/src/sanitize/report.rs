@@ -109,6 +109,7 @@ fn action_name(action: Action) -> &'static str {
         Action::Access(_) => "atomic write",
         Action::DivideByZero => "division",
         Action::Branch => "branch",
+        Action::UncheckedCall => "call",
         Action::Fence(_) => "fence",
         Action::Arrive | Action::Leave { .. } | Action::SubGroupBarrier => "barrier",
     }

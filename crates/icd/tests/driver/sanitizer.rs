@@ -52,7 +52,8 @@ const CASES: &[(Kind, &str)] = &[
     (Misaligned, "a[g] = *(global int *)((global char *)b + BUG(2, 4)); //!"),
     (Misaligned, "if (g == 0) *(global int4 *)(a + BUG(1, 4)) = n; //!"),
     (ReadOnly, "BUG(frozen, a)[g] = b[g]; //!"),
-    (ReadOnly, "atomic_add(BUG(frozen, a), 1); //!"),
+    (ReadOnly, "atomic_xchg(BUG(frozen, a), 1); //!"),
+    (ReadOnly, "BUG(frozen, a)[g] = 1; //!\n b[g] = 1 / BUG(frozen, a)[g];"),
     (DataRace, "a[BUG(g / 2, g)] = g; //!"),
     (DataRace, "a[BUG(i, g)] = g; //!"),
     (DataRace, "BUG(a[0] += 1, atomic_inc(a)); //!"),
@@ -111,6 +112,10 @@ const CASES: &[(Kind, &str)] = &[
     // Each twin reads what nothing wrote too, but discards it.
     (UninitializedRead, "int x = blank[g]; //!\n if (g < BUG(49, 48)) a[g] = 2 * x + 1;"),
     (UninitializedRead, "int x = blank[g]; //!\n a[g] = g < BUG(49, 48) ? x : 0;"),
+    (
+        UninitializedRead,
+        "int x = blank[g]; //!\n int is_set = n > BUG(64, 0); if (x > 3) is_set = 1; if (is_set) a[g] = 1;",
+    ),
     (UninitializedRead, "int x = blank[g]; //!\n a[g] = x * (g < BUG(49, 48));"),
     (UninitializedRead, "int x = blank[g]; //!\n if (g < BUG(49, 48) && x > 0) atomic_inc(a);"),
     (UninitializedRead, "int x = blank[g]; //!\n if (g >= BUG(49, 48) || x > 0) atomic_inc(a);"),
@@ -278,6 +283,24 @@ fn structs_of_one_size_keep_their_names() {
     let Some(findings) = findings_of("structs", work) else { return };
     let [Finding { place: Some(place), .. }] = &findings[..] else { panic!("{findings:#?}") };
     assert_eq!(place.object, "second");
+}
+
+#[test]
+fn calls_are_inlined_past_the_usual_budget_or_else_reported() {
+    let levels = (1..=11).map(|it| format!("int f{it}(int x) {{ return f{0}(f{0}(x)); }}", it - 1));
+    let source = format!(
+        "int f0(int x) {{ return x * x + 1; }} {} kernel void NAME(global int *o) {{ *o = f11(*o); }}",
+        levels.collect::<String>()
+    );
+    let work = |session: &Session| {
+        for options in ["-DNAME=whole", "-DNAME=cut -oxcl-budget=100"] {
+            let kernel = session.kernel(&source, options);
+            kernel.run(&range(&[1], &[]), &[&session.buffer(&[0_i32])]).unwrap();
+        }
+    };
+    let Some(findings) = findings_of("calls", work) else { return };
+    let is_right = |it: &Finding| (it.kind, &*it.kernel) == (UncheckedCall, "cut");
+    assert!(!findings.is_empty() && findings.iter().all(is_right), "{findings:#?}");
 }
 
 #[test]

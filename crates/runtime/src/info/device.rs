@@ -30,7 +30,7 @@ queries! {
     Vendor = CL_DEVICE_VENDOR: String => device.platform.identity.vendor.as_deref().or(device.properties().vendor).unwrap_or(NAME).into(),
     VendorId = CL_DEVICE_VENDOR_ID: u32 => device.properties().vendor_id,
     DeviceVersion = CL_DEVICE_VERSION: String => version_text(),
-    DriverVersion = CL_DRIVER_VERSION: String => format!("{}+{}", env!("CARGO_PKG_VERSION"), oxcl_compiler::BUILD_ID),
+    DriverVersion = CL_DRIVER_VERSION: String => driver_version(),
     Profile = CL_DEVICE_PROFILE: &'static str => PROFILE,
     Extensions = CL_DEVICE_EXTENSIONS: String => extensions::joined(&extensions::of_device(device)),
     DevicePlatform = CL_DEVICE_PLATFORM: Arc<Platform> => device.platform.clone(),
@@ -282,4 +282,10 @@ fn pci(device: &DeviceId) -> PciAddress {
 
 fn reference_count(device: &DeviceId) -> u32 {
     device.parent().map_or(1, |_| device.reference_count())
+}
+
+/// Applications key their caches of binaries on it. The sanitizer needs its own, which hold their source.
+fn driver_version() -> String {
+    let mode = if crate::audit::is_on() { ".sanitize" } else { "" };
+    format!("{}+{}{mode}", env!("CARGO_PKG_VERSION"), oxcl_compiler::BUILD_ID)
 }

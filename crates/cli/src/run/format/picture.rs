@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use half::f16;
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{PngDecoder, PngEncoder};
@@ -34,9 +34,12 @@ pub struct Picture {
 impl Picture {
     /// The contents tell the format, since pictures are often saved under the wrong name.
     pub fn decode(contents: &[u8]) -> Result<Self> {
+        if tiff::has_signature(contents) {
+            // The decoder's errors repeat their causes.
+            return tiff::decode(contents).map_err(|error| anyhow!("{error}"));
+        }
         let reader = ImageReader::new(Cursor::new(contents)).with_guessed_format()?;
         match reader.format() {
-            Some(ImageFormat::Tiff) => return tiff::decode(contents),
             Some(ImageFormat::Png) => {
                 ensure!(!PngDecoder::new(Cursor::new(contents))?.is_apng()?, "it is animated");
             }
@@ -75,9 +78,13 @@ impl Picture {
             if lanes > 1 {
                 bytes.extend(colour.iter().cycle().take(3 * size).chain(alpha));
             } else {
-                ensure!(channels < 3, "it is in colour, which needs {scalar}4");
+                let grey = &colour[..size];
+                ensure!(
+                    colour.chunks(size).all(|it| it == grey),
+                    "it is in colour, which needs {scalar}4"
+                );
                 ensure!(alpha == opaque, "it has transparent pixels, which need {scalar}4");
-                bytes.extend(colour);
+                bytes.extend(grey);
             }
         }
         Ok(Array { dtype: array::dtype(scalar), shape, bytes })

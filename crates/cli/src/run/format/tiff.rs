@@ -14,6 +14,12 @@ use crate::run::array;
 
 /// The bit of `NewSubfileType` that marks a thumbnail.
 const REDUCED: u32 = 1;
+const SEVERAL_PAGES: &str = "it has several pages: save them as one .npy";
+
+/// That of TIFF or BigTIFF, in either byte order.
+pub fn has_signature(contents: &[u8]) -> bool {
+    matches!(contents, [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..])
+}
 
 pub fn decode(contents: &[u8]) -> Result<Picture> {
     let mut limits = Limits::default();
@@ -30,6 +36,10 @@ pub fn decode(contents: &[u8]) -> Result<Picture> {
         other => bail!("its pixels are {other:?}, not grey or RGB"),
     };
     let orientation: u16 = decoder.find_tag_unsigned(Tag::Orientation)?.unwrap_or(1);
+    // ImageJ may describe only the first page of a stack.
+    let description = decoder.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
+    let pages = description.lines().find_map(|line| line.strip_prefix("images="));
+    ensure!(!description.starts_with("ImageJ=") || pages.is_none_or(|it| it == "1"), SEVERAL_PAGES);
     let mut result = DecodingResult::U8(Vec::new());
     let planes = decoder.read_image_to_buffer(&mut result)?.planes;
     let scalar = match result {
@@ -46,7 +56,7 @@ pub fn decode(contents: &[u8]) -> Result<Picture> {
     while decoder.more_images() {
         decoder.next_image()?;
         let kind: Option<u32> = decoder.find_tag_unsigned(Tag::NewSubfileType)?;
-        ensure!(kind.unwrap_or(0) & REDUCED != 0, "it has several pages: save them as one .npy");
+        ensure!(kind.unwrap_or(0) & REDUCED != 0, SEVERAL_PAGES);
     }
     let (buffer, size) = (result.as_buffer(0), array::size(scalar));
     let (stored, pixels) = (buffer.as_bytes(), width as usize * height as usize);
