@@ -15,6 +15,7 @@ SOURCE = """kernel void NAME(global int *to, global const int *from) {
     to[i] = from[i] + 1;
 }"""
 COARSE = cl.svm_mem_flags.READ_WRITE
+Memory = cl.Buffer | cl.SVMPointer
 Case = Callable[["Lab", bool], object]
 CASES: dict[str, tuple[str, Case]] = {}
 
@@ -34,8 +35,8 @@ class Lab:
 
     def add(
         self,
-        to: object,
-        source: object,
+        to: Memory,
+        source: Memory,
         queue: cl.CommandQueue | None = None,
         size: int = 64,
         start: int = 0,
@@ -66,7 +67,7 @@ def written_by_half(lab: Lab, fixed: bool) -> None:
 @finds("uninitialized-read")
 def accumulated(lab: Lab, fixed: bool) -> None:
     if fixed:
-        cl.enqueue_fill_buffer(lab.queue, lab.blank, np.int32(0), 0, 256)
+        cl.enqueue_fill_buffer(lab.queue, lab.blank, np.zeros(1, "i4"), 0, 256)
     lab.add(lab.blank, lab.blank)
 
 
@@ -80,7 +81,7 @@ def copied_from_nothing(lab: Lab, fixed: bool) -> None:
 @finds("uninitialized-read")
 def mapped_only_to_read(lab: Lab, fixed: bool) -> None:
     flags = cl.map_flags.WRITE if fixed else cl.map_flags.READ
-    view: Any = cl.enqueue_map_buffer(lab.queue, lab.blank, flags, 0, (64,), "i4")[0]
+    view: Any = cl.enqueue_map_buffer(lab.queue, lab.blank, flags, 0, (64,), lab.host.dtype)[0]
     view.base.release(lab.queue)
     lab.add(lab.b, lab.blank)
 
@@ -183,7 +184,7 @@ def user_event_set_too_soon(lab: Lab, fixed: bool) -> None:
 @finds("host-race")
 def still_mapped(lab: Lab, fixed: bool) -> None:
     flags = cl.map_flags.READ if fixed else cl.map_flags.WRITE
-    view: Any = cl.enqueue_map_buffer(lab.queue, lab.b, flags, 0, (64,), "i4")[0]
+    view: Any = cl.enqueue_map_buffer(lab.queue, lab.b, flags, 0, (64,), lab.host.dtype)[0]
     lab.add(lab.a, lab.b).wait()
     view.base.release(lab.queue)
 

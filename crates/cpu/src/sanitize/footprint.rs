@@ -43,9 +43,7 @@ impl Checker<'_> {
         bytes: Range<u64>,
         describe: impl Fn(usize) -> Party,
     ) -> Option<Vec<Accesses>> {
-        let Some(shadow) = region.shadow.as_ref().filter(|_| !self.order.has_run_out()) else {
-            return None;
-        };
+        let shadow = region.shadow.as_ref().filter(|_| !self.order.has_run_out())?;
         if !region.prior.may_race() && region.prior.unwritten.is_empty() {
             return None;
         }
