@@ -233,7 +233,7 @@ fn choose_rows(best: u16, width: u16, survey: &Survey, options: &Options) -> u16
     // A row is a vector, which has at least two lanes.
     let most = if survey.across.is_some() { (width / 2).clamp(1, MOST_ROWS) } else { 1 };
     let allowed: Vec<u32> = (0..=most.ilog2()).map(|power| 1 << power).collect();
-    let rows = options.chooser.choose(Choice::Rows, best.into(), &allowed);
+    let rows = options.chooser.choose(Choice::Rows, best.min(most).into(), &allowed);
     for other in [2 * rows, rows / 2].into_iter().filter(|other| allowed.contains(other)) {
         options.chooser.suggest((Choice::Rows, other));
     }

@@ -74,11 +74,11 @@ impl<'a> Batch<'a> {
             .map(|&it| (it, Aligned::new(&case.initial_bytes(it))))
             .collect();
         for launch in &case.launches {
-            let mut address = |&memory: &Memory| {
+            let address = |&memory: &Memory| {
                 let Binding { owner, skip, .. } = launch.binding(memory);
                 objects.iter_mut().find(|it| it.0 == owner).unwrap().1.address() + skip as u64
             };
-            let mut values: Vec<u64> = source.arguments.iter().map(&mut address).collect();
+            let mut values: Vec<u64> = source.arguments.iter().map(address).collect();
             values.push(launch.argument.into());
             let structs = case.variables.iter().enumerate().filter(|it| it.1.is_argument);
             let mut structs: Vec<_> = structs

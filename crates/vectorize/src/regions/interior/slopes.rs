@@ -19,6 +19,8 @@ pub struct Slopes<'f> {
     ranges: Ranges,
     group: Value,
     gains: SecondaryMap<Value, Option<Gains>>,
+    /// The clamps that count as an operand, and what follows from them. Ahead of the row they may leave their ranges.
+    unclamped: EntitySet<Value>,
 }
 
 impl<'f> Slopes<'f> {
@@ -37,6 +39,7 @@ impl<'f> Slopes<'f> {
             ranges,
             group,
             gains: SecondaryMap::new(),
+            unclamped: EntitySet::new(),
         };
         given
             .iter()
@@ -58,6 +61,7 @@ impl<'f> Slopes<'f> {
     /// From now on a clamp counts as this operand.
     pub fn unclamp(&mut self, clamp: Value, operand: Value) {
         self.gains[clamp] = self.gains[operand];
+        self.unclamped.insert(clamp);
     }
 
     fn gains_of(&self, value: Value) -> Option<Gains> {
@@ -70,6 +74,9 @@ impl<'f> Slopes<'f> {
 
     pub fn record(&mut self, inst: Value, block: Block) {
         self.gains[inst] = self.compute(&self.region[inst], block);
+        if self.region[inst].args.iter().any(|&arg| self.unclamped.contains(arg)) {
+            self.unclamped.insert(inst);
+        }
     }
 
     fn compute(&self, node: &Node, block: Block) -> Option<Gains> {
@@ -95,7 +102,8 @@ impl<'f> Slopes<'f> {
             Op::Binary(BinaryOp::UMin) if node.flags.contains(Flags::BOUND) => of(0),
             Op::Cast(Cast::Trunc) => of(0),
             Op::Cast(cast @ (Cast::SExt | Cast::ZExt))
-                if self.region.ty(node.args[0]) == Type::I32 =>
+                if self.region.ty(node.args[0]) == Type::I32
+                    && !self.unclamped.contains(node.args[0]) =>
             {
                 let range = self.ranges.get(self.region, node.args[0]);
                 let cannot_wrap = |gain: &i64| {
