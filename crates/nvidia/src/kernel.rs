@@ -41,6 +41,13 @@ pub struct GpuKernel {
     has_code: AtomicBool,
 }
 
+struct Chosen<'a> {
+    family: &'a Arc<Family<CodeMaker>>,
+    timer: Arc<Timer>,
+    /// The family's code assumes less than it could.
+    is_general: bool,
+}
+
 /// What the disk cache keeps of a kernel's launches.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
 struct Habits {
@@ -122,8 +129,7 @@ impl GpuKernel {
         self.interests.get_or_init(|| timeline::making_code(find).unwrap_or_default())
     }
 
-    /// Also gives its timer, and says whether its code assumes less than it could.
-    fn family(&self, launch: &Launch) -> Result<(&Arc<Family<CodeMaker>>, Arc<Timer>, bool)> {
+    fn choose(&self, launch: &Launch) -> Result<Chosen<'_>> {
         self.loaded.gpu.context.check_process()?;
         let interests = self.interests();
         let mut habits = self.habits.lock();
@@ -148,7 +154,11 @@ impl GpuKernel {
             self.remember(family.first());
             Arc::default()
         });
-        Ok((family, timer.clone(), family.first().request.facts != facts))
+        Ok(Chosen {
+            family,
+            timer: timer.clone(),
+            is_general: family.first().request.facts != facts,
+        })
     }
 
     #[cold]
@@ -179,7 +189,7 @@ impl GpuKernel {
         launch: &Launch,
         printf_buffer: u64,
     ) -> Result<()> {
-        let (family, timer, is_general) = self.family(launch)?;
+        let Chosen { family, timer, is_general } = self.choose(launch)?;
         let values = launch.range.values(self.summary(), launch.arguments);
         let start = |version, is_short| {
             // SAFETY: the caller's promise.
@@ -209,8 +219,10 @@ impl GpuKernel {
         turns_round: impl FnOnce() -> bool,
         visit: impl FnMut(&GridLaunch) -> Result<()>,
     ) -> Result<()> {
-        let version =
-            self.family(launch)?.0.best(&launch.range.values(self.summary(), launch.arguments));
+        let version = self
+            .choose(launch)?
+            .family
+            .best(&launch.range.values(self.summary(), launch.arguments));
         self.each_grid(&version, launch, 0, turns_round, visit)
     }
 

@@ -168,11 +168,9 @@ impl Launcher {
             order.graph = Graph::new(self.gpu.context, grids).inspect_err(note_failure).ok();
         }
         if let Some(graph) = &mut order.graph {
+            let updated = graph.update(current, grids);
             // SAFETY: the caller's promise.
-            match graph
-                .update(current, grids)
-                .and_then(|()| unsafe { graph.launch(current, self.stream) })
-            {
+            match updated.and_then(|()| unsafe { graph.launch(current, self.stream) }) {
                 Ok(()) => return Ok(()),
                 Err(error) => note_failure(&error),
             }

@@ -6,7 +6,7 @@
 
 mod arithmetic;
 mod ids;
-mod shorts;
+mod mend;
 mod warp;
 
 use std::cell::Cell;
@@ -122,7 +122,7 @@ impl Backend for Nvptx<'_> {
     }
 
     fn mends(&self) -> Option<Mend> {
-        Some(shorts::mend)
+        Some(mend::mend)
     }
 
     fn address_space(&self, space: AddressSpace) -> u32 {

@@ -371,6 +371,26 @@ fn sixteen_bit_results_wrap_and_keep_their_high_halves() {
     assert_eq!((out.read(), high.read()), (vec![0x8000, -0x8000, -0x8000], vec![1]));
 }
 
+/// `seen` has no value until the loop's second trip.
+#[test]
+fn a_value_loaded_in_a_loop_outlasts_a_store() {
+    let session = gpu!();
+    let source = "void meet(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+    kernel void k(global uint *out) {
+        local uint cell[11];
+        cell[0] = 1;
+        meet(), meet();
+        uint seen = cell[0];
+        meet();
+        cell[0] = get_global_id(0) ? out[2] : 7;
+        meet();
+        out[get_global_id(0)] = seen;
+    }";
+    let out = session.buffer(&[0u32, 0, 9]);
+    session.kernel(source, "-oxcl-budget=0").run(&range(&[2], &[1]), &[&out]).unwrap();
+    assert_eq!(out.read(), [1, 1, 9]);
+}
+
 /// The sizes leave a part of a thread's rows and columns outside, and only some allow wide loads.
 #[test]
 fn matrix_products_are_right_at_their_edges() {

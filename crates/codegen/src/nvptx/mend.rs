@@ -1,10 +1,11 @@
-//! Replaces the instructions on 16-bit integers that NVIDIA's assembler gets wrong. LLVM has no switch for them.
+//! Replaces the PTX that NVIDIA's assembler gets wrong. LLVM has no switch for it.
 //!
-//! | Instruction | What the assembler does |
+//! | PTX | What the assembler does |
 //! | --- | --- |
 //! | `add.s16x2` and the like | Drops a constant operand |
 //! | `abs.s16`, `neg.s16` | Gives +32768, where the result is then extended |
 //! | `mov.b32 {low, high}, word` | Gives the low half for the high one, where a narrow load gave the word |
+//! | A register that enters a loop undefined | Lets a later store overwrite what was loaded into it |
 
 pub fn mend(ptx: &str) -> String {
     let mut out = String::with_capacity(ptx.len());
@@ -18,6 +19,16 @@ pub fn mend(ptx: &str) -> String {
 }
 
 fn replacement(line: &str) -> Option<String> {
+    if let Some(register) = line.trim().strip_prefix("// implicit-def: ") {
+        let ty = match register.trim_end_matches(|c: char| c.is_ascii_digit()) {
+            "%p" => "pred",
+            "%rs" => "b16",
+            "%r" => "b32",
+            "%rd" => "b64",
+            _ => return None,
+        };
+        return Some(format!("mov.{ty} {register}, 0;"));
+    }
     let (op, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
     let operands: Vec<&str> = operands.split(',').map(str::trim).collect();
     Some(match (op.split_once('.')?, &operands[..]) {
