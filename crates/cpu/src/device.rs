@@ -81,7 +81,7 @@ fn properties(target: &Target, level: CpuLevel, units: &[usize], memory: u64) ->
         uuid: std::array::from_fn(|index| {
             blake3::hash(processor.name.as_bytes()).as_bytes()[index]
         }),
-        name: format!("{} ({level})", processor.name),
+        name: format!("{} ({level})", host::without_maker(&processor.name)),
         kind: CL_DEVICE_TYPE_CPU,
         vendor_id: processor.vendor_id,
         compute_units: units.len() as u32,

@@ -112,6 +112,12 @@ impl Processor {
     }
 }
 
+/// Programs take a device with Intel's name for one of its GPUs, and count on their sub-groups and lockstep.
+pub fn without_maker(model: &str) -> String {
+    let words: Vec<_> = model.split_whitespace().filter(|word| !word.contains("Intel")).collect();
+    words.join(" ")
+}
+
 /// The size of the first processor's largest cache.
 pub fn last_cache_bytes() -> u64 {
     static BYTES: LazyLock<u64> = LazyLock::new(|| {
@@ -134,4 +140,13 @@ pub fn domain_name(cpu: usize, cache_level: Option<u64>) -> Option<String> {
     };
     let mut levels = (0..).map_while(|index| cache_file(cpu, index, "level")?.parse::<u64>().ok());
     cache_file(cpu, levels.position(|level| level == wanted)?, "shared_cpu_list")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_model_is_named_without_intel() {
+        assert_eq!(super::without_maker("12th Gen Intel(R) Core(TM) i7-1260P"), "12th Gen Core(TM) i7-1260P");
+        assert_eq!(super::without_maker("AMD EPYC 7R13"), "AMD EPYC 7R13");
+    }
 }

@@ -39,13 +39,10 @@ impl NdRange {
             ..Default::default()
         };
         for (index, (parameter, argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
-            let value = match argument {
-                Argument::Value(bytes) if parameter.is_integer => match **bytes {
-                    [a, b, c, d] | [a, b, c, d, 0, 0, 0, 0] => {
-                        usize::try_from(i32::from_le_bytes([a, b, c, d])).unwrap_or(0)
-                    }
-                    _ => continue,
-                },
+                        let value = match argument {
+                &Argument::Value(&([a, b, c, d] | [a, b, c, d, 0, 0, 0, 0])) if parameter.is_integer => {
+                    usize::try_from(i32::from_le_bytes([a, b, c, d])).unwrap_or(0)
+                }
                 _ => continue,
             };
             for axis in (0..self.dimensions as usize)
