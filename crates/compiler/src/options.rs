@@ -75,9 +75,9 @@ pub struct Options {
     /// The string that these came from.
     pub text: String,
     pub flags: Flags,
-    /// `-oxcl-budget`.
+    /// `-cl-oxcl-budget`.
     pub budget: Option<u32>,
-    /// `-oxcl-plan`.
+    /// `-cl-oxcl-plan`.
     pub plan: Option<oxcl_passes::Steering>,
     /// `-cl-nv-maxrregcount`.
     pub nv_max_registers: Option<u32>,
@@ -149,11 +149,11 @@ impl Options {
             self.front.include_dirs.push(folder?.into());
         } else if let Some(standard) = word.strip_prefix("-cl-std=") {
             self.front.version = Some(language_version(standard)?);
-        } else if let Some(count) = value_of("-oxcl-budget", "=") {
+        } else if let Some(count) = value_of("-cl-oxcl-budget", "=") {
             self.budget = Some(number(word, &count?)?);
-        } else if let Some(plan) = value_of("-oxcl-plan", "=") {
+        } else if let Some(plan) = value_of("-cl-oxcl-plan", "=") {
             self.plan =
-                Some(plan?.parse().map_err(|cause| invalid(format!("-oxcl-plan: {cause}")))?);
+                Some(plan?.parse().map_err(|cause| invalid(format!("-cl-oxcl-plan: {cause}")))?);
         } else if let Some(count) = value_of("-cl-nv-maxrregcount", "=") {
             self.nv_max_registers = Some(number(word, &count?)?);
         } else if let Some(level) = value_of("-cl-nv-opt-level", "=") {

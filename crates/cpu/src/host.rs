@@ -146,7 +146,10 @@ pub fn domain_name(cpu: usize, cache_level: Option<u64>) -> Option<String> {
 mod tests {
     #[test]
     fn a_model_is_named_without_intel() {
-        assert_eq!(super::without_maker("12th Gen Intel(R) Core(TM) i7-1260P"), "12th Gen Core(TM) i7-1260P");
+        assert_eq!(
+            super::without_maker("12th Gen Intel(R) Core(TM) i7-1260P"),
+            "12th Gen Core(TM) i7-1260P"
+        );
         assert_eq!(super::without_maker("AMD EPYC 7R13"), "AMD EPYC 7R13");
     }
 }

@@ -220,7 +220,7 @@ fn a_work_item_that_returns_sees_nothing_of_the_next_trip() {
             }}"
         );
         let (session, trips) = (Session::cpu(), Vec::from_iter((0..256).map(|i| i % 3)));
-        let kernel = session.kernel(&source, "-w -oxcl-plan=rows=1,dimension=0");
+        let kernel = session.kernel(&source, "-w -cl-oxcl-plan=rows=1,dimension=0");
         let found = results(&kernel, &session, range(&[64, 4], &[64, 4]), &trips, &[&100]);
         assert_eq!(
             found,

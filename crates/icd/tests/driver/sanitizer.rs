@@ -293,7 +293,7 @@ fn calls_are_inlined_past_the_usual_budget_or_else_reported() {
         levels.collect::<String>()
     );
     let work = |session: &Session| {
-        for (name, options) in [("whole", ""), ("cut", "-oxcl-budget=100")] {
+        for (name, options) in [("whole", ""), ("cut", "-cl-oxcl-budget=100")] {
             let kernel =
                 session.build(&source, &format!("-DNAME={name} {options}")).unwrap().kernel(name);
             kernel.run(&range(&[1], &[]), &[&session.buffer(&[0_i32])]).unwrap();

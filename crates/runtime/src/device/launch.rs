@@ -39,8 +39,10 @@ impl NdRange {
             ..Default::default()
         };
         for (index, (parameter, argument)) in kernel.parameters.iter().zip(arguments).enumerate() {
-                        let value = match argument {
-                &Argument::Value(&([a, b, c, d] | [a, b, c, d, 0, 0, 0, 0])) if parameter.is_integer => {
+            let value = match argument {
+                &Argument::Value(&([a, b, c, d] | [a, b, c, d, 0, 0, 0, 0]))
+                    if parameter.is_integer =>
+                {
                     usize::try_from(i32::from_le_bytes([a, b, c, d])).unwrap_or(0)
                 }
                 _ => continue,

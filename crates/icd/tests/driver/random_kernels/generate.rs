@@ -104,10 +104,10 @@ pub fn generate(seed: u64) -> Case {
     let is_version_3 = needs_version_3.contains(&true) || rng.bool();
     let options = match (is_version_3, rng.u32(..40)) {
         (true, 0) => "-cl-std=CL3.0 -cl-opt-disable",
-        (true, 1..20) if features.has(Helpers) => "-cl-std=CL3.0 -oxcl-budget=0",
-        (true, 1..5) => "-cl-std=CL3.0 -oxcl-budget=0",
+        (true, 1..20) if features.has(Helpers) => "-cl-std=CL3.0 -cl-oxcl-budget=0",
+        (true, 1..5) => "-cl-std=CL3.0 -cl-oxcl-budget=0",
         (true, _) => "-cl-std=CL3.0",
-        (false, 1..3) => "-oxcl-budget=0",
+        (false, 1..3) => "-cl-oxcl-budget=0",
         (false, _) => "",
     };
     let is_steered = seed % 2 == 1 || std::env::var_os("OXCL_TEST_RANDOM_PLANS").is_some();
@@ -116,7 +116,7 @@ pub fn generate(seed: u64) -> Case {
     plan.extend(features.has(Columns).then(|| format!("block={}", 1 << (seed % 4))));
     let options = match plan.join(",") {
         plan if plan.is_empty() => options.into(),
-        plan => format!("{options} -oxcl-plan={plan}"),
+        plan => format!("{options} -cl-oxcl-plan={plan}"),
     };
     let (data_seed, is_short) = (rng.u64(..), rng.u32(..5) < 3);
     let mut generator = Generator {
