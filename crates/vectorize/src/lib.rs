@@ -81,6 +81,7 @@ pub fn work_group_function(
         lane_bits,
         may_wait: summaries[kernel].breaks_lockstep,
         has_sub_groups: callees.uses_sub_groups(kernel),
+        callees_size: callees.declined_size(),
     };
     let plan = Plan::new(&item, &survey, traits, options);
     let tiling = &plan.tiling;

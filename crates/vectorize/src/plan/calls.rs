@@ -4,7 +4,7 @@ use oxcl_analysis::addresses::accessed_type;
 use oxcl_analysis::alias::{Root, Roots};
 use oxcl_analysis::calls::{CallGraph, Needs, slot_bytes};
 use oxcl_ir::*;
-use oxcl_passes::Choice;
+use oxcl_passes::{Choice, copy};
 
 use super::kernel::MAX_CASES;
 use super::region::Planner;
@@ -53,6 +53,11 @@ impl<'m> Callees<'m> {
 
     pub fn uses_sub_groups(&self, id: FunctionId) -> bool {
         self.needs[id].contains(Needs::SUB_GROUP)
+    }
+
+    pub fn declined_size(&self) -> usize {
+        let functions = self.module.functions.values();
+        functions.filter(|function| function.inlining == Inlining::Declined).map(copy::size).sum()
     }
 
     fn estimate(&self, function: &Function, costs: &Costs) -> Estimate {

@@ -23,6 +23,8 @@ pub struct Traits<'a> {
     pub may_wait: bool,
     /// Whether the kernel or a callee has an operation of sub-groups.
     pub has_sub_groups: bool,
+    /// The instructions of the callees that were too many to inline.
+    pub callees_size: usize,
     /// The headers of the loops at which the tiles of a strip will take turns.
     pub blocked: &'a [Block],
 }
@@ -146,7 +148,7 @@ fn choose_tiling(
         None => {
             let gain = estimate::gain_over_scalar(kernel, survey, options.costs);
             // A long kernel that gains nothing is also several times as quick to compile as it stands.
-            let is_vain = gain < 1.0 && copy::size(kernel) > SHORT_KERNEL;
+            let is_vain = gain < 1.0 && copy::size(kernel) + traits.callees_size > SHORT_KERNEL;
             let width = choose_width(
                 if is_vain {
                     1
