@@ -304,7 +304,7 @@ fn a_clamped_id_may_be_widened_and_clamped_again() {
         o[x] = min((long)min(top - x, 0x7fffffffu), most);
     }";
     on_every_device(|session| {
-        let kernel = session.kernel(source, "-oxcl-plan=interior=1");
+        let kernel = session.kernel(source, "-cl-oxcl-plan=interior=1");
         let others: [&dyn Argument; 2] = [&0x8000_0005_u32, &9_i64];
         let found = results(&kernel, session, range(&[1024], &[]), &[0_i64; 1024], &others);
         assert_eq!(found, [9; 1024]);
@@ -320,7 +320,8 @@ fn wide_vectors_may_loop_unevenly_in_two_dimensions() {
         if (i % 5) vstore16(v + o[16 * 240 + y], i, o);
     }";
     on_every_device(|session| {
-        let (kernel, range) = (session.kernel(source, "-oxcl-plan=width=4"), range(&[12, 20], &[]));
+        let (kernel, range) =
+            (session.kernel(source, "-cl-oxcl-plan=width=4"), range(&[12, 20], &[]));
         let found = results(&kernel, session, range, &[1_u32; 16 * 242], &[]);
         let expected =
             (0..16 * 240).map(|at| at / 16).map(|i| if i % 5 == 0 { 1 } else { [2, 3, 7][i % 3] });

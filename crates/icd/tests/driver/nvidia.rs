@@ -387,7 +387,7 @@ fn a_value_loaded_in_a_loop_outlasts_a_store() {
         out[get_global_id(0)] = seen;
     }";
     let out = session.buffer(&[0u32, 0, 9]);
-    session.kernel(source, "-oxcl-budget=0").run(&range(&[2], &[1]), &[&out]).unwrap();
+    session.kernel(source, "-cl-oxcl-budget=0").run(&range(&[2], &[1]), &[&out]).unwrap();
     assert_eq!(out.read(), [1, 1, 9]);
 }
 
