@@ -1,4 +1,3 @@
-
 from workload import Case, In, Launch, Out, Read, Rng, expect, uniform
 
 SIZES = {"small": (64, 200), "cpu": (6000, 4000), "gpu": (8000, 60_000)}
