@@ -100,7 +100,7 @@ impl Regions {
         let mut finder =
             Finder { region: function, cfg, slopes, own_work, work, tests, truths, unclamped };
         // Any one tile steers the group, unless its work-items may have returned.
-        let ways = finder.ways_to_work().filter(|_| {
+        let ways = finder.ways_to_work(self.list.len() > 1).filter(|_| {
             !self.has_early_returns && options.chooser.decide(Choice::SkipIdleTiles, true)
         });
         let guards =
@@ -167,7 +167,7 @@ impl Finder<'_> {
     }
 
     /// A work-item that does anything passes all the tests of one of these ways. `None` if that says little.
-    fn ways_to_work(&self) -> Option<Vec<Vec<Test>>> {
+    fn ways_to_work(&self, has_barriers: bool) -> Option<Vec<Vec<Test>>> {
         let (mut ways, mut pending) = (Vec::new(), vec![(self.region.entry(), Vec::new(), 0)]);
         while let Some((block, mut tests, depth)) = pending.pop() {
             tests.extend(self.entry_condition(block).into_iter().map(|part| part.2));
@@ -180,30 +180,28 @@ impl Finder<'_> {
         }
         let depends_on_ids =
             |tests: &Vec<Test>| tests.iter().any(|test| matches!(test, Test::Compares { .. }));
-        let says_much =
-            ways.iter().all(|tests| !tests.is_empty()) && ways.iter().any(depends_on_ids);
+        // Between barriers, a way with no test of ids is the next trip of a loop, which every work-item takes.
+        let excludes_some = |tests: &Vec<Test>| {
+            if has_barriers { depends_on_ids(tests) } else { !tests.is_empty() }
+        };
+        let says_much = ways.iter().all(excludes_some) && ways.iter().any(depends_on_ids);
         (says_much && ways.iter().map(Vec::len).sum::<usize>() <= MOST_TESTS).then_some(ways)
     }
 
     /// Takes the tests on the way to most of the work to hold in the interior. Gives their number, unless only one
     /// work-item passes them.
     fn follow_main_path(&mut self) -> Option<usize> {
-        let mut block = self.region.entry();
-        for _ in 0..DEPTH {
-            let children: Vec<Block> = self
-                .cfg
-                .children(block)
-                .iter()
-                .copied()
-                .filter(|&child| self.work[child] > 0)
-                .collect();
+        let mut pending = vec![(self.region.entry(), 0)];
+        while let Some((block, depth)) = pending.pop() {
+            let children = self.cfg.children(block).iter().copied();
+            let children: Vec<Block> =
+                children.filter(|&child| self.work[child] > 0 && depth < DEPTH).collect();
             // Of two sides with the same effects, the one that computes more.
-            let Some(main) = children
+            let Some(&main) = children
                 .iter()
-                .copied()
-                .max_by_key(|&child| (self.work[child], self.region[child].insts.len()))
+                .max_by_key(|&&child| (self.work[child], self.region[child].insts.len()))
             else {
-                break;
+                continue;
             };
             for (condition, truth, test) in self.entry_condition(main) {
                 match test {
@@ -213,14 +211,22 @@ impl Finder<'_> {
                         return None;
                     }
                     Test::Compares { predicate: Predicate::Eq, .. } => {}
-                    // The other side may be just as usual.
+                    // Whole rows take the other side, which may be just as usual.
                     Test::Is(..)
                         if children.len() > 1
-                            && self.region[block].terminator.operand() == Some(condition) => {}
+                            && self.region[block].terminator.operand() == Some(condition) =>
+                    {
+                        pending.extend(
+                            children
+                                .iter()
+                                .filter(|&&child| child != main)
+                                .map(|&child| (child, depth + 1)),
+                        );
+                    }
                     _ => self.assume(condition, truth, test),
                 }
             }
-            block = main;
+            pending.push((main, depth + 1));
         }
         Some(self.tests.len())
     }
@@ -232,9 +238,31 @@ impl Finder<'_> {
         }
     }
 
-    /// The tests for one column, and the clamps.
+    /// Whether a block only loads, and the other side of its branch does not even that: `x > 0 ? a[x - 1] : 0`.
+    fn is_guarded_load(&self, block: Block) -> bool {
+        let loads = |block: Block| {
+            self.region[block].insts.iter().any(|&inst| self.region[inst].op.is_load())
+        };
+        let is_idle = |side: Block| {
+            self.cfg.predecessors(side).len() > 1 || self.work[side] == 0 && !loads(side)
+        };
+        let &[from] = self.cfg.predecessors(block) else { return false };
+        let mut sides = self.region[from].terminator.edges().iter().map(|edge| edge.to);
+        self.work[block] == 0 && loads(block) && sides.all(|side| side == block || is_idle(side))
+    }
+
+    /// The tests for one column, the guards of loads, and the clamps.
     fn find_edge_tests(&mut self) {
         for &block in &self.cfg.order {
+            if self.is_guarded_load(block) {
+                for (condition, truth, test) in self.entry_condition(block) {
+                    if matches!(test, Test::Compares { predicate, .. } if predicate != Predicate::Eq)
+                    {
+                        self.assume(condition, truth, test);
+                    }
+                }
+            }
+
             for &inst in &self.region[block].insts {
                 self.slopes.record(inst, block);
                 let node = &self.region[inst];
