@@ -4,23 +4,34 @@ use oxcl_ir::{FunctionId, Module};
 
 use crate::{Fault, Form, Launch, Memory};
 
-/// The memory after two runs that differ in all that is unspecified.
-pub struct Expected([Memory; 2]);
+/// A race has few outcomes, so two runs would often agree on one by chance.
+const RUNS_IF_UNDETERMINED: u64 = 24;
+
+/// The memory after runs that differ in all that is unspecified.
+pub struct Expected(Vec<Memory>);
 
 impl Expected {
     pub fn of(launch: &Launch, module: &Module, kernel: FunctionId) -> Result<Self, Fault> {
-        let [first, second] = [0, 1].map(|seed| launch.run(module, kernel, &Form::WorkItem, seed));
-        Ok(Self([first?, second?]))
+        let run = |seed| launch.run(module, kernel, &Form::WorkItem, seed);
+        let mut runs = vec![run(0)?, run(1)?];
+        if !runs[0].buffers().eq(runs[1].buffers()) {
+            for seed in 2..RUNS_IF_UNDETERMINED {
+                runs.push(run(seed)?);
+            }
+        }
+        Ok(Self(runs))
     }
 
     /// Compares the buffers that the launch had, in their order.
     pub fn check(&self, found: &Memory) -> Result<(), Fault> {
-        let [first, second] = self.0.each_ref().map(Memory::buffers);
-        for ((object, found), ((_, first), (_, second))) in found.buffers().zip(first.zip(second)) {
+        for (index, ((object, found), (_, first))) in
+            found.buffers().zip(self.0[0].buffers()).enumerate()
+        {
             // One random byte may well equal another, but hardly all those around it.
             let is_determined = |offset: usize| {
                 let word = offset / 4 * 4..first.len().min(offset / 4 * 4 + 4);
-                first[word.clone()] == second[word]
+                let mut others = self.0.iter().filter_map(|run| run.buffers().nth(index));
+                others.all(|(_, other)| first[word.clone()] == other[word.clone()])
             };
             let is_wrong =
                 |&offset: &usize| found[offset] != first[offset] && is_determined(offset);

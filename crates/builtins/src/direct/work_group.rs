@@ -1,6 +1,6 @@
 //! The work-group collectives: each sub-group combines its own values, and the sub-groups meet in local memory.
 //!
-//! Every collective ends with a barrier, so that the next may use the same memory.
+//! A barrier parts each collective from the next, which uses the same memory.
 
 use oxcl_ir::*;
 use oxcl_target::{Family, Target};
@@ -15,6 +15,10 @@ const CELL: u32 = 8;
 pub(super) fn lower(call: &mut Call) -> Option<Lowered> {
     let name = call.name().strip_prefix("work_group_")?;
     let (&x, ids) = call.args.split_first()?;
+    // On the CPU it comes first, and so also puts sub-groups that have yielded back in order.
+    if call.is_for_cpu() {
+        sync::barrier(call, Fenced::LOCAL);
+    }
     let result = if name == "broadcast" {
         broadcast(call, x, ids)
     } else {
@@ -29,7 +33,9 @@ pub(super) fn lower(call: &mut Call) -> Option<Lowered> {
         }
         combiner.leave(call, result)
     };
-    sync::barrier(call, Fenced::LOCAL);
+    if !call.is_for_cpu() {
+        sync::barrier(call, Fenced::LOCAL);
+    }
     Some(result)
 }
 

@@ -98,7 +98,7 @@ fn a_program_that_cannot_run_does_not_build() {
 }
 
 #[test]
-fn a_kernel_that_inlining_would_blow_up_does_not_build() {
+fn a_deep_tree_of_calls_builds_unless_it_must_be_inlined() {
     let doubling =
         |level| format!("int f{level}(int x) {{ return f{0}(x) ^ f{0}(x + 1); }}", level - 1);
     let levels: String = (1..=40).map(doubling).collect();
@@ -107,8 +107,15 @@ fn a_kernel_that_inlining_would_blow_up_does_not_build() {
             "int f0(int x) {{ return {leaf}; }} {levels} kernel void k(global int *o) {{ *o = f40(*o); }}"
         )
     };
-    assert!(refusal(&text("sub_group_reduce_add(x)"), "", CPU).contains("limit of 1000000"));
-    for leaf in ["x * x", "x * get_global_id(0)", "barrier(CLK_LOCAL_MEM_FENCE), x * x"] {
+    // A call for a whole sub-group has no room for each lane's large array.
+    let bulky = "({ int a[300] = {0}; a[x] = 1; sub_group_reduce_add(a[x / 2]); })";
+    assert!(refusal(&text(bulky), "", CPU).contains("limit of 1000000"));
+    for leaf in [
+        "x * x",
+        "x * get_global_id(0)",
+        "sub_group_reduce_add(x)",
+        "barrier(CLK_LOCAL_MEM_FENCE), x * x",
+    ] {
         build(&text(leaf), "", CPU).cpu_code(0, &Default::default()).unwrap();
     }
 }
@@ -161,8 +168,8 @@ fn a_binary_keeps_its_type_options_and_kernels() {
     let text =
         "kernel void first(global int *o, int n) { *o = n + N; } kernel void second(void) {}";
     let options = r#"-D "N=1 + 1" -cl-mad-enable -g"#;
-    let original = build(text, options, CPU);
-    for program in [&original, &object(text, options)] {
+    let original = build(text, options, "aarch64");
+    for program in [&build(text, options, CPU), &object(text, options)] {
         let loaded =
             Program::from_binary(&program.to_binary(), &Target::named("aarch64").unwrap()).unwrap();
         assert_eq!((loaded.kind(), loaded.options().text.as_str()), (program.kind(), options));

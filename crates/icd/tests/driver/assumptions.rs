@@ -270,6 +270,17 @@ fn a_sub_group_may_wait_for_another_in_a_callee() {
     });
 }
 
+#[test]
+fn a_collective_follows_a_wait_that_put_sub_groups_out_of_order() {
+    let source = "kernel void k(global int *o) {
+        global atomic_int *flag = (global atomic_int *)o + 64;
+        if (get_sub_group_id() == 0) while (!atomic_load(flag)); else atomic_store(flag, 1);
+        o[get_local_id(0)] = work_group_scan_inclusive_add(1);
+    }";
+    let sums = run(source, "-cl-std=CL3.0", range(&[64], &[64]), &[0; 65]);
+    assert_eq!(sums[..64], Vec::from_iter(1..=64));
+}
+
 /// The specification leaves this undefined, but GPUs forgive it and programs do it.
 #[test]
 fn most_of_a_group_may_pass_a_barrier_by_on_its_way_out() {

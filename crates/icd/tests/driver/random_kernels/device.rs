@@ -16,7 +16,9 @@ pub struct Device {
 
 impl Device {
     pub fn new(session: Session) -> Self {
-        let ballast = create!(clCreateBuffer(session.context, 0, 80 << 20, null_mut())).unwrap();
+        // The interpreter copies every buffer for each of its runs.
+        let bytes = if std::env::var_os("OXCL_INTERPRET").is_some() { 64 } else { 80 << 20 };
+        let ballast = create!(clCreateBuffer(session.context, 0, bytes, null_mut())).unwrap();
         let source = "kernel void k(global uint *o) { *o = get_max_sub_group_size(); }";
         let size = session.buffer(&[0_u32]);
         session.kernel(source, "-cl-std=CL3.0").run(&range(&[64], &[64]), &[&size]).unwrap();
