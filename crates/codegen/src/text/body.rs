@@ -222,10 +222,12 @@ impl<'u, 'a> Body<'u, 'a> {
     }
 
     pub fn load(&mut self, ty: Ty, pointer: Val, align: u32) -> Val {
+        let align = self.unit.backend.alignment(align);
         self.inst(ty, format_args!("load {ty}, {pointer}, align {align}"))
     }
 
     pub fn store(&mut self, pointer: Val, value: Val, align: u32) -> Val {
+        let align = self.unit.backend.alignment(align);
         self.effect(format_args!("store {value}, {pointer}, align {align}"))
     }
 

@@ -128,6 +128,12 @@ fn a_vector_pointer_need_not_be_aligned_on_a_cpu() {
                 results(&session.kernel(source, ""), session, range(&[size], &[]), &start, &[]);
             let expected: Vec<f32> = (0..16 * size).map(|at| start[at / 16 * 4 + 4]).collect();
             assert_eq!(found[203..][..16 * size], expected);
+            let copy = "kernel void k(global float4 *o, global float *in) {
+                o[get_global_id(0)] = *(global float4 *)(in + 4 * get_global_id(0) + 1);
+            }";
+            let (kernel, input) = (session.kernel(copy, ""), session.buffer(&start));
+            let found = results(&kernel, session, range(&[size], &[]), &start, &[&input]);
+            assert_eq!(found[..4 * size], start[1..][..4 * size]);
         }
     });
 }
