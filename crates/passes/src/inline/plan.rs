@@ -35,6 +35,8 @@ struct Planner<'m> {
     /// The defined functions, callees first.
     order: &'m [FunctionId],
     needs: SecondaryMap<FunctionId, Needs>,
+    /// Those that may turn out to have a barrier. Copies of them would multiply the calls that must then share a body.
+    deferred: SecondaryMap<FunctionId, bool>,
 }
 
 impl Plan {
@@ -45,7 +47,13 @@ impl Plan {
         order: &[FunctionId],
         budget: Budget,
     ) -> Result<Self, Error> {
-        let planner = Planner { module, graph, order, needs: needs(module, order) };
+        let planner = Planner {
+            module,
+            graph,
+            order,
+            needs: needs(module, order),
+            deferred: deferred(module, order),
+        };
         let source: usize = order.iter().map(|&id| size(&module.functions[id])).sum();
         let roots = order.iter().filter(|&&id| planner.is_root(id)).count();
         let most = source + roots * budget.whole_growth(source);
@@ -65,9 +73,10 @@ impl Plan {
             return Err(Error::TooLarge(module.functions[id].name.clone()));
         }
         crate::Transformation::BudgetedInlining.fired();
-        for &id in
-            order.iter().filter(|&&id| plan.choices[id] == Choice::Call && graph.references(id) > 0)
-        {
+        let deferred = planner.deferred;
+        for &id in order.iter().filter(|&&id| {
+            plan.choices[id] == Choice::Call && graph.references(id) > 0 && !deferred[id]
+        }) {
             module.functions[id].inlining = Inlining::Declined;
         }
         Ok(plan)
@@ -86,6 +95,20 @@ fn needs(module: &Module, order: &[FunctionId]) -> SecondaryMap<FunctionId, Need
         }
     }
     needs
+}
+
+/// The functions that reach a convergent builtin, which has yet to be expanded.
+fn deferred(module: &Module, order: &[FunctionId]) -> SecondaryMap<FunctionId, bool> {
+    let mut deferred = SecondaryMap::new();
+    for &id in order {
+        let function = &module.functions[id];
+        deferred[id] = function.insts().any(|inst| match &function[inst].op {
+            Op::Builtin(signature) => signature.effects().convergent,
+            Op::Call(callee) => deferred[*callee],
+            _ => false,
+        });
+    }
+    deferred
 }
 
 impl Planner<'_> {
@@ -114,7 +137,9 @@ impl Planner<'_> {
                 }
                 (Inlining::Never, None) if !needs.is_empty() => Choice::Copy,
                 (Inlining::Never | Inlining::Declined, _) => Choice::Call,
-                (_, Some(threshold)) if size > threshold && !is_single => Choice::Call,
+                (_, Some(threshold)) if (size > threshold || self.deferred[id]) && !is_single => {
+                    Choice::Call
+                }
                 _ => Choice::Copy,
             };
             if choice != Choice::Copy || self.is_root(id) {
