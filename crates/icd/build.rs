@@ -3,6 +3,4 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     // Another compiler in the process may export the symbols of gdb's JIT interface too.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-Bsymbolic");
-    // See `skip_exit_handler`.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=__cxa_atexit");
 }

@@ -16,7 +16,9 @@ mod translate;
 
 use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
 
-pub use llvm::{Format, Job, Listings, Machine, Mend, Output, stack_bytes};
+pub use llvm::{
+    Format, Job, Listings, Machine, Mend, Output, choose_llvm, llvm_is_installed, stack_bytes,
+};
 pub use text::{Body, Kind, Label, Quoted, Ty, Val};
 
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +27,8 @@ pub enum Error {
     Unsupported(String),
     #[error("code generation failed: {0}")]
     Llvm(String),
+    #[error("{0}")]
+    NoLlvm(String),
     #[error("cannot link the code object: {0}")]
     Link(String),
 }

@@ -32,7 +32,7 @@ mod sampler;
 mod svm;
 mod usm;
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_void};
 
 use opencl_sys::*;
 
@@ -63,21 +63,3 @@ unsafe extern "C" fn clGetPlatformInfo(
 unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
     platform::clGetExtensionFunctionAddress(name)
 }
-
-/// Takes the place of `__cxa_atexit` within this library, so that LLVM's static objects are never
-/// destroyed. A thread of ours may still be compiling when the application exits.
-extern "C" fn skip_exit_handler(_: *mut c_void, _: *mut c_void, _: *mut c_void) -> c_int {
-    0
-}
-
-// Rust cannot name a symbol without exporting it.
-std::arch::global_asm!(
-    ".globl __wrap___cxa_atexit",
-    ".hidden __wrap___cxa_atexit",
-    "__wrap___cxa_atexit:",
-    #[cfg(target_arch = "x86_64")]
-    "jmp {handler}",
-    #[cfg(target_arch = "aarch64")]
-    "b {handler}",
-    handler = sym skip_exit_handler,
-);

@@ -29,6 +29,9 @@ pub fn set_up_compiler() {
     let cache =
         caches.filter(|_| !is_off("OXCL_CACHE")).map(|folder| Cache::new(folder.join("oxcl")));
     Settings { cache, dump: path("OXCL_DUMP") }.apply();
+    if let Some(file) = path("OXCL_LLVM") {
+        oxcl_compiler::choose_llvm(file);
+    }
 }
 
 fn assemble() -> Arc<Platform> {

@@ -6,13 +6,15 @@
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
-use std::sync::Once;
+use std::io::Write;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use parking_lot::Mutex;
+
+use super::library::Llvm;
 
 /// The longest that an exiting process waits for a job.
 const EXIT_PATIENCE: Duration = Duration::from_secs(30);
@@ -52,6 +54,7 @@ pub fn stack_bytes() -> usize {
 
 /// `key` tells the job from others.
 pub fn isolate<T: Send + 'static>(
+    llvm: &Llvm,
     key: u64,
     job: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
@@ -59,11 +62,18 @@ pub fn isolate<T: Send + 'static>(
     if let Some((_, message)) = known {
         return Err(message);
     }
-    install_handlers();
+    wait_at_exit();
     if OWNER.swap(process::id(), SeqCst) != process::id() {
         RUNNING.store(0, SeqCst);
     }
-    RUNNING.fetch_add(1, SeqCst);
+    // Another driver that shares the library may have put its own handler there since the last job.
+    if RUNNING.fetch_add(1, SeqCst) == 0 {
+        // SAFETY: the handler is a plain function, and this library is never unloaded.
+        unsafe {
+            (llvm.LLVMResetFatalErrorHandler)();
+            (llvm.LLVMInstallFatalErrorHandler)(report_and_park);
+        }
+    }
     let result = if EXITING.load(SeqCst) {
         Err("the process is exiting".into())
     } else {
@@ -90,27 +100,38 @@ fn run_on_thread<T: Send + 'static>(
     };
     let builder = thread::Builder::new().name("oxcl-llvm".into()).stack_size(stack_bytes());
     builder.spawn(body).map_err(|error| format!("cannot start a thread: {error}"))?;
-    receiver.recv().unwrap_or_else(|_| Err("the code generator's thread panicked".into()))
+    let mut patience = Duration::from_millis(1);
+    loop {
+        match receiver.recv_timeout(patience) {
+            Ok(result) => return result,
+            Err(RecvTimeoutError::Timeout) if wait_at_exit() => {}
+            Err(RecvTimeoutError::Timeout) => patience = Duration::MAX,
+            Err(_) => return Err("the code generator's thread panicked".into()),
+        }
+    }
 }
 
-fn install_handlers() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        OWNER.store(process::id(), SeqCst);
-        // SAFETY: both handlers are plain functions, valid for as long as this library is loaded.
-        unsafe {
-            llvm_sys::error_handling::LLVMInstallFatalErrorHandler(Some(report_and_park));
-            libc::atexit(finish_jobs);
-        }
-    });
+/// `exit` runs its handlers from the last to the first, and LLVM adds some during its first jobs. So ours is added
+/// again and again for the first few seconds of them. Returns whether those still last.
+fn wait_at_exit() -> bool {
+    static LEFT: AtomicU32 = AtomicU32::new(4096);
+    let is_early = LEFT.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
+    if is_early && !EXITING.load(SeqCst) {
+        // SAFETY: the handler is a plain function, and this library is never unloaded.
+        unsafe { libc::atexit(finish_jobs) };
+    }
+    is_early
 }
 
 extern "C" fn report_and_park(reason: *const c_char) {
     // SAFETY: LLVM passes a C string that lives for the call.
     let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().into_owned();
-    if let Some(report) = REPORT_FATAL.take() {
-        report(reason);
-    }
+    let Some(report) = REPORT_FATAL.take() else {
+        // The error is another driver's, and ends the process as it would without us.
+        _ = writeln!(std::io::stderr(), "LLVM ERROR: {reason}");
+        return;
+    };
+    report(reason);
     loop {
         thread::park();
     }
@@ -118,7 +139,9 @@ extern "C" fn report_and_park(reason: *const c_char) {
 
 /// `exit` goes on to run the destructors of LLVM's globals, which a running job would then use.
 extern "C" fn finish_jobs() {
-    EXITING.store(true, SeqCst);
+    if EXITING.swap(true, SeqCst) {
+        return;
+    }
     let start = Instant::now();
     while OWNER.load(SeqCst) == process::id()
         && RUNNING.load(SeqCst) > 0
@@ -134,12 +157,13 @@ mod tests {
 
     #[test]
     fn a_job_with_a_fatal_error_runs_once() {
+        let llvm = Llvm::get().unwrap();
         let fatal = || {
             report_and_park(c"cannot select".as_ptr());
             Ok(())
         };
-        assert_eq!(isolate(1, fatal), Err("cannot select".into()));
-        assert_eq!(isolate(2, || Ok(())), Ok(()));
-        assert_eq!(isolate(1, || Ok(())), Err("cannot select".into()));
+        assert_eq!(isolate(llvm, 1, fatal), Err("cannot select".into()));
+        assert_eq!(isolate(llvm, 2, || Ok(())), Ok(()));
+        assert_eq!(isolate(llvm, 1, || Ok(())), Err("cannot select".into()));
     }
 }

@@ -1,6 +1,7 @@
 //! The only code that calls LLVM: a module's text goes in, and an object or assembly comes out.
 
 mod guard;
+mod library;
 mod machine;
 mod session;
 
@@ -9,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use crate::Error;
 pub use guard::stack_bytes;
+use library::Llvm;
+pub use library::{choose_llvm, llvm_is_installed};
 use machine::TargetMachine;
 use session::Session;
 
@@ -60,16 +63,17 @@ impl Job {
     /// Runs on a thread of its own. No error inside LLVM ends the process.
     pub fn run(self) -> Result<Output, Error> {
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self);
-        guard::isolate(key, move || self.run_here()).map_err(Error::Llvm)
+        let llvm = Llvm::get().map_err(Error::NoLlvm)?;
+        guard::isolate(llvm, key, move || self.run_here(llvm)).map_err(Error::Llvm)
     }
 
-    fn run_here(self) -> Result<Output, String> {
+    fn run_here(self, llvm: &'static Llvm) -> Result<Output, String> {
         let mut times = Vec::new();
         let mut last = Instant::now();
         let mut lap =
             |stage| times.push((stage, std::mem::replace(&mut last, Instant::now()).elapsed()));
 
-        let machine = TargetMachine::take(&self.machine)?;
+        let machine = TargetMachine::take(llvm, &self.machine)?;
         let session = Session::new(&machine, &self.module)?;
         lap("llvm parse");
         session.optimize(&self.passes)?;

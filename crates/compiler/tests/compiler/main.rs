@@ -1,4 +1,4 @@
-//! The compiler through its public API. These share one binary, since each links LLVM.
+//! The compiler through its public API.
 
 mod aarch64;
 mod amd;

@@ -1,0 +1,178 @@
+//! The system's shared LLVM, which is loaded when a job first needs it.
+//!
+//! Its symbols stay out of the process's global scope, and carry LLVM's version, so a driver with another version
+//! is not disturbed. A driver with the same version shares the library with us, and with it the options, the
+//! registry of back ends and the handler of fatal errors.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use libloading::Library;
+
+const VERSION: c_uint = 22;
+const FILE: &str = if cfg!(windows) { "LLVM-C.dll" } else { "libLLVM.so.22.1" };
+
+/// Where the packages of the common systems put it.
+const FOLDERS: &[&str] = if cfg!(windows) {
+    &[r"C:\Program Files\LLVM\bin"]
+} else {
+    &[
+        if cfg!(target_arch = "aarch64") {
+            "/usr/lib/aarch64-linux-gnu"
+        } else {
+            "/usr/lib/x86_64-linux-gnu"
+        },
+        "/usr/lib64",
+        "/usr/lib",
+        "/usr/local/lib",
+    ]
+};
+
+static CHOSEN: OnceLock<PathBuf> = OnceLock::new();
+
+/// Names the library to load in place of the system's. Only the first call counts, and only before the first job.
+pub fn choose_llvm(file: PathBuf) {
+    _ = CHOSEN.set(file);
+}
+
+/// Whether the chosen library, or else the system's package, is there. It loads nothing.
+pub fn llvm_is_installed() -> bool {
+    let is_in = |folder| Path::new(folder).join(FILE).is_file();
+    CHOSEN.get().map_or_else(|| FOLDERS.iter().any(is_in), |file| file.is_file())
+}
+
+/// Any of LLVM's objects.
+pub type Ref = *mut c_void;
+pub type Bool = c_int;
+/// A string that LLVM hands over.
+pub type Message = *mut c_char;
+type Text = *const c_char;
+
+macro_rules! functions {
+    ($(fn $name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case, reason = "they have the names of LLVM's C interface")]
+        pub struct Llvm {
+            library: Library,
+            $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
+        }
+
+        impl Llvm {
+            /// # Safety
+            /// `library` is LLVM, of our version.
+            unsafe fn bind(library: Library) -> Result<Self, libloading::Error> {
+                Ok(Self {
+                    // SAFETY: the types are those of that version's headers, and the library stays loaded.
+                    $($name: unsafe { *library.get(stringify!($name).as_bytes())? },)*
+                    library,
+                })
+            }
+        }
+    };
+}
+
+functions! {
+    fn LLVMCloneModule(Ref) -> Ref;
+    fn LLVMContextCreate() -> Ref;
+    fn LLVMContextDispose(Ref);
+    fn LLVMContextSetDiagnosticHandler(Ref, extern "C" fn(Ref, *mut c_void), *mut c_void);
+    fn LLVMCopyStringRepOfTargetData(Ref) -> Message;
+    fn LLVMCreateMemoryBufferWithMemoryRangeCopy(Text, usize, Text) -> Ref;
+    fn LLVMCreatePassBuilderOptions() -> Ref;
+    fn LLVMCreateTargetDataLayout(Ref) -> Ref;
+    fn LLVMCreateTargetMachine(Ref, Text, Text, Text, c_uint, c_uint, c_uint) -> Ref;
+    fn LLVMDisposeErrorMessage(Message);
+    fn LLVMDisposeMemoryBuffer(Ref);
+    fn LLVMDisposeMessage(Message);
+    fn LLVMDisposeModule(Ref);
+    fn LLVMDisposePassBuilderOptions(Ref);
+    fn LLVMDisposeTargetData(Ref);
+    fn LLVMDisposeTargetMachine(Ref);
+    fn LLVMGetBufferSize(Ref) -> usize;
+    fn LLVMGetBufferStart(Ref) -> Text;
+    fn LLVMGetDiagInfoDescription(Ref) -> Message;
+    fn LLVMGetDiagInfoSeverity(Ref) -> c_uint;
+    fn LLVMGetErrorMessage(Ref) -> Message;
+    fn LLVMGetFirstTarget() -> Ref;
+    fn LLVMGetTargetFromTriple(Text, *mut Ref, *mut Message) -> Bool;
+    fn LLVMGetTargetMachineTriple(Ref) -> Message;
+    fn LLVMInstallFatalErrorHandler(extern "C" fn(Text));
+    fn LLVMParseCommandLineOptions(c_int, *const Text, Text);
+    fn LLVMParseIRInContext2(Ref, Ref, *mut Ref, *mut Message) -> Bool;
+    fn LLVMPrintModuleToString(Ref) -> Message;
+    fn LLVMResetFatalErrorHandler();
+    fn LLVMRunPasses(Ref, Text, Ref, Ref) -> Ref;
+    fn LLVMSetTargetMachineAsmVerbosity(Ref, Bool);
+    fn LLVMTargetMachineEmitToMemoryBuffer(Ref, Ref, c_uint, *mut Message, *mut Ref) -> Bool;
+    fn LLVMVerifyModule(Ref, c_uint, *mut Message) -> Bool;
+}
+
+// The values that we need of its enumerations.
+pub const ASSEMBLY_FILE: c_uint = 0;
+pub const OBJECT_FILE: c_uint = 1;
+pub const CODE_GEN_LEVEL_DEFAULT: c_uint = 2;
+pub const CODE_MODEL_DEFAULT: c_uint = 0;
+pub const RELOC_PIC: c_uint = 2;
+pub const RETURN_STATUS_ACTION: c_uint = 2;
+pub const SEVERITY_ERROR: c_uint = 0;
+
+impl Llvm {
+    /// The error says what to install.
+    pub fn get() -> Result<&'static Self, String> {
+        static LLVM: OnceLock<Result<Llvm, String>> = OnceLock::new();
+        let loaded = LLVM.get_or_init(|| {
+            let installed =
+                FOLDERS.iter().map(|it| Path::new(it).join(FILE)).find(|it| it.is_file());
+            Self::load(&CHOSEN.get().cloned().or(installed).unwrap_or(FILE.into()))
+        });
+        loaded.as_ref().map_err(Clone::clone)
+    }
+
+    fn load(file: &Path) -> Result<Self, String> {
+        let llvm = Self::open(file).map_err(|cause| {
+            format!(
+                "this target needs LLVM {VERSION} ({cause}). Install the package libllvm{VERSION} on Debian, \
+                 Ubuntu and conda, or llvm-libs on Fedora; or set OXCL_LLVM to the path of {FILE}"
+            )
+        })?;
+        // The scheduler's time is quadratic in the memory accesses that it tracks at once, 1,000 by default.
+        let options = [c"oxcl".as_ptr(), c"-dag-maps-huge-region=128".as_ptr()];
+        // SAFETY: the strings are static. With no back end registered, nobody else compiles with this library.
+        unsafe {
+            if (llvm.LLVMGetFirstTarget)().is_null() {
+                (llvm.LLVMParseCommandLineOptions)(2, options.as_ptr(), c"".as_ptr());
+            }
+        }
+        Ok(llvm)
+    }
+
+    fn open(file: &Path) -> Result<Self, Box<dyn std::error::Error>> {
+        type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
+        let (mut major, mut minor, mut patch) = (0, 0, 0);
+        // SAFETY: the system or the user vouches for the file, and its version is checked before any other use.
+        unsafe {
+            let library = Library::new(file)?;
+            library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
+            if major != VERSION {
+                return Err(format!("{} is version {major}", file.display()).into());
+            }
+            Ok(Self::bind(library)?)
+        }
+    }
+
+    /// Calls what this build of LLVM has of a back end's initialisers.
+    ///
+    /// # Safety
+    /// No other thread of ours registers a back end.
+    pub unsafe fn register(&self, back_end: &str) {
+        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
+            let name = format!("LLVMInitialize{back_end}{part}");
+            // SAFETY: all of them have this type, and may run again after another driver has run them.
+            unsafe {
+                if let Ok(step) = self.library.get::<unsafe extern "C" fn()>(name.as_bytes()) {
+                    step();
+                }
+            }
+        }
+    }
+}
