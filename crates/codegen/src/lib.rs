@@ -27,8 +27,6 @@ pub enum Error {
     Unsupported(String),
     #[error("code generation failed: {0}")]
     Llvm(String),
-    #[error("{0}")]
-    NoLlvm(String),
     #[error("cannot link the code object: {0}")]
     Link(String),
 }
@@ -129,4 +127,20 @@ impl Job {
             listings: false,
         })
     }
+}
+
+/// Loads LLVM and compiles a trifle for this CPU, so that LLVM makes its static objects now. Call it before any job
+/// on a background thread: a process that exits while they are being made destroys them under that job.
+pub fn load_llvm() {
+    let backend = cpu::Cpu::new(oxcl_target::CpuLevel::host());
+    let job = Job {
+        machine: backend.machine(),
+        module: "define void @k(ptr %p) { store <3 x i7> zeroinitializer, ptr %p ret void }".into(),
+        passes: "instcombine".into(),
+        format: Format::Object,
+        mend: None,
+        listings: false,
+    };
+    // The job that needs LLVM will say what is wrong.
+    _ = job.run();
 }

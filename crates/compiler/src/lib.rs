@@ -36,7 +36,7 @@ pub use lower::CodeRequest;
 pub use nvidia::{Extra, PtxCode};
 pub use options::{Flags, Options};
 pub use oxcl_codegen::nvptx;
-pub use oxcl_codegen::{choose_llvm, llvm_is_installed};
+pub use oxcl_codegen::{choose_llvm, llvm_is_installed, load_llvm};
 pub use oxcl_front::Header;
 pub use oxcl_ir::{
     Access, AddressSpace, ArgumentSet, Extent, Fill, Fit, GridFacts, Groups, ImageKind,

@@ -52,11 +52,10 @@ pub fn stack_bytes() -> usize {
     (limit.rlim_cur.saturating_sub(used_pages * page) / 8).clamp(LEAST, MOST) as usize
 }
 
-/// `key` tells the job from others.
+/// Loads LLVM for the job. `key` tells the job from others.
 pub fn isolate<T: Send + 'static>(
-    llvm: &Llvm,
     key: u64,
-    job: impl FnOnce() -> Result<T, String> + Send + 'static,
+    job: impl FnOnce(&'static Llvm) -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
     let known = FATAL.try_lock().and_then(|fatal| fatal.iter().find(|it| it.0 == key).cloned());
     if let Some((_, message)) = known {
@@ -66,21 +65,30 @@ pub fn isolate<T: Send + 'static>(
     if OWNER.swap(process::id(), SeqCst) != process::id() {
         RUNNING.store(0, SeqCst);
     }
+    RUNNING.fetch_add(1, SeqCst);
+    let result = unless_exiting().and_then(|()| run_on_thread(key, move || job(prepare()?)));
+    RUNNING.fetch_sub(1, SeqCst);
+    result
+}
+
+fn unless_exiting() -> Result<(), String> {
+    if EXITING.load(SeqCst) { Err("the process is exiting".into()) } else { Ok(()) }
+}
+
+fn prepare() -> Result<&'static Llvm, String> {
+    static HAS_HANDLER: AtomicBool = AtomicBool::new(false);
+    let llvm = Llvm::get()?;
+    wait_at_exit();
+    unless_exiting()?;
     // Another driver that shares the library may have put its own handler there since the last job.
-    if RUNNING.fetch_add(1, SeqCst) == 0 {
+    if !HAS_HANDLER.swap(true, SeqCst) || RUNNING.load(SeqCst) == 1 {
         // SAFETY: the handler is a plain function, and this library is never unloaded.
         unsafe {
             (llvm.LLVMResetFatalErrorHandler)();
             (llvm.LLVMInstallFatalErrorHandler)(report_and_park);
         }
     }
-    let result = if EXITING.load(SeqCst) {
-        Err("the process is exiting".into())
-    } else {
-        run_on_thread(key, job)
-    };
-    RUNNING.fetch_sub(1, SeqCst);
-    result
+    Ok(llvm)
 }
 
 fn run_on_thread<T: Send + 'static>(
@@ -157,13 +165,12 @@ mod tests {
 
     #[test]
     fn a_job_with_a_fatal_error_runs_once() {
-        let llvm = Llvm::get().unwrap();
-        let fatal = || {
+        let fatal = |_| {
             report_and_park(c"cannot select".as_ptr());
             Ok(())
         };
-        assert_eq!(isolate(llvm, 1, fatal), Err("cannot select".into()));
-        assert_eq!(isolate(llvm, 2, || Ok(())), Ok(()));
-        assert_eq!(isolate(llvm, 1, || Ok(())), Err("cannot select".into()));
+        assert_eq!(isolate(1, fatal), Err("cannot select".into()));
+        assert_eq!(isolate(2, |_| Ok(())), Ok(()));
+        assert_eq!(isolate(1, |_| Ok(())), Err("cannot select".into()));
     }
 }

@@ -63,8 +63,7 @@ impl Job {
     /// Runs on a thread of its own. No error inside LLVM ends the process.
     pub fn run(self) -> Result<Output, Error> {
         let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self);
-        let llvm = Llvm::get().map_err(Error::NoLlvm)?;
-        guard::isolate(llvm, key, move || self.run_here(llvm)).map_err(Error::Llvm)
+        guard::isolate(key, move |llvm| self.run_here(llvm)).map_err(Error::Llvm)
     }
 
     fn run_here(self, llvm: &'static Llvm) -> Result<Output, String> {
