@@ -2,7 +2,22 @@
 
 /// Runs one work-group. `args` is laid out by [`argument_offsets`]; it and `scratch` are aligned to
 /// [`SCRATCH_ALIGN`].
+#[cfg(not(target_arch = "x86_64"))]
 pub type Entry = unsafe extern "C" fn(args: *const u8, group: *const Group, scratch: *mut u8);
+/// Code for x86-64 has the System V convention on every system.
+#[cfg(target_arch = "x86_64")]
+pub type Entry = unsafe extern "sysv64" fn(args: *const u8, group: *const Group, scratch: *mut u8);
+
+/// Defines unsafe functions with the calling convention of kernels.
+#[macro_export]
+macro_rules! for_kernels {
+    ($(fn $name:ident $parameters:tt $(-> $result:ty)? $body:block)*) => {$(
+        #[cfg(not(target_arch = "x86_64"))]
+        unsafe extern "C" fn $name $parameters $(-> $result)? $body
+        #[cfg(target_arch = "x86_64")]
+        unsafe extern "sysv64" fn $name $parameters $(-> $result)? $body
+    )*};
+}
 
 /// The alignment of `long16`, the largest builtin type.
 pub const SCRATCH_ALIGN: usize = 128;

@@ -26,9 +26,12 @@ enum Action {
 
 impl Cache {
     pub fn run(self) -> Result<ExitCode> {
-        let cache = oxcl_compiler::Settings::current().cache.as_ref().context(
-            "there is no cache: OXCL_CACHE is 0, or neither XDG_CACHE_HOME nor HOME is set",
-        )?;
+        let cache = oxcl_compiler::Settings::current().cache.as_ref().with_context(|| {
+            let home = oxcl_system::CACHES.0;
+            format!(
+                "there is no cache: OXCL_CACHE is 0, or neither XDG_CACHE_HOME nor {home} is set"
+            )
+        })?;
         let (folder, mut files, mut bytes) = (cache.folder(), 0, 0);
         let mut count = |path: &Path, size| {
             (files, bytes) = (files + 1, bytes + size);

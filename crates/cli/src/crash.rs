@@ -33,13 +33,7 @@ impl ExplainCrash {
         let kernel = program.kernels_and_blocks().get(report.variant.kernel);
         let (kernel, crash) = (kernel.context("the kernel is missing")?, &report.crash);
 
-        let cause = match crash.signal {
-            libc::SIGSEGV => "segmentation fault",
-            libc::SIGBUS => "bus error",
-            libc::SIGILL => "illegal instruction",
-            _ => "arithmetic trap",
-        };
-        let mut text = format!("error: {cause} in kernel `{}`\n", kernel.name);
+        let mut text = format!("error: {} in kernel `{}`\n", crash.cause, kernel.name);
         if let Some(address) = crash.address {
             let nearest = nearest(address, &crash.pointers, &kernel.parameters);
             text += &format!("  at address {address:#x}{}\n", nearest.unwrap_or_default());

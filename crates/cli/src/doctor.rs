@@ -2,13 +2,14 @@
 
 use std::env;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use oxcl_compiler::Settings;
+use oxcl_system::{CACHES, Vendors, icd};
 
-use crate::loader::{self, Loader, VENDORS};
+use crate::loader::{self, Loader};
 use crate::{devices, exec, output};
 
 /// Explain why a program does not see oxcl or the GPU
@@ -49,41 +50,12 @@ fn loads(library: &Path) -> Result<String> {
 
 /// What the loader will try. Another vendor's broken entry is shown, but is no problem of oxcl's.
 fn vendors() -> Result<Vec<String>> {
-    let variables = ["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH", "OCL_ICD_FILENAMES"];
-    let settings =
-        variables.map(|name| Some((name, env::var_os(name).filter(|value| !value.is_empty())?)));
-    let mut lines: Vec<_> = settings
-        .iter()
-        .flatten()
-        .map(|(name, value)| format!("{name} is {}", value.display()))
-        .collect();
-    let place = settings[..2]
-        .iter()
-        .flatten()
-        .next()
-        .map_or(VENDORS.into(), |(_, value)| PathBuf::from(value));
-    let entries = match fs::read_dir(&place) {
-        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
-        Err(_) if place.is_file() => vec![place.clone()],
-        Err(error) => return Ok([lines, vec![format!("{}: {error}", place.display())]].concat()),
-    };
-    let mut files: Vec<PathBuf> = entries;
-    files.retain(|path| path.extension().is_some_and(|extension| extension == "icd"));
-    files.sort();
-    if files.is_empty() && place.is_dir() {
-        lines.push(format!("{} has no .icd file", place.display()));
-    }
-    for file in files {
-        let verdict = fs::read_to_string(&file)
-            .map_err(Into::into)
-            .and_then(|name| loads(Path::new(name.trim_end())));
-        lines.push(format!(
-            "{}: {}",
-            file.display(),
-            verdict.unwrap_or_else(|error| format!("{error:#}"))
-        ));
-    }
-    Ok(lines)
+    let Vendors { notes, drivers } = icd::vendors();
+    let verdicts = drivers.into_iter().map(|(place, library)| {
+        let verdict = library.map_err(Into::into).and_then(|library| loads(&library));
+        format!("{place}: {}", verdict.unwrap_or_else(|error| format!("{error:#}")))
+    });
+    Ok(notes.into_iter().chain(verdicts).collect())
 }
 
 fn platforms() -> Result<Vec<String>> {
@@ -92,7 +64,7 @@ fn platforms() -> Result<Vec<String>> {
         platforms.iter().filter_map(|it| it["platform"]["CL_PLATFORM_NAME"].as_str()).collect();
     let shown = format!(
         "{} shows {}",
-        loader::LIBRARY,
+        icd::LOADER,
         if names.is_empty() { "no platform".into() } else { names.join(", ") }
     );
     if !names.contains(&"oxcl") {
@@ -109,7 +81,8 @@ fn cache() -> Result<Vec<String>> {
     let Some(cache) = &Settings::current().cache else {
         ensure!(
             env::var_os("OXCL_CACHE").is_some(),
-            "there is no folder for it: set XDG_CACHE_HOME or HOME"
+            "there is no folder for it: set XDG_CACHE_HOME or {}",
+            CACHES.0
         );
         return Ok(vec!["OXCL_CACHE turns it off".into()]);
     };

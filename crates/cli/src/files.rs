@@ -1,8 +1,7 @@
 //! Reading inputs, and writing outputs so that a failure leaves the old ones as they were.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -37,9 +36,11 @@ pub fn write_all(files: &[(&Path, Vec<u8>)]) -> Result<()> {
 /// The new contents, beside the file that they will replace, and that file's real path.
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<(NamedTempFile, PathBuf)> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let mut temporary = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(path.with_file_name(""))?;
+    let mut builder = tempfile::Builder::new();
+    if let Some(permissions) = oxcl_system::command::usual_permissions() {
+        builder.permissions(permissions);
+    }
+    let mut temporary = builder.tempfile_in(path.with_file_name(""))?;
     temporary.write_all(bytes)?;
     if let Ok(old) = fs::metadata(&path) {
         temporary.as_file().set_permissions(old.permissions())?;

@@ -53,10 +53,8 @@ enum Command {
     },
 }
 
-/// Must be the first thing that the process does.
 pub fn main() -> ExitCode {
-    // SAFETY: no other thread exists yet. With the default action, `oxcl targets | head` ends quietly.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    oxcl_system::command::end_when_output_closes();
     oxcl_platform::set_up_compiler();
     let outcome = match Command::parse() {
         Command::Exec(command) => command.run(),

@@ -6,9 +6,7 @@ use std::ptr::null_mut;
 use anyhow::{Context, Result};
 use libloading::Library;
 use oxcl_runtime::cl::CL_DEVICE_TYPE_ALL;
-
-pub const LIBRARY: &str = "libOpenCL.so.1";
-pub const VENDORS: &str = "/etc/OpenCL/vendors";
+use oxcl_system::icd::{LOADER, LOADER_PACKAGE};
 
 type Info = unsafe extern "C" fn(Handle, u32, usize, *mut u8, *mut usize) -> i32;
 
@@ -32,8 +30,9 @@ pub fn load(name: impl AsRef<std::ffi::OsStr>) -> Result<&'static Library> {
 
 impl Loader {
     pub fn open() -> Result<Self> {
-        let library = load(LIBRARY)
-            .context("there is no ICD loader: install one, such as Debian's ocl-icd-libopencl1")?;
+        let library = load(LOADER).with_context(|| {
+            format!("there is no ICD loader: install one, such as {LOADER_PACKAGE}")
+        })?;
         // SAFETY: the types are those of the OpenCL headers.
         unsafe {
             Ok(Self {

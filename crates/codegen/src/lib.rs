@@ -16,9 +16,7 @@ mod translate;
 
 use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
 
-pub use llvm::{
-    Format, Job, Listings, Machine, Mend, Output, choose_llvm, llvm_is_installed, stack_bytes,
-};
+pub use llvm::{Format, Job, Listings, Machine, Mend, Output, choose_llvm, llvm_is_installed};
 pub use text::{Body, Kind, Label, Quoted, Ty, Val};
 
 #[derive(Debug, thiserror::Error)]

@@ -4,9 +4,8 @@
 //! or read-only disk, corruption) reads as a miss. A writer locks the file while it compiles, so that processes
 //! which need the same entry together compile it once.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Seek, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -124,7 +123,7 @@ struct LockedEntry(File);
 impl LockedEntry {
     fn open(shard: &Path, path: &Path) -> io::Result<Self> {
         // Entries are run as code, so the folder is the user's alone.
-        DirBuilder::new().recursive(true).mode(0o700).create(shard)?;
+        oxcl_system::create_private_folder(shard)?;
         let file =
             File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         let start = Instant::now();

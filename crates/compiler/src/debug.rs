@@ -1,7 +1,6 @@
 //! Prepares a CPU kernel for a debugger.
 
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -39,7 +38,7 @@ impl Program {
             let path = folder.join(Path::new(file).file_name()?);
             if fs::read(&path).ok().as_deref() != Some(text) {
                 remove_old(&copies);
-                DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+                oxcl_system::create_private_folder(&folder).ok()?;
                 fs::write(&path, text).ok()?;
             }
             Some((name.clone(), path.to_str()?.to_owned()))

@@ -1,26 +1,20 @@
 //! Keeps the compiler apart from the state of the thread that calls it.
 
-use std::ffi::{c_int, c_void};
-use std::{ptr, thread};
+use std::thread;
+
+use oxcl_system::thread::{reset_arithmetic, stack_bytes};
 
 use crate::Error;
-
-unsafe extern "C" {
-    fn fesetenv(environment: *const c_void) -> c_int;
-}
 
 /// Runs `work` on a large stack with IEEE arithmetic, and turns a panic into an error.
 pub fn guarded<T: Send>(work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
     let work = || {
         // A thread inherits its parent's rounding and flushing, under which constants would fold wrongly.
-        // SAFETY: this address is `FE_DFL_ENV` in Linux's C libraries, and Rust assumes that environment.
-        unsafe { fesetenv(ptr::without_provenance(usize::MAX)) };
+        reset_arithmetic();
         work()
     };
     thread::scope(|scope| {
-        let builder = thread::Builder::new()
-            .name("oxcl-compile".into())
-            .stack_size(oxcl_codegen::stack_bytes());
+        let builder = thread::Builder::new().name("oxcl-compile".into()).stack_size(stack_bytes());
         let thread = builder
             .spawn_scoped(scope, work)
             .map_err(|error| Error::Internal(error.to_string()))?;
@@ -49,7 +43,10 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn the_callers_rounding_does_not_reach_the_compiler() {
+        use std::ffi::c_int;
+
         const TOWARDS_ZERO: c_int = if cfg!(target_arch = "aarch64") { 0xc0_0000 } else { 0xc00 };
         unsafe extern "C" {
             fn fesetround(mode: c_int) -> c_int;

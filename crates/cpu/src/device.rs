@@ -11,10 +11,10 @@ use oxcl_runtime::device::{
     Stream,
 };
 use oxcl_runtime::{Result, error};
+use oxcl_system::machine;
 use oxcl_target::{CpuLevel, Lockstep, Target};
 
-use crate::cgroup::Cgroups;
-use crate::host::{self, Processor};
+use crate::host;
 use crate::memory::Memory;
 use crate::pool::Pool;
 use crate::program::{CpuKernel, CpuProgram};
@@ -52,9 +52,8 @@ impl CpuDevice {
         if let Some(wanted) = options.level.filter(|&wanted| wanted != level) {
             tracing::warn!("this machine cannot run {wanted} code, so the CPU device uses {level}");
         }
-        let (cpus, cgroups) = (host::allowed_cpus(), Cgroups::of_process());
-        let threads = cpus.len().min(cgroups.cpu_limit().unwrap_or(usize::MAX));
-        let memory = host::physical_memory().min(cgroups.memory_limit().unwrap_or(u64::MAX));
+        let (cpus, (most_threads, memory)) = (machine::allowed_cpus(), machine::limits());
+        let threads = cpus.len().min(most_threads);
         let pool = Arc::new(Pool::new(options.threads.unwrap_or(threads), cpus.clone()));
         let units: Vec<_> = cpus.into_iter().cycle().take(pool.threads()).collect();
         let target = match options.lockstep {
@@ -74,23 +73,23 @@ impl CpuDevice {
 }
 
 fn properties(target: &Target, level: CpuLevel, units: &[usize], memory: u64) -> Properties {
-    let processor = Processor::describe(units[0]);
-    let is_known = |&(_, cache_level): &(_, _)| host::domain_name(units[0], cache_level).is_some();
+    let processor = machine::processor(units[0]);
+    let model = processor.name.as_deref().unwrap_or(std::env::consts::ARCH);
+    let is_known =
+        |&(_, cache_level): &(_, _)| machine::domain_name(units[0], cache_level).is_some();
     let domains = host::DOMAINS.into_iter().filter(is_known).fold(0, |all, (bit, _)| all | bit);
     Properties {
-        uuid: std::array::from_fn(|index| {
-            blake3::hash(processor.name.as_bytes()).as_bytes()[index]
-        }),
-        name: format!("{} ({level})", host::without_maker(&processor.name)),
+        uuid: std::array::from_fn(|index| blake3::hash(model.as_bytes()).as_bytes()[index]),
+        name: format!("{} ({level})", host::without_maker(model)),
         kind: CL_DEVICE_TYPE_CPU,
-        vendor_id: processor.vendor_id,
+        vendor_id: host::vendor_id(processor.vendor.as_deref()),
         compute_units: units.len() as u32,
-        clock_mhz: processor.clock_mhz,
+        clock_mhz: processor.clock_mhz.unwrap_or(1000),
         shares_host_memory: true,
         global_memory_size: memory,
         max_allocation_size: (memory / 2) & !(SCRATCH_ALIGN as u64 - 1),
-        cache_size: processor.cache_size,
-        cache_line_size: processor.cache_line_size,
+        cache_size: host::last_cache_bytes(),
+        cache_line_size: processor.cache_line_size.unwrap_or(64),
         base_alignment: SCRATCH_ALIGN,
         image_pitch_alignment: 1,
         svm: CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
@@ -149,7 +148,7 @@ impl Device for CpuDevice {
         let groups = |cache_level| {
             let mut groups = Vec::<(String, Vec<u32>)>::new();
             for (unit, &cpu) in (0..).zip(&self.units) {
-                let name = host::domain_name(cpu, cache_level)?;
+                let name = machine::domain_name(cpu, cache_level)?;
                 match groups.iter_mut().find(|(other, _)| *other == name) {
                     Some((_, units)) => units.push(unit),
                     None => groups.push((name, vec![unit])),

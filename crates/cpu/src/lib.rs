@@ -1,6 +1,5 @@
 //! The CPU device: memory, code loading, and launches on a pool of threads.
 
-mod cgroup;
 pub mod crash;
 mod device;
 mod enqueue;
@@ -10,7 +9,6 @@ mod interpret;
 mod kernel;
 mod launch;
 pub mod loader;
-mod mapping;
 mod memory;
 mod plan;
 mod pool;

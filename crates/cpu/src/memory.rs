@@ -8,8 +8,7 @@ use oxcl_abi::SCRATCH_ALIGN;
 use oxcl_runtime::device::{Allocation, Owner};
 use oxcl_runtime::limits::CLEARED_SIZE;
 use oxcl_runtime::sync::Mutex;
-
-use crate::mapping::{HUGE_PAGE, Mapping};
+use oxcl_system::{HUGE_PAGE, Mapping};
 
 /// From this size on, a huge page wastes less than it gains.
 const LARGE: usize = HUGE_PAGE / 2;

@@ -12,10 +12,9 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
+use oxcl_runtime::fork;
 use oxcl_runtime::sync::Mutex;
-use oxcl_runtime::{fork, futex};
-
-use crate::host;
+use oxcl_system::thread;
 
 /// How long a thread waits before it sleeps: more than the gap in a chain of launches.
 const SPIN: Duration = Duration::from_micros(200);
@@ -262,7 +261,7 @@ impl Shared {
     }
 
     fn serve(self: &Arc<Self>, index: usize) {
-        host::confine_thread(&self.cpus);
+        thread::confine(&self.cpus, index);
         let mut served = None;
         loop {
             let is_new = |state| state & OPEN != 0 && Some(state / JOB) != served;
@@ -302,7 +301,7 @@ impl Shared {
             sleepers.fetch_add(1, SeqCst);
             let state = self.state.load(SeqCst);
             if !is_wanted(state) {
-                futex::wait(&self.state, state, None);
+                thread::wait(&self.state, state, None);
             }
             sleepers.fetch_sub(1, SeqCst);
             since = None;
@@ -311,7 +310,7 @@ impl Shared {
 
     fn wake(&self, sleepers: &AtomicU32) {
         if sleepers.load(SeqCst) > 0 {
-            futex::wake_all(&self.state);
+            thread::wake_all(&self.state);
         }
     }
 }
@@ -319,6 +318,8 @@ impl Shared {
 #[cfg(test)]
 mod tests {
     use std::sync::Barrier;
+
+    use oxcl_system::machine::allowed_cpus;
 
     use super::*;
 
@@ -335,7 +336,7 @@ mod tests {
 
     #[test]
     fn concurrent_submitters_each_get_their_whole_range() {
-        let pool = Pool::new(3, host::allowed_cpus());
+        let pool = Pool::new(3, allowed_cpus());
         std::thread::scope(|scope| {
             for submitter in 0..3 {
                 let pool = &pool;
@@ -350,7 +351,7 @@ mod tests {
 
     #[test]
     fn sleeping_workers_wake_for_a_job() {
-        let pool = Pool::new(3, host::allowed_cpus());
+        let pool = Pool::new(3, allowed_cpus());
         let all_inside = Barrier::new(3);
         let leaders = AtomicU32::new(0);
         let meet = |_| _ = leaders.fetch_add(all_inside.wait().is_leader().into(), Relaxed);
@@ -364,7 +365,7 @@ mod tests {
 
     #[test]
     fn a_job_of_one_batch_starts_no_thread() {
-        let pool = Pool::new(4, host::allowed_cpus());
+        let pool = Pool::new(4, allowed_cpus());
         assert_each_index_is_run_once(&pool, 8, 8, false);
         assert!(!pool.shared.has_workers.load(Relaxed));
     }

@@ -6,8 +6,7 @@ use std::sync::{PoisonError, RwLock};
 use oxcl_abi::printf::{self, Header};
 use oxcl_runtime::limits::{PRINTF_BUFFER_SIZE, printf_buffer_sizes};
 use oxcl_runtime::{Result, error};
-
-use crate::mapping::Mapping;
+use oxcl_system::Mapping;
 
 /// Prints its contents between work-groups when it fills up, and when dropped.
 pub struct Buffer<'a> {

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use oxcl_compiler::{GlobalBlock, Program};
 use oxcl_runtime::device::{DeviceKernel, DeviceProgram, KernelLimits, write_globals};
 use oxcl_runtime::{Result, error, sync};
+use oxcl_system::Mapping;
 
 use crate::crash::Sealed;
 use crate::kernel::Kernel;
-use crate::mapping::Mapping;
 use crate::plan;
 
 pub struct CpuProgram(Arc<Loaded>);

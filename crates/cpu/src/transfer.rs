@@ -53,7 +53,6 @@ mod tests {
     use oxcl_runtime::device::{Rows, Side};
 
     use super::*;
-    use crate::host;
 
     fn rows(bytes: &mut [u8], row_pitch: usize, slice_pitch: usize) -> Rows {
         let address = bytes.as_mut_ptr().expose_provenance() as u64;
@@ -66,7 +65,10 @@ mod tests {
         let (to, extent) = (rows(&mut bytes, 0, 0), [bytes.len(), 1, 1]);
         // SAFETY: the row is the vector.
         unsafe {
-            fill(&Pool::new(2, host::allowed_cpus()), &Fill { to, extent, pattern: &[1, 2, 3, 4] })
+            fill(
+                &Pool::new(2, oxcl_system::machine::allowed_cpus()),
+                &Fill { to, extent, pattern: &[1, 2, 3, 4] },
+            )
         };
         assert!(bytes.chunks(4).all(|pixel| pixel == [1, 2, 3, 4]));
     }
@@ -79,7 +81,7 @@ mod tests {
         let (from, to) = (rows(&mut source, width, 0), rows(&mut target, pitch, 0));
         let transfer = Transfer { from, to, extent: [width, height, 1] };
         // SAFETY: each box is its vector.
-        unsafe { copy(&Pool::new(2, host::allowed_cpus()), &transfer) };
+        unsafe { copy(&Pool::new(2, oxcl_system::machine::allowed_cpus()), &transfer) };
         for (got, wanted) in target.chunks(pitch).zip(source.chunks(width)) {
             assert_eq!(got.split_at(width), (wanted, &[255; 24][..]));
         }

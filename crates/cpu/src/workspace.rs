@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io;
 
-use crate::mapping::{Mapping, page_size};
+use oxcl_system::{Mapping, Stack};
 
 /// A kernel's own variables live in scratch. Its callees may have all 16 MiB of private memory here, beside spills.
 const STACK_SIZE: usize = 20 << 20;
@@ -17,8 +17,7 @@ thread_local! {
 }
 
 struct Workspace {
-    /// Its first page is a guard.
-    stack: Mapping,
+    stack: Stack,
     scratch: Mapping,
 }
 
@@ -28,11 +27,7 @@ impl Workspace {
         match KEPT.try_with(Cell::take).ok().flatten() {
             Some(kept) if kept.scratch.size() >= scratch_size => Ok(kept),
             Some(Self { stack, .. }) => Ok(Self { stack, scratch: new_scratch()? }),
-            None => {
-                let mut stack = Mapping::sparse(STACK_SIZE)?;
-                stack.protect(0..page_size(), libc::PROT_NONE)?;
-                Ok(Self { stack, scratch: new_scratch()? })
-            }
+            None => Ok(Self { stack: Stack::new(STACK_SIZE)?, scratch: new_scratch()? }),
         }
     }
 }
@@ -48,15 +43,12 @@ pub unsafe fn enter(
     flush_denormals: bool,
     work: impl FnOnce(*mut u8),
 ) -> io::Result<()> {
-    let workspace = Workspace::take(scratch_size)?;
+    let mut workspace = Workspace::take(scratch_size)?;
     let outer = float_control::get();
     float_control::set(
         float_control::IEEE | if flush_denormals { float_control::FLUSH } else { 0 },
     );
-    // SAFETY: the stack is page-aligned and ours alone, and the caller rules out unwinding.
-    unsafe {
-        psm::on_stack(workspace.stack.start(), STACK_SIZE, || work(workspace.scratch.start()))
-    };
+    oxcl_system::on_stack(&mut workspace.stack, || work(workspace.scratch.start()));
     float_control::set(outer);
     if workspace.scratch.size() <= KEPT_SCRATCH {
         // This fails only while the thread exits, and then the workspace is freed.

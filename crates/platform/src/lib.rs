@@ -25,7 +25,8 @@ pub fn platform() -> &'static Arc<Platform> {
 /// For a process that compiles and has no platform.
 pub fn set_up_compiler() {
     let absolute = |name| path(name).filter(|path| path.is_absolute());
-    let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let (home, below) = oxcl_system::CACHES;
+    let caches = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute(home)?.join(below)));
     let cache =
         caches.filter(|_| !is_off("OXCL_CACHE")).map(|folder| Cache::new(folder.join("oxcl")));
     Settings { cache, dump: path("OXCL_DUMP") }.apply();
@@ -35,6 +36,7 @@ pub fn set_up_compiler() {
 }
 
 fn assemble() -> Arc<Platform> {
+    oxcl_system::thread::keep_library();
     set_up_compiler();
     if is_off("OXCL_TUNE") {
         oxcl_runtime::device::versions::stop_tuning();

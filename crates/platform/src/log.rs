@@ -1,9 +1,6 @@
 //! `OXCL_LOG`: a line on standard error for each `tracing` event.
 
 use std::fmt::{Debug, Write as _};
-use std::fs::File;
-use std::io::Write as _;
-use std::os::fd::AsFd;
 
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
@@ -36,10 +33,8 @@ impl Subscriber for StandardError {
             };
         });
         line.push('\n');
-        // One write keeps the lines of several threads apart, and a closed stream is no error.
-        // Writing to `Stderr` itself takes a lock, which a forked child might find taken.
-        let stream = std::io::stderr().as_fd().try_clone_to_owned();
-        _ = stream.and_then(|stream| File::from(stream).write_all(line.as_bytes()));
+        // One write keeps the lines of several threads apart.
+        oxcl_system::write_error(&line);
     }
 
     fn new_span(&self, _: &Attributes<'_>) -> Id {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::Duration;
 
-use crate::futex;
+use oxcl_system::thread;
 
 /// How many threads hold forks off. Threads count in different cache lines, as far as these go.
 static HOLDERS: [Holders; 64] = [const { Holders(AtomicU32::new(0)) }; _];
@@ -80,7 +80,7 @@ fn enter(holders: &AtomicU32) {
     holders.fetch_add(1, SeqCst);
     while IS_FORKING.load(SeqCst) != 0 {
         holders.fetch_sub(1, Relaxed);
-        futex::wait(&IS_FORKING, 1, None);
+        thread::wait(&IS_FORKING, 1, None);
         holders.fetch_add(1, SeqCst);
     }
 }
@@ -112,15 +112,14 @@ fn enrol() -> usize {
     // A `Once` would be one more lock for a fork to copy.
     static HAS_HANDLERS: AtomicBool = AtomicBool::new(false);
     if !HAS_HANDLERS.swap(true, Relaxed) {
-        // SAFETY: the handlers are plain functions, and the library is never unloaded.
-        unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
+        thread::on_fork(before_fork, in_parent, in_child);
     }
     THREADS.fetch_add(1, Relaxed) + 1
 }
 
 extern "C" fn before_fork() {
     while IS_FORKING.swap(1, SeqCst) != 0 {
-        futex::wait(&IS_FORKING, 1, None);
+        thread::wait(&IS_FORKING, 1, None);
     }
     for holders in &HOLDERS {
         while holders.0.load(SeqCst) > THREAD.with(|thread| thread.share_of(holders)) {
@@ -134,7 +133,7 @@ extern "C" fn before_fork() {
 extern "C" fn in_parent() {
     THREAD.with(|thread| thread.holds.update(|holds| holds - 1));
     IS_FORKING.store(0, SeqCst);
-    futex::wake_all(&IS_FORKING);
+    thread::wake_all(&IS_FORKING);
 }
 
 extern "C" fn in_child() {

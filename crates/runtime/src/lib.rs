@@ -5,7 +5,10 @@
 
 pub mod audit;
 pub mod capture;
-pub mod clock;
+/// The one clock of all profiling times and timers.
+pub mod clock {
+    pub use oxcl_system::now;
+}
 mod context;
 pub mod device;
 mod device_id;
@@ -13,7 +16,6 @@ mod error;
 mod event;
 mod failure;
 pub mod fork;
-pub mod futex;
 pub mod info;
 mod kernel;
 pub mod limits;

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use oxcl_system::thread;
+
 use crate::fork::{self, Hold};
-use crate::futex;
 
 /// A mutex without poisoning: a panic is reported to the caller it happened to, and to no other.
 #[derive(Default)]
@@ -54,14 +55,14 @@ pub(crate) struct Condvar {
 impl Condvar {
     pub fn notify_all(&self) {
         self.notifications.fetch_add(1, Relaxed);
-        futex::wake_all(&self.notifications);
+        thread::wake_all(&self.notifications);
     }
 
     /// It may return for no reason.
     pub fn wait<'a, T>(&self, guard: Guard<'a, T>, timeout: Option<Duration>) -> Guard<'a, T> {
         let (mutex, seen) = (guard.mutex, self.notifications.load(Relaxed));
         drop(guard);
-        futex::wait(&self.notifications, seen, timeout);
+        thread::wait(&self.notifications, seen, timeout);
         mutex.lock()
     }
 

@@ -88,9 +88,7 @@ pub fn string_arguments(format: &[u8]) -> Vec<bool> {
 
 /// Writes the text of `records` to C's `stdout`, which keeps it in order with the application's own.
 pub fn print(records: &[u8]) {
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
-    }
+    let stdout = oxcl_system::c_output();
     let is_printed = |text: Vec<u8>| {
         // SAFETY: the text is alive, and the stream is the C library's.
         unsafe {
@@ -108,9 +106,7 @@ pub fn report_overflow(kernel: &str, header: Header) {
             "oxcl: the printf output of kernel '{kernel}' was cut: it filled a buffer of {} bytes\n",
             header.capacity
         );
-        // Rust's `Stderr` takes a lock, which a forked child might find taken.
-        // SAFETY: the text is alive.
-        unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+        oxcl_system::write_error(&line);
     }
 }
 

@@ -17,13 +17,16 @@ pub struct Document {
 }
 
 pub fn path_of(uri: &Uri) -> PathBuf {
-    percent_decode_str(uri.path().as_str()).decode_utf8_lossy().as_ref().into()
+    let path = percent_decode_str(uri.path().as_str()).decode_utf8_lossy();
+    // A URI has a slash before the letter of a drive.
+    path.strip_prefix('/').filter(|rest| Path::new(rest).is_absolute()).unwrap_or(&path).into()
 }
 
 pub fn uri_of(path: &Path) -> Option<Uri> {
     const ESCAPED: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
-    format!("file://{}", utf8_percent_encode(path.to_str()?, ESCAPED)).parse().ok()
+    let path = path.to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
+    format!("file:///{}", utf8_percent_encode(path.trim_start_matches('/'), ESCAPED)).parse().ok()
 }
 
 impl Document {

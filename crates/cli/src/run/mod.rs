@@ -89,7 +89,8 @@ type Builder<'a> = &'a mut dyn FnMut(&Options) -> Result<Job>;
 
 impl Run {
     pub fn run(self) -> Result<ExitCode> {
-        oxcl_cpu::crash::install(&std::env::current_exe()?)?;
+        // Without it a crash is only less well explained.
+        _ = oxcl_cpu::crash::install(&std::env::current_exe()?);
         let launcher = &Launcher::open(if self.trial { 0 } else { self.device })?;
         let target = &Target::named(&launcher.device.target().name)?;
         if self.file.is_dir() {

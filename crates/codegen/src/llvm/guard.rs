@@ -12,6 +12,7 @@ use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use oxcl_system::thread::{on_exit, stack_bytes};
 use parking_lot::Mutex;
 
 use super::library::Llvm;
@@ -31,25 +32,6 @@ type Reporter = Box<dyn FnOnce(String)>;
 
 thread_local! {
     static REPORT_FATAL: RefCell<Option<Reporter>> = const { RefCell::new(None) };
-}
-
-/// The stack for a thread that compiles, and so recurses over expressions and dominator trees.
-/// Untouched stack costs only address space. Where that is limited, most of it is left to the heap.
-pub fn stack_bytes() -> usize {
-    const LEAST: u64 = 8 << 20;
-    const MOST: u64 = 256 << 20;
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-    // SAFETY: the output is valid, and `sysconf` has no preconditions.
-    let page = unsafe {
-        libc::getrlimit(libc::RLIMIT_AS, &mut limit);
-        libc::sysconf(libc::_SC_PAGESIZE) as u64
-    };
-    if limit.rlim_cur == libc::RLIM_INFINITY {
-        return MOST as usize;
-    }
-    let sizes = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();
-    let used_pages: u64 = sizes.split(' ').next().and_then(|it| it.parse().ok()).unwrap_or(0);
-    (limit.rlim_cur.saturating_sub(used_pages * page) / 8).clamp(LEAST, MOST) as usize
 }
 
 /// Loads LLVM for the job. `key` tells the job from others.
@@ -125,8 +107,7 @@ fn wait_at_exit() -> bool {
     static LEFT: AtomicU32 = AtomicU32::new(4096);
     let is_early = LEFT.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
     if is_early && !EXITING.load(SeqCst) {
-        // SAFETY: the handler is a plain function, and this library is never unloaded.
-        unsafe { libc::atexit(finish_jobs) };
+        on_exit(finish_jobs);
     }
     is_early
 }

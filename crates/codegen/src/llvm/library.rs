@@ -9,25 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use libloading::Library;
+use oxcl_system::{LLVM_FOLDERS as FOLDERS, LLVM_LIBRARY as FILE, LLVM_PACKAGE};
 
 const VERSION: c_uint = 22;
-const FILE: &str = if cfg!(windows) { "LLVM-C.dll" } else { "libLLVM.so.22.1" };
-
-/// Where the packages of the common systems put it.
-const FOLDERS: &[&str] = if cfg!(windows) {
-    &[r"C:\Program Files\LLVM\bin"]
-} else {
-    &[
-        if cfg!(target_arch = "aarch64") {
-            "/usr/lib/aarch64-linux-gnu"
-        } else {
-            "/usr/lib/x86_64-linux-gnu"
-        },
-        "/usr/lib64",
-        "/usr/lib",
-        "/usr/local/lib",
-    ]
-};
 
 static CHOSEN: OnceLock<PathBuf> = OnceLock::new();
 
@@ -131,8 +115,7 @@ impl Llvm {
     fn load(file: &Path) -> Result<Self, String> {
         let llvm = Self::open(file).map_err(|cause| {
             format!(
-                "this target needs LLVM {VERSION} ({cause}). Install the package libllvm{VERSION} on Debian, \
-                 Ubuntu and conda, or llvm-libs on Fedora; or set OXCL_LLVM to the path of {FILE}"
+                "this target needs LLVM {VERSION} ({cause}). Install {LLVM_PACKAGE}, or set OXCL_LLVM to the path of {FILE}"
             )
         })?;
         // The scheduler's time is quadratic in the memory accesses that it tracks at once, 1,000 by default.

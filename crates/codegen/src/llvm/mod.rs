@@ -9,7 +9,6 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
 use crate::Error;
-pub use guard::stack_bytes;
 use library::Llvm;
 pub use library::{choose_llvm, llvm_is_installed};
 use machine::TargetMachine;

@@ -11,17 +11,17 @@ use std::io;
 use std::sync::Arc;
 
 use oxcl_compiler::{CodeRequest, Program};
+use oxcl_system::{Mapping, faults};
 use serde::{Deserialize, Serialize};
 
-pub use self::handler::{install, is_installed};
+pub use self::handler::install;
 pub use self::watch::{Suspect, Watch};
-use crate::mapping::Mapping;
 
 /// What the reporter reads: this as a line of JSON, then lines with the [`Variant`] and the sources, and then the
 /// program binary.
 #[derive(Serialize, Deserialize)]
-pub struct Crash<A> {
-    pub signal: i32,
+pub struct Crash<S, A> {
+    pub cause: S,
     /// What was accessed, if the processor tells.
     pub address: Option<u64>,
     /// The offset in the object's `.text` and the size of that, unless the crash was in a function that it called.
@@ -43,7 +43,7 @@ pub struct Variant {
 }
 
 pub struct Report<'a> {
-    pub crash: Crash<Vec<Pointer>>,
+    pub crash: Crash<String, Vec<Pointer>>,
     pub variant: Variant,
     /// The names and texts that were given in memory.
     pub sources: Vec<(String, String)>,
@@ -73,13 +73,13 @@ impl Sealed {
         let mut mapping = Mapping::new(bytes.len())?;
         // SAFETY: the mapping is new and this long.
         unsafe { mapping.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        mapping.protect(0..bytes.len(), libc::PROT_READ)?;
+        mapping.seal()?;
         Ok(Self(mapping))
     }
 
     /// `None` if crashes are not reported.
     pub fn program(program: &Program) -> Option<Arc<Self>> {
-        is_installed().then_some(())?;
+        faults::are_caught().then_some(())?;
         let sources = program.sources().iter();
         let sources: Vec<_> =
             sources.map(|it| (&it.name, String::from_utf8_lossy(&it.text))).collect();

@@ -69,8 +69,7 @@ static SLOTS: [Slot; 1024] = [const {
 
 /// This thread, and every slot, starting from one that few other threads start from.
 fn slots() -> (usize, impl Iterator<Item = &'static Slot>) {
-    // SAFETY: the call has no preconditions.
-    let thread = unsafe { libc::pthread_self() } as usize;
+    let thread = oxcl_system::thread::id();
     let (before, after) = SLOTS.split_at((thread >> 12) % (SLOTS.len() - 3));
     (thread, after.iter().chain(before))
 }

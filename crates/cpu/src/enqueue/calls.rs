@@ -152,95 +152,97 @@ unsafe fn slice<'a, T>(start: *const T, length: usize) -> &'a [T] {
     if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, length) } }
 }
 
-extern "C" fn get_default_queue(parent: &Parent<'_>) -> u64 {
-    parent.family.default_queue
-}
-
-unsafe extern "C" fn enqueue_kernel(
-    parent: &Parent<'_>,
-    queue: u64,
-    _flags: i32,
-    range: &Range,
-    count: u32,
-    wait_list: *const Event,
-    returned: *mut Event,
-    block: u32,
-    captures: *const u8,
-    local_sizes: *const u64,
-) -> i32 {
-    // SAFETY: the kernel answers for its pointers.
-    unsafe {
-        let child = parent.child(range, block, captures, local_sizes);
-        parent.enqueue(queue, (count, wait_list), returned, child)
+oxcl_abi::for_kernels! {
+    fn get_default_queue(parent: &Parent<'_>) -> u64 {
+        parent.family.default_queue
     }
-}
 
-unsafe extern "C" fn enqueue_marker(
-    parent: &Parent<'_>,
-    queue: u64,
-    count: u32,
-    wait_list: *const Event,
-    returned: *mut Event,
-) -> i32 {
-    let marker = if count == 0 { Err(Refusal::WaitList) } else { Ok(None) };
-    // SAFETY: the kernel answers for its pointers.
-    unsafe { parent.enqueue(queue, (count, wait_list), returned, marker) }
-}
+    fn enqueue_kernel(
+        parent: &Parent<'_>,
+        queue: u64,
+        _flags: i32,
+        range: &Range,
+        count: u32,
+        wait_list: *const Event,
+        returned: *mut Event,
+        block: u32,
+        captures: *const u8,
+        local_sizes: *const u64,
+    ) -> i32 {
+        // SAFETY: the kernel answers for its pointers.
+        unsafe {
+            let child = parent.child(range, block, captures, local_sizes);
+            parent.enqueue(queue, (count, wait_list), returned, child)
+        }
+    }
 
-extern "C" fn create_user_event(parent: &Parent<'_>) -> Event {
-    let mut graph = parent.family.graph.lock();
-    if graph.size() < MOST_EVENTS { graph.add_user_event() } else { Event(0) }
-}
+    fn enqueue_marker(
+        parent: &Parent<'_>,
+        queue: u64,
+        count: u32,
+        wait_list: *const Event,
+        returned: *mut Event,
+    ) -> i32 {
+        let marker = if count == 0 { Err(Refusal::WaitList) } else { Ok(None) };
+        // SAFETY: the kernel answers for its pointers.
+        unsafe { parent.enqueue(queue, (count, wait_list), returned, marker) }
+    }
 
-extern "C" fn set_user_event_status(parent: &Parent<'_>, event: Event, status: i32) {
-    parent.family.graph.lock().set_user_status(event, status);
-}
+    fn create_user_event(parent: &Parent<'_>) -> Event {
+        let mut graph = parent.family.graph.lock();
+        if graph.size() < MOST_EVENTS { graph.add_user_event() } else { Event(0) }
+    }
 
-extern "C" fn retain_event(parent: &Parent<'_>, event: Event) {
-    parent.family.graph.lock().add_references(event, 1);
-}
+    fn set_user_event_status(parent: &Parent<'_>, event: Event, status: i32) {
+        parent.family.graph.lock().set_user_status(event, status);
+    }
 
-extern "C" fn release_event(parent: &Parent<'_>, event: Event) {
-    parent.family.graph.lock().add_references(event, -1);
-}
+    fn retain_event(parent: &Parent<'_>, event: Event) {
+        parent.family.graph.lock().add_references(event, 1);
+    }
 
-extern "C" fn is_valid_event(parent: &Parent<'_>, event: Event) -> u32 {
-    parent.family.graph.lock().is_valid(event).into()
-}
+    fn release_event(parent: &Parent<'_>, event: Event) {
+        parent.family.graph.lock().add_references(event, -1);
+    }
 
-unsafe extern "C" fn capture_event_profiling_info(
-    parent: &Parent<'_>,
-    event: Event,
-    _name: i32,
-    durations: *mut u64,
-) {
-    // SAFETY: global memory outlives the family.
-    unsafe { parent.family.graph.lock().capture_profile(event, durations) };
-}
+    fn is_valid_event(parent: &Parent<'_>, event: Event) -> u32 {
+        parent.family.graph.lock().is_valid(event).into()
+    }
 
-extern "C" fn get_kernel_work_group_size(parent: &Parent<'_>, block: u32) -> u32 {
-    parent.family.context.loaded.limits(parent.kernel_of(block)).max_work_group_size as u32
-}
+    fn capture_event_profiling_info(
+        parent: &Parent<'_>,
+        event: Event,
+        _name: i32,
+        durations: *mut u64,
+    ) {
+        // SAFETY: global memory outlives the family.
+        unsafe { parent.family.graph.lock().capture_profile(event, durations) };
+    }
 
-extern "C" fn get_kernel_preferred_work_group_size_multiple(
-    parent: &Parent<'_>,
-    block: u32,
-) -> u32 {
-    parent.family.context.loaded.limits(parent.kernel_of(block)).preferred_work_group_multiple
-        as u32
-}
+    fn get_kernel_work_group_size(parent: &Parent<'_>, block: u32) -> u32 {
+        parent.family.context.loaded.limits(parent.kernel_of(block)).max_work_group_size as u32
+    }
 
-extern "C" fn get_kernel_sub_group_count_for_ndrange(
-    parent: &Parent<'_>,
-    range: &Range,
-    block: u32,
-) -> u32 {
-    let items =
-        parent.resolve(range, parent.kernel_of(block)).map_or(0, |it| plan::items(it.local));
-    items.div_ceil(parent.family.context.loaded.sub_group_size(parent.kernel_of(block))) as u32
-}
+    fn get_kernel_preferred_work_group_size_multiple(
+        parent: &Parent<'_>,
+        block: u32,
+    ) -> u32 {
+        parent.family.context.loaded.limits(parent.kernel_of(block)).preferred_work_group_multiple
+            as u32
+    }
 
-extern "C" fn get_kernel_max_sub_group_size_for_ndrange(parent: &Parent<'_>) -> u32 {
-    // A block cannot require a size.
-    parent.family.context.loaded.program.target().limits.sub_group_size
+    fn get_kernel_sub_group_count_for_ndrange(
+        parent: &Parent<'_>,
+        range: &Range,
+        block: u32,
+    ) -> u32 {
+        let items =
+            parent.resolve(range, parent.kernel_of(block)).map_or(0, |it| plan::items(it.local));
+        items.div_ceil(parent.family.context.loaded.sub_group_size(parent.kernel_of(block))) as u32
+    }
+
+    fn get_kernel_max_sub_group_size_for_ndrange(parent: &Parent<'_>) -> u32 {
+        // A block cannot require a size.
+        parent.family.context.loaded.program.target().limits.sub_group_size
+    }
 }

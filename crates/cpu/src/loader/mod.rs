@@ -17,9 +17,9 @@ use object::{
     Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags,
     RelocationTarget, SectionFlags, SectionIndex, SymbolIndex, SymbolKind, elf,
 };
+use oxcl_system::{Mapping, page_size};
 
 use self::relocation::{Link, Site};
-use crate::mapping::{Mapping, page_size};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -207,7 +207,7 @@ mod tests {
     fn code_calls_a_symbol_of_our_table() {
         let image = Image::load(&tail_call("fmaf")).unwrap();
         // SAFETY: the entry jumps to `fmaf`, which has this type.
-        let fma: extern "C" fn(f32, f32, f32) -> f32 =
+        let fma: extern "sysv64" fn(f32, f32, f32) -> f32 =
             unsafe { std::mem::transmute(image.entry()) };
         assert_eq!(fma(2.0, 3.0, 4.0), 10.0);
     }

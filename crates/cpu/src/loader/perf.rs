@@ -1,9 +1,7 @@
 //! Names loaded code for `perf report`, in the map file that perf looks for.
 
-use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -27,15 +25,7 @@ pub(crate) fn name(image: &Arc<Image>, name: &str) {
 }
 
 fn add_to_map(code: &Range<usize>, name: &str) -> io::Result<()> {
-    let path = format!("/tmp/perf-{}.map", std::process::id());
-    // Anyone may have put something at this path.
-    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
-    let mut file =
-        OpenOptions::new().create(true).append(true).mode(0o600).custom_flags(flags).open(path)?;
-    // SAFETY: the call has no preconditions.
-    if file.metadata()?.uid() != unsafe { libc::geteuid() } {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
+    let mut file = oxcl_system::open_perf_map()?;
     // Other compilers in the process append to it too.
     file.write_all(
         format!("{:x} {:x} {}\n", code.start, code.len(), name.escape_debug()).as_bytes(),

@@ -1,6 +1,8 @@
 //! All that kernel code may call: the device's own functions, and those that LLVM emits where the
 //! CPU lacks an instruction.
 
+use std::ffi::c_void;
+
 use half::f16;
 
 /// A `half` travels in the low bits of a floating-point register, as those of a `float` would.
@@ -32,14 +34,9 @@ macro_rules! table {
     ($wanted:ident: $($name:literal ($($parameter:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {
         match $wanted {
             $($name => {
-                extern "C" fn function($($parameter: $type),*) -> $result {
-                    $body
-                }
+                oxcl_abi::for_kernels!(fn function($($parameter: $type),*) -> $result { $body });
                 function as *const ()
             })*
-            "memcpy" => libc::memcpy as *const (),
-            "memmove" => libc::memmove as *const (),
-            "memset" => libc::memset as *const (),
             _ => crate::sanitize::find($wanted)?,
         }
     };
@@ -50,6 +47,12 @@ pub fn find(name: &str) -> Option<usize> {
         return crate::enqueue::calls::find(builtin).map(<*const ()>::expose_provenance);
     }
     let function = table! { name:
+        // SAFETY: the kernel answers for its pointers. The two blocks of a copy may be the same.
+        "memcpy" (to: *mut c_void, from: *const c_void, size: usize) -> *mut c_void = unsafe { libc::memmove(to, from, size) };
+        // SAFETY: as above.
+        "memmove" (to: *mut c_void, from: *const c_void, size: usize) -> *mut c_void = unsafe { libc::memmove(to, from, size) };
+        // SAFETY: as above.
+        "memset" (to: *mut c_void, byte: i32, size: usize) -> *mut c_void = unsafe { libc::memset(to, byte, size) };
         "fmaf" (a: f32, b: f32, c: f32) -> f32 = a.mul_add(b, c);
         "fma" (a: f64, b: f64, c: f64) -> f64 = a.mul_add(b, c);
         "fmodf" (a: f32, b: f32) -> f32 = a % b;

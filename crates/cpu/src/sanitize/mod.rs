@@ -55,21 +55,23 @@ struct Fault {
 }
 
 pub fn find(name: &str) -> Option<*const ()> {
-    extern "C" fn access(
-        checker: &mut Checker<'_>,
-        site: u32,
-        item: u32,
-        object: u64,
-        offset: u64,
-        bytes: u64,
-        digest: u32,
-        taint: u32,
-    ) -> u32 {
-        checker.access(site, item as u16, (object, offset), bytes, [digest, taint])
-    }
-    extern "C" fn event(checker: &mut Checker<'_>, site: u32, item: u32, taint: u32) -> u32 {
-        checker.event(site, item as u16, taint);
-        (!checker.has_diverged).into()
+    oxcl_abi::for_kernels! {
+        fn access(
+            checker: &mut Checker<'_>,
+            site: u32,
+            item: u32,
+            object: u64,
+            offset: u64,
+            bytes: u64,
+            digest: u32,
+            taint: u32,
+        ) -> u32 {
+            checker.access(site, item as u16, (object, offset), bytes, [digest, taint])
+        }
+        fn event(checker: &mut Checker<'_>, site: u32, item: u32, taint: u32) -> u32 {
+            checker.event(site, item as u16, taint);
+            (!checker.has_diverged).into()
+        }
     }
     match name {
         ACCESS_SYMBOL => Some(access as *const ()),

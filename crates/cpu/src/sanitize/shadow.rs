@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::order::{Order, Time};
-use crate::mapping::Mapping;
+use oxcl_system::Mapping;
 
 /// One access. All zeros, at time 0, is none.
 #[derive(Clone, Copy, Debug, Default)]

@@ -270,8 +270,7 @@ fn a_sub_group_may_wait_for_another_in_a_callee() {
         if (get_sub_group_id() == 0) await(flag); else atomic_store(flag, 1);
     }";
     in_child(&[], || {
-        // SAFETY: the signal ends this process, which is the child, if the kernel hangs.
-        unsafe { libc::alarm(60) };
+        die_after(60);
         assert_eq!(run(source, "-cl-std=CL3.0", range(&[64], &[64]), &[0]), [1]);
     });
 }

@@ -15,6 +15,7 @@ pub use opencl_sys::*;
 macro_rules! cl {
     ($function:ident($($argument:expr),* $(,)?)) => {{
         let function = $crate::harness::dispatch().$function.unwrap();
+        let function = $crate::harness::loaders(stringify!($function)).unwrap_or(function);
         // SAFETY: the test passes arguments that the entry point can take or refuse.
         unsafe { function($($argument),*) }
     }};
@@ -56,7 +57,50 @@ pub fn extension_function(type_name: &str) -> *mut c_void {
 
 /// Cargo leaves the library beside the test executable.
 pub fn library_path() -> PathBuf {
-    std::env::current_exe().unwrap().with_file_name("liboxcl_icd.so")
+    std::env::current_exe().unwrap().with_file_name(oxcl_system::icd::DRIVER)
+}
+
+/// The function of this name in the ICD loader that `OXCL_TEST_LOADER` names, if it is set.
+pub fn loaders<F: Copy>(name: &str) -> Option<F> {
+    static LOADER: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
+        // SAFETY: whoever runs the tests vouches for the library.
+        std::env::var_os("OXCL_TEST_LOADER")
+            .map(|it| unsafe { libloading::Library::new(it) }.unwrap())
+    });
+    // SAFETY: the caller asks for the type of the dispatch table's entry.
+    LOADER.as_ref().map(|loader| *unsafe { loader.get(name.as_bytes()) }.unwrap())
+}
+
+/// This executable, under the emulator that `OXCL_TEST_RUNNER` names if it is set.
+pub fn own_command() -> Command {
+    let mut words = std::env::var_os("OXCL_TEST_RUNNER")
+        .into_iter()
+        .chain([std::env::current_exe().unwrap().into()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
+/// Ends this process after so long, unless this is called again.
+pub fn die_after(seconds: u32) {
+    #[cfg(unix)]
+    // SAFETY: the call has no preconditions.
+    unsafe {
+        libc::alarm(seconds)
+    };
+    #[cfg(windows)]
+    {
+        static LAST: std::sync::Mutex<Option<std::sync::mpsc::Sender<()>>> =
+            std::sync::Mutex::new(None);
+        let (reprieve, wait) = std::sync::mpsc::channel();
+        *LAST.lock().unwrap() = Some(reprieve);
+        std::thread::spawn(move || {
+            let outcome = wait.recv_timeout(std::time::Duration::from_secs(seconds.into()));
+            if outcome == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
+                std::process::abort();
+            }
+        });
+    }
 }
 
 pub fn platform() -> cl_platform_id {
@@ -68,6 +112,10 @@ pub fn platform() -> cl_platform_id {
             let library = Box::leak(Box::new(libloading::Library::new(library_path()).unwrap()));
             let get = library.get::<GetPlatforms>(b"clIcdGetPlatformIDsKHR").unwrap();
             assert_eq!(get(1, &mut platform, null_mut()), CL_SUCCESS);
+            if let Some(get) = loaders::<GetPlatforms>("clGetPlatformIDs") {
+                let mut first = null_mut();
+                assert_eq!((get(1, &mut first, null_mut()), first), (CL_SUCCESS, platform));
+            }
         }
         platform as usize
     });
@@ -367,7 +415,7 @@ pub fn in_child(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Outpu
         }
         return None;
     }
-    let output = Command::new(std::env::current_exe().unwrap())
+    let output = own_command()
         .args([
             "--exact",
             "--nocapture",
@@ -395,8 +443,7 @@ pub fn on_every_device(body: impl Fn(&Session)) -> String {
         let variables =
             [("OXCL_CPU", &*level.to_string()), ("OXCL_LOG", "1"), ("OXCL_THREADS", "2")];
         let output = in_child(&variables, || {
-            // SAFETY: the signal ends this process, which is the child, if a kernel hangs.
-            unsafe { libc::alarm(300) };
+            die_after(300);
             body(&Session::cpu());
             (index == 0).then(Session::gpu).flatten().inspect(&body);
         });

@@ -4,11 +4,13 @@ use std::ptr::{null, null_mut};
 
 use crate::harness::*;
 
+#[cfg(unix)]
 fn build_and_run() {
     assert_eq!(run("kernel void k(global int *o) { *o += 2; }", "", range(&[1], &[]), &[5]), [7]);
 }
 
 /// Lets the process map only so many more bytes.
+#[cfg(unix)]
 pub fn limit_address_space(spare: Option<u64>) {
     let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
     let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
@@ -27,6 +29,7 @@ pub fn limit_address_space(spare: Option<u64>) {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_kernel_builds_and_prints_in_little_address_space() {
     in_child(&[("OXCL_CACHE", "0"), ("OXCL_DEVICES", "cpu"), ("MALLOC_ARENA_MAX", "1")], || {
         platform();
@@ -38,6 +41,7 @@ fn a_kernel_builds_and_prints_in_little_address_space() {
 
 /// The filter refuses what systemd's `MemoryDenyWriteExecute` refuses of `mprotect`.
 #[test]
+#[cfg(unix)]
 fn code_runs_where_written_memory_may_not_become_executable() {
     use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, seccomp_data};
     in_child(&[("OXCL_DEVICES", "cpu")], || {
@@ -62,6 +66,7 @@ fn code_runs_where_written_memory_may_not_become_executable() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_first_call_from_a_pinned_thread_finds_every_core() {
     let units = || info!(clGetDeviceInfo(Session::cpu().device, CL_DEVICE_MAX_COMPUTE_UNITS));
     let pinned = move || {

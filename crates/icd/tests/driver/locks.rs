@@ -16,8 +16,7 @@ const HELPERS: &str = "
 #[track_caller]
 fn count(bodies: impl Iterator<Item = String>) -> String {
     let output = in_child(&[("OXCL_LOG", "1")], || {
-        // SAFETY: the signal ends this process, which is the child, if a kernel hangs.
-        unsafe { libc::alarm(120) };
+        die_after(120);
         let session = Session::cpu();
         for body in bodies {
             let source = format!(

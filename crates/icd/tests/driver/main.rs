@@ -12,7 +12,9 @@ mod command_buffers;
 mod cpu_images;
 mod cpu_launch;
 mod events;
+#[cfg(unix)]
 mod failures;
+#[cfg(unix)]
 mod fork;
 mod harness;
 mod hosts;

@@ -21,7 +21,7 @@ fn scrambled(length: usize) -> Vec<u32> {
 #[test]
 fn a_broken_driver_leaves_the_cpu_working() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("libcuda.so.1"), "not a library").unwrap();
+    std::fs::write(folder.path().join(oxcl_system::CUDA_LIBRARY), "not a library").unwrap();
     in_child(&[("LD_LIBRARY_PATH", folder.path().to_str().unwrap())], || {
         assert!(Session::gpu().is_none());
         assert_eq!(
@@ -230,7 +230,7 @@ fn cuda_sees_what_the_host_wrote_to_mapped_svm() {
     // SAFETY: the memory is mapped, and the driver's functions have these types.
     unsafe {
         *svm.cast::<i32>() = 2;
-        let cuda = libloading::Library::new("libcuda.so.1").unwrap();
+        let cuda = libloading::Library::new(oxcl_system::CUDA_LIBRARY).unwrap();
         let call = |name: &str, a: usize, b: usize, c: usize| {
             let function =
                 cuda.get::<unsafe extern "C" fn(usize, usize, usize) -> i32>(name.as_bytes());

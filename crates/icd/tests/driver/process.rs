@@ -23,6 +23,7 @@ fn no_slot_of_the_dispatch_table_is_null() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_systems_loader_finds_the_platform() {
     let vendors = tempfile::tempdir().unwrap();
     std::fs::write(vendors.path().join("oxcl.icd"), library_path().as_os_str().as_encoded_bytes())
@@ -147,11 +148,14 @@ fn a_process_may_exit_with_a_user_event_unset() {
 #[test]
 fn the_library_stays_loaded_for_its_threads() {
     in_child(&[], || {
-        // SAFETY: the library is ours, and nothing is looked up in it.
+        // SAFETY: the library is ours, the symbol has this type, and the second call is the test.
         unsafe {
-            libloading::Library::new(library_path()).unwrap().close().unwrap();
-            let if_loaded = libc::RTLD_NOW | libc::RTLD_NOLOAD;
-            assert!(libloading::os::unix::Library::open(Some(library_path()), if_loaded).is_ok());
+            let library = libloading::Library::new(library_path()).unwrap();
+            let get: unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int =
+                *library.get(b"clIcdGetPlatformIDsKHR").unwrap();
+            assert_eq!(get(1, &mut null_mut(), null_mut()), CL_SUCCESS);
+            library.close().unwrap();
+            assert_eq!(get(1, &mut null_mut(), null_mut()), CL_SUCCESS);
         }
     });
 }

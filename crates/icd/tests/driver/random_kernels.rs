@@ -16,7 +16,7 @@ mod shrink;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use oxcl_passes::Transformation;
@@ -173,7 +173,7 @@ fn spawn(
     edits: &[usize],
     coverage: &mut Coverage,
 ) -> Result<(), (u64, String)> {
-    let mut child = Command::new(std::env::current_exe().unwrap())
+    let mut child = own_command()
         .args(["--exact", "--nocapture", std::thread::current().name().unwrap()])
         .envs([
             ("OXCL_CPU", &*level.to_string()),
@@ -223,13 +223,16 @@ fn serve_as_child(open: fn() -> Session) {
 
 /// Counts processor time, which a busy machine does not stretch. A deadlock has to wait for the alarm.
 fn die_if_stuck() {
-    let seconds = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
-    let limit = libc::itimerval { it_interval: seconds(0), it_value: seconds(10) };
+    #[cfg(unix)]
     // SAFETY: the limit is valid, and the old one need not be returned.
     unsafe {
+        let seconds = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
+        let is_emulated = std::env::var_os("OXCL_TEST_RUNNER").is_some();
+        let it_value = seconds(if is_emulated { 100 } else { 10 });
+        let limit = libc::itimerval { it_interval: seconds(0), it_value };
         libc::setitimer(libc::ITIMER_PROF, &limit, std::ptr::null_mut());
-        libc::alarm(120);
     }
+    die_after(120);
 }
 
 fn compare(device: &Device, case: &Case) {

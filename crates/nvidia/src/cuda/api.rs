@@ -207,7 +207,7 @@ impl Api {
     /// Loads the driver, for good.
     pub fn load() -> Result<&'static Self, String> {
         // SAFETY: the library of this name is NVIDIA's driver, whose initialisers are safe to run.
-        let library = unsafe { Library::new("libcuda.so.1") };
+        let library = unsafe { Library::new(oxcl_system::CUDA_LIBRARY) };
         let library =
             library.map_err(|error| format!("NVIDIA's driver is not installed ({error})"))?;
         let api = Self::resolve(&library)

@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
+use oxcl_system::Mapping;
+
 use super::ast::*;
 use super::print::{BALLASTS, Source};
 use crate::harness::*;
@@ -68,7 +70,7 @@ impl Device {
                     index.next(),
                     link.insert(self.session.buffer(&[pointer as u64])).size_and_value(),
                 )?;
-            } else if object.kind == Kept::Shared {
+            } else if matches!(object.kind, Kept::Shared) {
                 checked(cl!(clSetKernelArgSVMPointer(
                     kernel.handle,
                     index.next().unwrap(),
@@ -115,12 +117,10 @@ pub fn struct_bytes(variable: &Variable, scalars: &[i128]) -> Vec<u8> {
     bytes
 }
 
-#[derive(Clone, Copy, PartialEq)]
 enum Kept {
     Buffer,
     Shared,
-    /// In the mapping of this start and length.
-    OnHost(*mut c_void, usize),
+    OnHost { _pages: Mapping },
     Image([usize; 3]),
 }
 
@@ -205,10 +205,6 @@ impl Drop for Object<'_> {
             Kept::Shared => cl!(clSVMFree(self.session.context, self.handle)),
             _ => _ = cl!(clReleaseMemObject(self.handle)),
         }
-        if let Kept::OnHost(start, length) = self.kind {
-            // SAFETY: this is the whole mapping, and the buffer on it is gone.
-            unsafe { libc::munmap(start, length) };
-        }
     }
 }
 
@@ -225,14 +221,11 @@ fn copy_shared(
 fn at_page_end(bytes: &[u8]) -> (Kept, *mut c_void) {
     /// A multiple of any machine's page.
     const PAGE: usize = 1 << 16;
-    let (open, flags) =
-        (bytes.len().next_multiple_of(PAGE), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-    // SAFETY: the mapping is new, and the copy lies in the part that is opened.
-    unsafe {
-        let start = libc::mmap(null_mut(), open + PAGE, libc::PROT_NONE, flags, -1, 0);
-        assert_eq!(libc::mprotect(start, open, libc::PROT_READ | libc::PROT_WRITE), 0);
-        let copy = start.byte_add(open - bytes.len());
-        copy.copy_from(bytes.as_ptr().cast(), bytes.len());
-        (Kept::OnHost(start, open + PAGE), copy)
-    }
+    let open = bytes.len().next_multiple_of(PAGE);
+    let mut pages = Mapping::new(open + PAGE).unwrap();
+    pages.guard(open..open + PAGE).unwrap();
+    let copy = pages.start().wrapping_add(open - bytes.len());
+    // SAFETY: the mapping is new, and the copy lies in the part that is open.
+    unsafe { copy.copy_from(bytes.as_ptr(), bytes.len()) };
+    (Kept::OnHost { _pages: pages }, copy.cast())
 }
