@@ -12,6 +12,7 @@ const CRATES: &[&str] = &[
     "compiler",
     "front",
     "ir",
+    "machine",
     "ops",
     "passes",
     "sanitize",

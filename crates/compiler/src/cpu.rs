@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::history::{History, SPECIALIZE};
 use crate::lower::Assumed;
 use crate::trace::Trace;
-use crate::{CodeRequest, Error, Flags, Program, debug, guarded};
-use oxcl_passes::{Rival, Steering, Tuning};
+use crate::{CodeRequest, Emit, Error, Flags, Program, debug, guarded};
+use oxcl_passes::{Choice, Rival, Steering, Tuning};
 use oxcl_vectorize::{Costs, Options, Report};
 
 pub use oxcl_vectorize::{PrivateSum, Strips};
@@ -139,9 +139,8 @@ impl Program {
         if !is_stepped && oxcl_passes::split_large_functions(&mut module, self.budget()) {
             trace.stage("split", &module)?;
         }
-        let backend = Cpu::new(level)
-            .vectorizing_loops(report.plan.has_scalar_loops)
-            .gathering(report.plan.uses_gather_instructions);
+        let (gathers, has_scalar_loops) =
+            (report.plan.uses_gather_instructions, report.plan.has_scalar_loops);
         let fit = Fit { low_zeros: report.plan.strips().low_zeros(), ..fit };
         let code = CpuCode { plan, rivals, fit, ..CpuCode::new(report, &module) };
         for (name, path) in paths.into_iter().flatten() {
@@ -153,12 +152,27 @@ impl Program {
         }
         // A kernel may have the name of a C function that its code calls.
         module.functions[root].name.insert_str(0, "kernel.");
-        let output = trace.run_llvm(Job::new(&module, &backend, Format::Object)?)?;
-        Ok(CpuCode { object: output.bytes, checks, build_time: start.elapsed(), ..code })
+        let object = if self.steering(request).asks_for(Choice::Llvm) {
+            let backend = Cpu::new(level).vectorizing_loops(has_scalar_loops).gathering(gathers);
+            trace.run_llvm(Job::new(&module, &backend, Format::Object)?)?.bytes
+        } else {
+            trace
+                .run_machine(
+                    &module,
+                    oxcl_machine::Options { gathers, ..oxcl_machine::Options::new(level) },
+                )?
+                .object
+        };
+        Ok(CpuCode { object, checks, build_time: start.elapsed(), ..code })
     }
 
     /// Every kernel, for any launch that its attributes allow.
-    pub(crate) fn cpu_job(&self, level: CpuLevel, trace: &mut Trace) -> Result<Job, Error> {
+    pub(crate) fn emit_for_cpu(
+        &self,
+        level: CpuLevel,
+        stage: Emit,
+        trace: &mut Trace,
+    ) -> Result<Vec<u8>, Error> {
         let mut module = self.lower_all(&Tuning::CPU, trace)?;
         for kernel in module.kernels().collect::<Vec<_>>() {
             let attributes =
@@ -177,7 +191,17 @@ impl Program {
         }
         oxcl_passes::split_large_functions(&mut module, self.budget());
         trace.stage("vectorize", &module)?;
-        Ok(Job::new(&module, &Cpu::new(level), Format::Object)?)
+        if stage == Emit::LlvmIr {
+            let job =
+                Job { listings: true, ..Job::new(&module, &Cpu::new(level), Format::Object)? };
+            return Ok(trace.run_llvm(job)?.listings.unwrap_or_default().llvm_ir.into());
+        }
+        let lists = stage == Emit::Assembly;
+        let output = trace.run_machine(
+            &module,
+            oxcl_machine::Options { lists, ..oxcl_machine::Options::new(level) },
+        )?;
+        Ok(output.listing.filter(|_| lists).map_or(output.object, Vec::from))
     }
 
     /// Also gives the choices that were made, and their rivals.

@@ -35,7 +35,13 @@ impl Program {
             if stage == Emit::Ir {
                 return Ok(self.module().to_string().into());
             }
+            if self.kind() != BinaryKind::Executable {
+                return Err(Error::program("only an executable has machine code"));
+            }
             let trace = &mut Trace::new("all");
+            if let Arch::Cpu(level) = self.target().arch {
+                return self.emit_for_cpu(level, stage, trace);
+            }
             let job = Job { listings: stage != Emit::Code, ..self.job(trace)? };
             let output = trace.run_llvm(job)?;
             Ok(match (stage, output.listings) {
@@ -84,11 +90,7 @@ impl Program {
     }
 
     fn job(&self, trace: &mut Trace) -> Result<Job, Error> {
-        if self.kind() != BinaryKind::Executable {
-            return Err(Error::program("only an executable has machine code"));
-        }
         match self.target().arch {
-            Arch::Cpu(level) => self.cpu_job(level, trace),
             Arch::Amdgcn(target) => self.amdgcn_job(target, None, trace),
             Arch::R600(chip) => self.r600_job(chip, None, trace),
             Arch::Nvidia(sm) => self.ptx_job(sm, trace),

@@ -80,6 +80,20 @@ impl Trace {
         Ok(())
     }
 
+    /// Makes a CPU's code, as the last stage.
+    pub fn run_machine(
+        &mut self,
+        module: &Module,
+        mut options: oxcl_machine::Options,
+    ) -> Result<oxcl_machine::Output, Error> {
+        options.lists |= self.folder.is_some();
+        let output = oxcl_machine::compile(module, &options).map_err(Error::program)?;
+        output.listing.iter().for_each(|listing| self.dump("code.s", || listing.clone()));
+        self.times.extend(&output.times);
+        self.last = Instant::now();
+        Ok(output)
+    }
+
     /// Runs LLVM, as the last stage.
     pub fn run_llvm(&mut self, mut job: oxcl_codegen::Job) -> Result<oxcl_codegen::Output, Error> {
         self.lap("translate");

@@ -107,7 +107,10 @@ const VARIABLE: &str = "oxcl.debug.variable ";
 
 impl<'a> Mark<'a> {
     pub fn of(op: &'a Op) -> Option<Self> {
-        let Op::Native(native) = op else { return None };
+        if let Op::Native(native) = op { Self::of_native(native) } else { None }
+    }
+
+    pub fn of_native(native: &'a Native) -> Option<Self> {
         let NativeCode::Symbol(name) = &native.code else { return None };
         if name == LINE {
             Some(Self::Line)

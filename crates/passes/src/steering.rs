@@ -54,6 +54,8 @@ pub enum Choice {
     WidenCalls,
     /// Whether gathers use the processor's instruction, or a load for each lane.
     Gather,
+    /// Whether the system's LLVM makes the machine code. It is never drawn at random.
+    Llvm,
 
     // For GPUs, which have `Dimension` and `Unroll` too.
     /// The work-items that each thread runs.
@@ -82,6 +84,10 @@ impl Steering {
     pub fn with(&self, rival: Rival) -> Self {
         let others = self.forced.iter().copied().filter(|forced| forced.0 != rival.0);
         Self { seed: self.seed, forced: others.chain([rival]).collect() }
+    }
+
+    pub fn asks_for(&self, choice: Choice) -> bool {
+        self.forced.contains(&(choice, 1))
     }
 
     pub fn chooser(&self) -> Chooser<'_> {

@@ -19,7 +19,7 @@ fn lane_of(function: &Function, value: Value, lane: usize) -> Option<u64> {
 }
 
 /// The result of `node`, if its operands are constants and it is the same on every target.
-pub(super) fn fold(function: &Function, node: &Node) -> Option<Const> {
+pub fn fold(function: &Function, node: &Node) -> Option<Const> {
     let first = *node.args.first()?;
     if !node.args.iter().all(|&arg| function.as_const(arg).is_some()) {
         return None;
