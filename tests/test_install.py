@@ -87,8 +87,9 @@ def test_cache_is_shown_and_cleared() -> None:
 
 def test_a_package_has_the_command_in_its_driver() -> None:
     command = Path("bin/oxcl")
-    run(ROOT / "tools/bundle/stage", OXCL.parent, command, "lib/oxcl/liboxcl_icd.so")
-    assert command.stat().st_size < 100_000
+    run("install", "-D", OXCL.with_name("examples") / "launcher", command)
+    assert "liboxcl_icd.so" in run(command, "--version", status=1).stderr
+    run("install", "-D", OXCL.with_name("liboxcl_bundle.so"), "lib/oxcl/liboxcl_icd.so")
     assert "unknown type name" in run(command, "check", write("k.cl", "flaot x;"), status=1).stderr
     run(command, "exec", "--profile", "sh", "-c", "exit 7", status=7)
     script = "import pyopencl.array as a, pyopencl as cl; q = cl.CommandQueue(cl.create_some_context(False))\n"

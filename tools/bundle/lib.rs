@@ -1,7 +1,7 @@
 //! The driver and the `oxcl` command in one library.
 //!
-//! Both hold the whole compiler, so a package with the two would have it twice. `stage` ships this library as
-//! `liboxcl_icd.so`, with `launcher.c` as the command.
+//! Both hold the whole compiler, so a package with the two would have it twice. Packages ship this library under the
+//! driver's name, with `launcher.rs` as the command.
 
 use std::ffi::c_int;
 use std::io::Write;

@@ -121,11 +121,9 @@ impl Exec {
     }
 }
 
-/// The driver library that belongs to this command: beside it in a build, or under the same prefix in a package.
+/// The driver library that belongs to this command.
 pub fn find_driver() -> Result<PathBuf> {
-    let command = std::env::current_exe()?;
-    let prefix = command.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let places = [command.with_file_name(DRIVER), prefix.join("lib").join("oxcl").join(DRIVER)];
+    let places = oxcl_system::driver_places()?;
     places.iter().find(|place| place.is_file()).cloned().ok_or_else(|| {
         anyhow!(
             "cannot find the driver library at {} or {}\n\

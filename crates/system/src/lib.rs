@@ -6,6 +6,8 @@ mod mapping;
 #[cfg(windows)]
 mod windows;
 
+use std::path::{Path, PathBuf};
+
 pub use corosensei::on_stack;
 /// A stack for [`on_stack`], with a guard page.
 pub use corosensei::stack::DefaultStack as Stack;
@@ -42,5 +44,12 @@ pub struct Fault {
 pub struct Vendors {
     pub notes: Vec<String>,
     /// Each registration, and the library that it names.
-    pub drivers: Vec<(String, std::io::Result<std::path::PathBuf>)>,
+    pub drivers: Vec<(String, std::io::Result<PathBuf>)>,
+}
+
+/// Where the driver of this `oxcl` command may be: beside it, or under the same prefix.
+pub fn driver_places() -> std::io::Result<[PathBuf; 2]> {
+    let command = std::env::current_exe()?;
+    let prefix = command.ancestors().nth(2).unwrap_or(Path::new("/"));
+    Ok([command.with_file_name(icd::DRIVER), prefix.join("lib").join("oxcl").join(icd::DRIVER)])
 }
