@@ -9,6 +9,7 @@ mod binary;
 mod build;
 mod cache;
 mod check;
+mod confine;
 mod cpu;
 mod debug;
 mod emit;
@@ -28,6 +29,7 @@ pub use build::{
 };
 pub use cache::Cache;
 pub use check::Refusal;
+pub use confine::Confined;
 pub use cpu::{CpuCode, Note, PrivateSum, Strips};
 pub use emit::{Emit, KernelStats};
 use guard::guarded;

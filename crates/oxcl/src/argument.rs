@@ -52,6 +52,10 @@ impl<'a> Bound<'a> {
     }
 }
 
+pub(crate) fn bind_all<'a>(arguments: &[&'a dyn Argument]) -> Vec<Bound<'a>> {
+    arguments.iter().map(|argument| argument.bind()).collect()
+}
+
 impl<T: Element> Argument for T {
     fn bind(&self) -> Bound<'_> {
         Bound::new(KernelArgument::Bytes(bytemuck::bytes_of(self)), T::SCALAR)

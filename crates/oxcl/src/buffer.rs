@@ -84,18 +84,18 @@ impl Device {
     }
 
     /// A buffer with a copy of `values` in shared virtual memory. It has one [address](Buffer::address) on the host and
-    /// the device, so a kernel can follow pointers to it that lie in other memory.
+    /// the device, so a kernel can follow pointers to it that lie in other memory. For [`Kernel::run`](crate::Kernel::run) it
+    /// must also be one of the arguments.
     ///
     /// ```
     /// let device = oxcl::Device::cpu()?;
-    /// let source = "kernel void corners(global const ulong *rows, global int *out) {
+    /// let source = "kernel void corners(global const ulong *rows, global int *out, global int *a, global int *b) {
     ///     out[get_global_id(0)] = ((global const int *)rows[get_global_id(0)])[1];
     /// }";
     /// let (first, second) = (device.shared(&[1, 2])?, device.shared(&[3, 4, 5])?);
     /// let (rows, out) = (device.buffer(&[first.address()?, second.address()?])?, device.zeros::<i32>(2)?);
     /// let mut corners = device.build(source, "")?.kernel("corners")?;
-    /// // SAFETY: both rows are alive and unmapped, and have two elements or more.
-    /// unsafe { corners.launch([2], &[&rows, &out]) }?;
+    /// corners.run([2], &[&rows, &out, &first, &second])?;
     /// assert_eq!(out.read()?, [2, 4]);
     /// # Ok::<(), oxcl::Error>(())
     /// ```

@@ -3,7 +3,9 @@ use std::sync::Arc;
 
 use oxcl_runtime::{CommandBuffer, PropertyList, Submission};
 
+use crate::argument::{Bound, bind_all};
 use crate::buffer::Lock;
+use crate::checked::Verdict;
 use crate::{Argument, Buffer, Device, Element, Event, Kernel, Range, Result};
 
 /// A command buffer that is still taking commands. They are checked now, and keep their buffers alive.
@@ -15,6 +17,7 @@ pub struct Commands {
     buffer: Arc<CommandBuffer>,
     /// Those of the buffers that the commands use.
     locks: Vec<Lock>,
+    verdicts: Vec<Arc<Verdict>>,
 }
 
 impl Device {
@@ -27,8 +30,7 @@ impl Device {
     ///
     /// let mut recording = device.record()?;
     /// recording.copy(&sum, &term)?;
-    /// // SAFETY: each buffer has the one element that the kernel touches.
-    /// unsafe { recording.launch(&mut add, [1], &[&sum, &term]) }?;
+    /// recording.run(&mut add, [1], &[&sum, &term])?;
     /// recording.fill(&term, -1)?;
     /// let double = recording.finish()?;
     ///
@@ -40,12 +42,28 @@ impl Device {
     /// ```
     pub fn record(&self) -> Result<Recording> {
         let buffer = CommandBuffer::new(&self.queue, PropertyList::default())?;
-        Ok(Recording(Commands { buffer, locks: Vec::new() }))
+        Ok(Recording(Commands { buffer, locks: Vec::new(), verdicts: Vec::new() }))
     }
 }
 
 impl Recording {
-    /// Adds a launch, with the values that its arguments have now.
+    /// Adds a launch that is checked as [`Kernel::run`] is, with the values that its arguments have now. Once it has
+    /// left an access out, every wait for these commands fails.
+    pub fn run(
+        &mut self,
+        kernel: &mut Kernel,
+        range: impl Into<Range>,
+        arguments: &[&dyn Argument],
+    ) -> Result<()> {
+        let arguments = &bind_all(arguments);
+        let (checked, verdict) = kernel.set_checked_arguments(arguments)?;
+        // SAFETY: the kernel keeps to its arguments, whose sizes it has been given.
+        unsafe { self.add_launch(&checked, range.into(), arguments) }?;
+        self.0.verdicts.push(verdict);
+        Ok(())
+    }
+
+    /// Like [`Self::run`], but with no check of the kernel's accesses.
     ///
     /// # Safety
     ///
@@ -56,12 +74,24 @@ impl Recording {
         range: impl Into<Range>,
         arguments: &[&dyn Argument],
     ) -> Result<()> {
-        kernel.set_arguments(arguments)?;
+        let arguments = &bind_all(arguments);
+        kernel.set_arguments(&kernel.kernel, arguments)?;
         // SAFETY: the caller vouches for the kernel.
-        unsafe {
-            self.0.buffer.record_launch(&kernel.kernel, range.into().0, PropertyList::default())
-        }?;
-        self.uses(arguments.iter().filter_map(|argument| argument.bind().lock));
+        unsafe { self.add_launch(&kernel.kernel, range.into(), arguments) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::launch`]. The kernel has been given these arguments.
+    unsafe fn add_launch(
+        &mut self,
+        kernel: &Arc<oxcl_runtime::Kernel>,
+        range: Range,
+        arguments: &[Bound<'_>],
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.0.buffer.record_launch(kernel, range.0, PropertyList::default()) }?;
+        self.uses(arguments.iter().filter_map(|argument| argument.lock));
         Ok(())
     }
 
@@ -102,7 +132,9 @@ impl Commands {
     /// Enqueues all the commands. It fails if one of their buffers is mapped.
     pub fn enqueue(&self) -> Result<Event> {
         let _unmapped: Vec<_> = self.locks.iter().map(Lock::for_command).collect::<Result<_>>()?;
-        Event::of(false, |submission| self.buffer.enqueue(self.buffer.queue(), submission))
+        let event =
+            Event::of(false, |submission| self.buffer.enqueue(self.buffer.queue(), submission))?;
+        Ok(event.checking(self.verdicts.clone()))
     }
 }
 

@@ -6,6 +6,7 @@ use oxcl_runtime::cl::CL_COMPLETE;
 use oxcl_runtime::{Enqueued, Submission, Times};
 
 use crate::Result;
+use crate::checked::Verdict;
 
 /// A command that has been enqueued. Dropping this leaves it running.
 ///
@@ -18,7 +19,7 @@ use crate::Result;
 /// # Ok::<(), oxcl::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Event(Arc<oxcl_runtime::Event>);
+pub struct Event(Arc<oxcl_runtime::Event>, Vec<Arc<Verdict>>);
 
 /// When a command reached each stage, on a clock that all devices share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,18 +51,25 @@ impl Event {
         enqueue: impl FnOnce(Submission) -> Enqueued,
     ) -> Result<Self> {
         let event = enqueue(Submission { wants_event: true, is_blocking, ..Default::default() })?;
-        Ok(Self(event.expect("the submission asks for an event")))
+        Ok(Self(event.expect("the submission asks for an event"), Vec::new()))
+    }
+
+    pub(crate) fn checking(self, verdicts: Vec<Arc<Verdict>>) -> Self {
+        Self(self.0, verdicts)
     }
 
     /// Waits for the command, and so for all before it. It fails if one of them did.
+    ///
+    /// For a checked launch it then reads the verdict, behind any later commands, and fails if an access was left out.
     pub fn wait(&self) -> Result<Profile> {
         self.0.wait()?;
+        self.1.iter().try_for_each(|verdict| verdict.check())?;
         let Times { queued, started, ended, .. } = self.0.times()?;
         let [queued, started, ended] = [queued, started, ended].map(Duration::from_nanos);
         Ok(Profile { queued, started, ended })
     }
 
-    /// Whether [`Self::wait`] would return at once.
+    /// Whether the command has ended.
     pub fn is_done(&self) -> bool {
         self.0.status() <= CL_COMPLETE
     }

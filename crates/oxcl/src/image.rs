@@ -101,8 +101,7 @@ impl Device {
     /// let (volume, out) = (device.image_of([1, 1, 2], &[2.0f32, 4.0])?, device.image_of([1], &[0.0f32])?);
     /// let sampler = device.normalized_sampler(Filter::Linear, Addressing::Repeat)?;
     /// let mut probe = device.build(source, "")?.kernel("probe")?;
-    /// // SAFETY: the one pixel written is inside the image.
-    /// unsafe { probe.launch([1], &[&volume, &sampler, &out]) }?;
+    /// probe.run([1], &[&volume, &sampler, &out])?;
     /// assert_eq!(out.read()?, [3.0]);
     /// # Ok::<(), oxcl::Error>(())
     /// ```

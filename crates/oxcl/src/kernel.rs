@@ -3,10 +3,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oxcl_ops::Type;
-use oxcl_runtime::{Indirect, Queue, WorkSize, ensure};
+use oxcl_runtime::{Indirect, Program, WorkSize, ensure};
 
+use crate::argument::{Bound, bind_all};
 use crate::buffer::Lock;
-use crate::{Argument, Event, Result};
+use crate::checked::Checked;
+use crate::{Argument, Device, Event, Result};
 
 /// The work-items of a launch. An array such as `[1920, 1080]` converts to one whose groups the device chooses.
 #[derive(Clone, Copy, Debug)]
@@ -24,8 +26,7 @@ impl Range {
     /// let device = oxcl::Device::cpu()?;
     /// let mut mark = device.build("kernel void mark(global int *x) { x[get_global_id(0)] = 1; }", "")?.kernel("mark")?;
     /// let marks = device.zeros::<i32>(4)?;
-    /// // SAFETY: the ids are 1 and 2.
-    /// unsafe { mark.launch(oxcl::Range::from([2]).offset([1]), &[&marks]) }?;
+    /// mark.run(oxcl::Range::from([2]).offset([1]), &[&marks])?;
     /// assert_eq!(marks.read()?, [0, 1, 1, 0]);
     /// # Ok::<(), oxcl::Error>(())
     /// ```
@@ -47,19 +48,30 @@ impl<const N: usize> From<[usize; N]> for Range {
 /// One kernel of a [`Program`](crate::Program).
 pub struct Kernel {
     pub(crate) kernel: Arc<oxcl_runtime::Kernel>,
-    queue: Arc<Queue>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) device: Device,
+    /// Made when it is first needed.
+    pub(crate) checked: Option<Checked>,
 }
 
 impl Kernel {
-    pub(crate) fn new(kernel: Arc<oxcl_runtime::Kernel>, queue: Arc<Queue>) -> Self {
+    pub(crate) fn new(program: &Arc<Program>, name: &str, device: &Device) -> Result<Self> {
+        let kernel = oxcl_runtime::Kernel::new(program, name)?;
         kernel.set_indirect(Indirect::AnyShared(true));
-        Self { kernel, queue }
+        Ok(Self { kernel, program: program.clone(), device: device.clone(), checked: None })
     }
 
-    /// Runs the kernel to its end, and returns how long the device took.
+    /// Like [`Self::run`], but with no check of the kernel's accesses: at full speed, and for any kernel.
     ///
-    /// The number of arguments is checked, and the kind and size of each. So is the scalar type, unless a typedef
-    /// or a struct hides it. A buffer of `f32` may stand for a `global float4 *`.
+    /// ```
+    /// let device = oxcl::Device::cpu()?;
+    /// let mut negate = device.build("kernel void k(global int *x) { x[get_global_id(0)] *= -1; }", "")?.kernel("k")?;
+    /// let x = device.buffer(&[1, 2])?;
+    /// // SAFETY: each work-item touches one element of the buffer.
+    /// unsafe { negate.launch([x.len()], &[&x]) }?;
+    /// assert_eq!(x.read()?, [-1, -2]);
+    /// # Ok::<(), oxcl::Error>(())
+    /// ```
     ///
     /// # Safety
     ///
@@ -71,8 +83,10 @@ impl Kernel {
         range: impl Into<Range>,
         arguments: &[&dyn Argument],
     ) -> Result<Duration> {
+        let arguments = &bind_all(arguments);
+        self.set_arguments(&self.kernel, arguments)?;
         // SAFETY: the caller vouches for the kernel.
-        Ok(unsafe { self.submit(true, range.into(), arguments) }?.wait()?.elapsed())
+        Ok(unsafe { self.submit(&self.kernel, true, range.into(), arguments) }?.wait()?.elapsed())
     }
 
     /// Like [`Self::launch`], but returns at once. The arguments may be dropped meanwhile.
@@ -96,31 +110,35 @@ impl Kernel {
         range: impl Into<Range>,
         arguments: &[&dyn Argument],
     ) -> Result<Event> {
+        let arguments = &bind_all(arguments);
+        self.set_arguments(&self.kernel, arguments)?;
         // SAFETY: the caller vouches for the kernel.
-        unsafe { self.submit(false, range.into(), arguments) }
+        unsafe { self.submit(&self.kernel, false, range.into(), arguments) }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::enqueue`].
-    unsafe fn submit(
-        &mut self,
+    /// As for [`Self::enqueue`]. `kernel` is this one or its checked version, and has been given these arguments.
+    pub(crate) unsafe fn submit(
+        &self,
+        kernel: &Arc<oxcl_runtime::Kernel>,
         is_blocking: bool,
         range: Range,
-        arguments: &[&dyn Argument],
+        arguments: &[Bound<'_>],
     ) -> Result<Event> {
-        self.set_arguments(arguments)?;
-        let locks = arguments.iter().filter_map(|argument| argument.bind().lock);
+        let locks = arguments.iter().filter_map(|argument| argument.lock);
         let _unmapped: Vec<_> = locks.map(Lock::for_command).collect::<Result<_>>()?;
         // SAFETY: the caller vouches for the kernel.
         Event::of(is_blocking, |submission| unsafe {
-            self.queue.launch(&self.kernel, range.0, submission)
+            self.device.queue.launch(kernel, range.0, submission)
         })
     }
 
+    /// Gives them to `version`, which is this kernel or its checked version.
     pub(crate) fn set_arguments(
-        &mut self,
-        arguments: &[&dyn Argument],
+        &self,
+        version: &oxcl_runtime::Kernel,
+        arguments: &[Bound<'_>],
     ) -> oxcl_runtime::Result<()> {
         let (kernel, given) = (&self.kernel, arguments.len());
         let (name, parameters) = (&kernel.summary().name, &kernel.summary().parameters);
@@ -136,8 +154,7 @@ impl Kernel {
             CL_INVALID_KERNEL_ARGS,
             "the kernel '{name}' takes {wanted} arguments, not {given}"
         );
-        for (index, (parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
-            let bound = argument.bind();
+        for (index, (parameter, bound)) in parameters.iter().zip(arguments).enumerate() {
             if let Some(element) =
                 parameter.type_name.trim_end_matches('*').parse().ok().and_then(Type::element)
             {
@@ -149,7 +166,7 @@ impl Kernel {
                     kernel.describe(index)
                 );
             }
-            kernel.set_argument(index, bound.value)?;
+            version.set_argument(index, bound.value)?;
         }
         Ok(())
     }

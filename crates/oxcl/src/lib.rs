@@ -9,8 +9,7 @@
 //!
 //! let x = device.buffer(&[1.0f32, 2.0, 3.0])?;
 //! let y = device.buffer(&[0.5f32; 3])?;
-//! // SAFETY: each work-item touches one element of each buffer.
-//! unsafe { saxpy.launch([x.len()], &[&2.0f32, &x, &y]) }?;
+//! saxpy.run([x.len()], &[&2.0f32, &x, &y])?;
 //! assert_eq!(y.read()?, [2.5, 4.5, 6.5]);
 //! # Ok::<(), oxcl::Error>(())
 //! ```
@@ -20,7 +19,8 @@
 //! | Move data | [`Buffer`], its [parts](Buffer::slice) and its [mapping](Buffer::map) |
 //! | Store pointers in memory | [`Device::shared`] |
 //! | Use images | [`Device::image`], [`Device::image_of`], [`Sampler`] |
-//! | Go on while the device works, and time it | [`Kernel::enqueue`], [`Event`] |
+//! | Go on while the device works, and time it | [`Kernel::start`], [`Event`] |
+//! | Run a kernel with no checks | [`Kernel::launch`], [`Kernel::enqueue`] |
 //! | Repeat a series of commands | [`Device::record`] |
 //! | Compile files apart | [`Device::compile`], [`Device::link`] |
 //! | Store a program | [`Program::binary`], [`Device::load`]; and in a `build.rs`, [`compile`] and [`spirv`] |
@@ -29,12 +29,13 @@
 //! A [`Device`] runs its commands in order. A call that gives an [`Event`] returns at once, and any other when its work
 //! is done.
 //!
-//! Only launching a kernel is `unsafe`, because a kernel is C. Nothing else can cause undefined behaviour: a command
-//! keeps its memory alive, and a buffer that is mapped is refused to every command.
+//! No job needs `unsafe`. A kernel is C, so [`Kernel::run`] compiles it with checks that keep it inside its arguments.
+//! A command keeps its memory alive, and a buffer that is mapped is refused to every command.
 #![warn(missing_docs, missing_debug_implementations)]
 
 mod argument;
 mod buffer;
+mod checked;
 mod commands;
 mod device;
 mod error;

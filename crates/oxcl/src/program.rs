@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use oxcl_compiler::{Input, Options};
 use oxcl_runtime::info::{BuildLog, Query};
-use oxcl_runtime::{KernelArgument, Queue, error};
+use oxcl_runtime::{KernelArgument, error};
 use oxcl_target::Target;
 
 use crate::{Argument, Device, Error, Kernel, Result};
@@ -57,7 +57,7 @@ fn build_for(bytes: &[u8], options: &str, target: &str) -> Result<oxcl_compiler:
 /// Kernels that are built for one device.
 pub struct Program {
     program: Arc<oxcl_runtime::Program>,
-    queue: Arc<Queue>,
+    device: Device,
     log: String,
 }
 
@@ -149,7 +149,7 @@ impl Device {
     ) -> Result<Program> {
         let log = BuildLog::get(&program.build_for(&self.id)?)?;
         match built {
-            Ok(()) => Ok(Program { program, queue: self.queue.clone(), log }),
+            Ok(()) => Ok(Program { program, device: self.clone(), log }),
             Err(cause) => Err(Error::with_log(cause, log)),
         }
     }
@@ -165,7 +165,7 @@ impl Object {
 impl Program {
     /// The kernel of this name.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        Ok(Kernel::new(oxcl_runtime::Kernel::new(&self.program, name)?, self.queue.clone()))
+        Kernel::new(&self.program, name, &self.device)
     }
 
     /// The program binary, which [`Device::load`] takes in this and every later version of oxcl.

@@ -1,5 +1,6 @@
 //! The sanitizer's compiler half, its findings, and the [`Ledger`] that the runtime keeps across commands.
-//! The checker that instrumented code calls is part of the CPU device.
+//! The checker that instrumented code calls is part of the CPU device. [`confine`] makes the lighter checks of the
+//! Rust API, which need no checker.
 //!
 //! Each pointer is traced to the object that it came from, so an access that runs out of one buffer
 //! and into another is still caught. The kernel gains a last parameter, the address of the checker,
@@ -22,6 +23,7 @@
 //! If that returns 0 after a barrier, the work-item ends.
 
 mod clock;
+pub mod confine;
 mod emit;
 mod finding;
 mod instrument;

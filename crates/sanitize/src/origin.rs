@@ -26,6 +26,8 @@ pub type Candidates = BTreeSet<Option<usize>>;
 #[derive(Default)]
 pub struct Origins {
     pub objects: Vec<Object>,
+    /// For each object, a value that is its start.
+    pub starts: Vec<Value>,
     /// The values that are the start of an object.
     roots: FxHashMap<Value, usize>,
     candidates: FxHashMap<Value, Candidates>,
@@ -137,6 +139,7 @@ impl Origins {
                 _ => continue,
             };
             let index = *by_node.entry((node.op.clone(), argument, size)).or_insert_with(|| {
+                self.starts.push(value);
                 self.objects.push(Object {
                     name,
                     memory: memory(space),
