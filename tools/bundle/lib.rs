@@ -23,3 +23,7 @@ extern "C" fn oxcl_main() -> c_int {
     // An `ExitCode` does not tell its number.
     (0..=u8::MAX).find(|&status| code == Some(ExitCode::from(status))).unwrap_or(PANICKED).into()
 }
+
+// cargo-zigbuild drops Rust's list of exports. The driver's own are listed in `oxcl_icd`.
+#[cfg(all(windows, target_abi = "llvm"))]
+std::arch::global_asm!(".section .drectve", ".ascii \" -export:oxcl_main\"", ".text");

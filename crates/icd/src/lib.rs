@@ -63,3 +63,12 @@ unsafe extern "C" fn clGetPlatformInfo(
 unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
     platform::clGetExtensionFunctionAddress(name)
 }
+
+// cargo-zigbuild drops Rust's list of exports, without which a DLL exports every symbol.
+#[cfg(all(windows, target_abi = "llvm"))]
+std::arch::global_asm!(
+    ".section .drectve",
+    ".ascii \" -export:clIcdGetPlatformIDsKHR -export:clGetPlatformInfo\"",
+    ".ascii \" -export:clGetExtensionFunctionAddress\"",
+    ".text",
+);
