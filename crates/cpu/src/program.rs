@@ -42,8 +42,6 @@ impl CpuProgram {
         is_checked: bool,
         interprets: bool,
     ) -> Result<Self> {
-        static HAS_LLVM: OnceLock<()> = OnceLock::new();
-        sync::get_or_init(&HAS_LLVM, oxcl_compiler::load_llvm);
         let globals = program.globals().map(Globals::initialize).transpose()?;
         let kernels = program.kernels_and_blocks().iter().map(|_| OnceLock::new()).collect();
         Ok(Self(Arc::new(Loaded {

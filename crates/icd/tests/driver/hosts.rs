@@ -33,7 +33,7 @@ pub fn limit_address_space(spare: Option<u64>) {
 fn a_kernel_builds_and_prints_in_little_address_space() {
     in_child(&[("OXCL_CACHE", "0"), ("OXCL_DEVICES", "cpu"), ("MALLOC_ARENA_MAX", "1")], || {
         platform();
-        limit_address_space(Some(450 << 20));
+        limit_address_space(Some(200 << 20));
         let source = r#"kernel void k(global int *o) { *o = printf("\n"); }"#;
         assert_eq!(run(source, "", range(&[1], &[]), &[5]), [0]);
     });
