@@ -1,11 +1,13 @@
-"""Times tinygrad's training steps of a small convolutional net: DEV=CL ../on pocl python training.py"""
+"""Times tinygrad's training steps of a small convolutional net: DEV=CL ../on pocl python training.py [STEPS [BATCH]]"""
 
+import sys
 import time
 
 from tinygrad import Tensor, TinyJit, nn
 from tinygrad.helpers import Context
 
-STEPS = 12
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 12
+BATCH = int(sys.argv[2]) if sys.argv[2:] else 64
 
 
 def main() -> None:
@@ -13,7 +15,7 @@ def main() -> None:
     Tensor.manual_seed(1)
     first, second, last = nn.Conv2d(1, 16, 5), nn.Conv2d(16, 32, 3), nn.Linear(800, 10)
     optimizer = nn.optim.SGD(nn.state.get_parameters([first, second, last]), lr=0.05)
-    images, labels = Tensor.rand(64, 1, 28, 28).realize(), Tensor.randint(64, high=10).realize()
+    images, labels = Tensor.rand(BATCH, 1, 28, 28).realize(), Tensor.randint(BATCH, high=10).realize()
 
     def step() -> Tensor:
         optimizer.zero_grad()
@@ -28,7 +30,7 @@ def main() -> None:
             loss = jitted().item()
             times.append((time.perf_counter() - start) * 1e3)
             start = time.perf_counter()
-    print(f"first_ms {times[0]:.0f}  steady_ms {min(times):.1f}  loss {loss:.4f}")
+    print(f"first_ms {times[0]:.0f}  steady_ms {min(times):.4g}  loss {loss:.4f}")
 
 
 if __name__ == "__main__":

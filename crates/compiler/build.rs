@@ -15,6 +15,7 @@ const CRATES: &[&str] = &[
     "machine",
     "ops",
     "passes",
+    "ptx",
     "sanitize",
     "spirv",
     "target",

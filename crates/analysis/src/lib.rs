@@ -26,6 +26,7 @@ pub mod escape;
 pub mod flow;
 pub mod induction;
 pub mod liveness;
+pub mod logic;
 pub mod progress;
 pub mod ranges;
 pub mod residues;

@@ -51,11 +51,15 @@ impl Residue {
 pub struct Residues(SecondaryMap<Value, Option<Residue>>);
 
 impl Residues {
-    /// `order` is reverse postorder. `argument` tells what is known of each of the function's, by index.
-    pub fn new(function: &Function, order: &[Block], argument: impl Fn(usize) -> Residue) -> Self {
+    /// `order` is reverse postorder. `given` tells what is known of the function's arguments, and of the addresses of
+    /// slots and variables.
+    pub fn new(function: &Function, order: &[Block], given: impl Fn(Value) -> Residue) -> Self {
         let mut this = Self(SecondaryMap::new());
-        for (index, &value) in function.arguments().iter().enumerate() {
-            this.0[value] = Some(argument(index));
+        let objects = function.nodes.keys().filter(|&value| {
+            matches!(function.as_const(value), Some(Const::Slot(_) | Const::Global(_)))
+        });
+        for value in function.arguments().iter().copied().chain(objects) {
+            this.0[value] = Some(given(value));
         }
         let mut changed = true;
         while std::mem::take(&mut changed) {

@@ -10,13 +10,12 @@ pub mod amdgpu;
 pub mod cpu;
 mod llvm;
 mod mnemonics;
-pub mod nvptx;
 mod text;
 mod translate;
 
 use oxcl_ir::{AddressSpace, Flags, Function, Module, Node, Scope, Type};
 
-pub use llvm::{Format, Job, Listings, Machine, Mend, Output, choose_llvm, llvm_is_installed};
+pub use llvm::{Format, Job, Listings, Machine, Output, choose_llvm, llvm_is_installed};
 pub use text::{Body, Kind, Label, Quoted, Ty, Val};
 
 #[derive(Debug, thiserror::Error)]
@@ -40,11 +39,6 @@ pub trait Backend {
 
     /// In the syntax of `opt -passes=`; may be empty.
     fn passes(&self) -> String;
-
-    /// What is changed in the assembly, where that is the code.
-    fn mends(&self) -> Option<Mend> {
-        None
-    }
 
     /// LLVM's number for the space.
     fn address_space(&self, space: AddressSpace) -> u32;
@@ -121,7 +115,6 @@ impl Job {
             module,
             passes: backend.passes(),
             format,
-            mend: backend.mends(),
             listings: false,
         })
     }
@@ -136,7 +129,6 @@ pub fn load_llvm() {
         module: "define void @k(ptr %p) { store <3 x i7> zeroinitializer, ptr %p ret void }".into(),
         passes: "instcombine".into(),
         format: Format::Object,
-        mend: None,
         listings: false,
     };
     // The job that needs LLVM will say what is wrong.

@@ -3,21 +3,6 @@
 use std::borrow::Cow;
 
 const INTRINSICS: &[(&str, &str)] = &[
-    ("ptx.ex2.approx.f32", "llvm.nvvm.ex2.approx.f32"),
-    ("ptx.ex2.approx.ftz.f32", "llvm.nvvm.ex2.approx.ftz.f32"),
-    ("ptx.lg2.approx.f32", "llvm.nvvm.lg2.approx.f"),
-    ("ptx.lg2.approx.ftz.f32", "llvm.nvvm.lg2.approx.ftz.f"),
-    ("ptx.rsqrt.approx.f32", "llvm.nvvm.rsqrt.approx.f"),
-    ("ptx.rsqrt.approx.ftz.f32", "llvm.nvvm.rsqrt.approx.ftz.f"),
-    ("ptx.rsqrt.approx.f64", "llvm.nvvm.rsqrt.approx.d"),
-    ("ptx.sqrt.approx.ftz.f32", "llvm.nvvm.sqrt.approx.ftz.f"),
-    ("ptx.rcp.approx.ftz.f32", "llvm.nvvm.rcp.approx.ftz.f"),
-    ("ptx.sin.approx.ftz.f32", "llvm.nvvm.sin.approx.ftz.f"),
-    ("ptx.cos.approx.ftz.f32", "llvm.nvvm.cos.approx.ftz.f"),
-    ("ptx.dp4a.s32.s32", "llvm.nvvm.idp4a.s.s"),
-    ("ptx.dp4a.s32.u32", "llvm.nvvm.idp4a.s.u"),
-    ("ptx.dp4a.u32.s32", "llvm.nvvm.idp4a.u.s"),
-    ("ptx.dp4a.u32.u32", "llvm.nvvm.idp4a.u.u"),
     ("gcn.v_exp_f32", "llvm.amdgcn.exp2"),
     ("gcn.v_log_f32", "llvm.amdgcn.log"),
     ("gcn.v_rcp_f32", "llvm.amdgcn.rcp"),

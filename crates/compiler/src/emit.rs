@@ -42,6 +42,14 @@ impl Program {
             if let Arch::Cpu(level) = self.target().arch {
                 return self.emit_for_cpu(level, stage, trace);
             }
+            if let Arch::Nvidia(sm) = self.target().arch {
+                return match stage {
+                    Emit::LlvmIr => {
+                        Err(Error::program("PTX is made without LLVM: emit `ir` or `asm`"))
+                    }
+                    _ => self.whole_ptx(sm, trace).map(String::into_bytes),
+                };
+            }
             let job = Job { listings: stage != Emit::Code, ..self.job(trace)? };
             let output = trace.run_llvm(job)?;
             Ok(match (stage, output.listings) {
@@ -93,7 +101,6 @@ impl Program {
         match self.target().arch {
             Arch::Amdgcn(target) => self.amdgcn_job(target, None, trace),
             Arch::R600(chip) => self.r600_job(chip, None, trace),
-            Arch::Nvidia(sm) => self.ptx_job(sm, trace),
             _ => Err(Error::program(format!("{} has no machine code", self.target().name))),
         }
     }

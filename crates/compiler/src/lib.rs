@@ -35,9 +35,8 @@ pub use emit::{Emit, KernelStats};
 use guard::guarded;
 pub use history::{Finding, History};
 pub use lower::CodeRequest;
-pub use nvidia::{Extra, PtxCode};
+pub use nvidia::{BANKED_BYTES, Extra, PtxCode};
 pub use options::{Flags, Options};
-pub use oxcl_codegen::nvptx;
 pub use oxcl_codegen::{choose_llvm, llvm_is_installed, load_llvm};
 pub use oxcl_front::Header;
 pub use oxcl_ir::{
@@ -45,6 +44,7 @@ pub use oxcl_ir::{
     LaunchFacts, LaunchValues, MOST_ROWS, Qualifiers, SMALL_GROUP, Span,
 };
 pub use oxcl_passes::{Choice, GlobalBlock, Rival, Steering, gpu};
+pub use oxcl_ptx::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 pub use oxcl_spirv::{SpecConstant, Version as SpirvVersion};
 pub use program::{BinaryKind, Program};
 pub use settings::Settings;

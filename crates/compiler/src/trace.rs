@@ -109,7 +109,7 @@ impl Trace {
         Ok(output)
     }
 
-    fn dump(&self, name: &str, text: impl FnOnce() -> String) {
+    pub fn dump(&self, name: &str, text: impl FnOnce() -> String) {
         let Some(path) = self.folder.as_ref().map(|folder| folder.join(name)) else { return };
         if let Err(error) = fs::write(&path, text()) {
             tracing::warn!("cannot write {}: {error}", path.display());

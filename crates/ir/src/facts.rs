@@ -50,6 +50,8 @@ pub struct GridFacts {
     pub multiples: ArgumentSet,
     /// The images that the texture units can read.
     pub textures: ArgumentSet,
+    /// The `constant` arguments that the device can copy to the constant bank before each launch.
+    pub bankable: ArgumentSet,
     /// The most that local arguments take for each work-item.
     pub local_bytes_per_item: u32,
     pub spans: [Span; 3],

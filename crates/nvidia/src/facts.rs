@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use oxcl_abi::NARROW_LIMIT;
 use oxcl_compiler::gpu::{Interests, LONG_BOUND, LONGEST_COUNT};
-use oxcl_compiler::nvptx::POINTER_ALIGN;
 use oxcl_compiler::{
-    Access, ArgumentSet, Fill, GridFacts, Groups, ImageKind, KernelSummary, LaunchFacts,
-    ParameterKind, SMALL_GROUP, Span, Uses,
+    Access, AddressSpace, ArgumentSet, BANKED_BYTES, Fill, GridFacts, Groups, ImageKind,
+    KernelSummary, LaunchFacts, POINTER_ALIGN, ParameterKind, SMALL_GROUP, Span, Uses,
 };
 use oxcl_runtime::device::{Argument, Launch, NdRange};
 use smallvec::SmallVec;
@@ -135,6 +134,30 @@ fn of_range(
         ..GridFacts::default()
     };
     LaunchFacts { groups, has_no_offset: range.offset == [0; 3], grid, ..LaunchFacts::default() }
+}
+
+/// The arguments that fit the constant bank, if the launch is large enough to be worth a copy.
+pub fn bankable(
+    kernel: &KernelSummary,
+    interests: &Interests,
+    facts: &LaunchFacts,
+    arguments: &[Argument],
+) -> ArgumentSet {
+    let fits = |&index: &usize| match &arguments[index] {
+        Argument::Pointer(pointer)
+            if kernel.parameters[index].kind == ParameterKind::Pointer(AddressSpace::Constant) =>
+        {
+            pointer
+                .bounds
+                .as_ref()
+                .is_some_and(|it| it.start == pointer.address && it.end - it.start <= BANKED_BYTES)
+        }
+        _ => false,
+    };
+    (0..arguments.len())
+        .filter(|_| interests.is_small && facts.grid.fill >= Fill::Full)
+        .filter(fits)
+        .collect()
 }
 
 pub fn items(range: &NdRange) -> usize {

@@ -2,12 +2,12 @@
 
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use oxcl_abi::Group;
 use oxcl_compiler::gpu::Interests;
-use oxcl_compiler::nvptx::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_compiler::{ArgumentSet, CodeRequest, Groups, KernelSummary, LaunchFacts, Program, Uses};
+use oxcl_compiler::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_runtime::device::versions::{Family, Maker, Version, Versions};
 use oxcl_runtime::device::{Allocation, DeviceKernel, KernelLimits, Launch};
 use oxcl_runtime::{Result, error, fork, timeline};
@@ -39,6 +39,8 @@ pub struct GpuKernel {
     /// By the function of each family's first version.
     timers: Mutex<FxHashMap<Handle, Arc<Timer>>>,
     has_code: AtomicBool,
+    /// The one stream that may use the constant banks of its code, since those hold one launch's arguments at a time.
+    bank_owner: OnceLock<Weak<Launcher>>,
 }
 
 struct Chosen<'a> {
@@ -99,6 +101,7 @@ impl GpuKernel {
             habits: habits.into(),
             timers: Mutex::default(),
             has_code: has_code.into(),
+            bank_owner: OnceLock::new(),
         };
         if has_code {
             this.interests();
@@ -129,12 +132,19 @@ impl GpuKernel {
         self.interests.get_or_init(|| timeline::making_code(find).unwrap_or_default())
     }
 
-    fn choose(&self, launch: &Launch) -> Result<Chosen<'_>> {
+    /// A launch that is being recorded has no `launcher` yet.
+    fn choose(&self, launch: &Launch, launcher: Option<&Arc<Launcher>>) -> Result<Chosen<'_>> {
         self.loaded.gpu.context.check_process()?;
         let interests = self.interests();
         let mut habits = self.habits.lock();
         let mut facts =
             facts::of(&self.loaded.gpu, self.summary(), interests, habits.changing, launch);
+        let owns_bank =
+            |it| self.bank_owner.get_or_init(|| Arc::downgrade(it)).as_ptr() == Arc::as_ptr(it);
+        if launcher.is_some_and(owns_bank) {
+            facts.grid.bankable =
+                facts::bankable(self.summary(), interests, &facts, launch.arguments);
+        }
         if let Some(last) = habits.facts.last().filter(|last| last.values != facts.values) {
             let changed =
                 last.values.integers.iter().filter(|it| !facts.values.integers.contains(it));
@@ -189,9 +199,11 @@ impl GpuKernel {
         launch: &Launch,
         printf_buffer: u64,
     ) -> Result<()> {
-        let Chosen { family, timer, is_general } = self.choose(launch)?;
+        let Chosen { family, timer, is_general } = self.choose(launch, Some(launcher))?;
         let values = launch.range.values(self.summary(), launch.arguments);
-        let start = |version, is_short| {
+        let start = |version: &Arc<Version<Code>>, is_short| {
+            // SAFETY: the caller's promise.
+            unsafe { version.code.fill_bank(launcher, launch.arguments) }?;
             // SAFETY: the caller's promise.
             let start_grid = |grid: &GridLaunch| unsafe { launcher.start(grid, is_short) };
             self.each_grid(version, launch, printf_buffer, || launcher.turns_round(), start_grid)
@@ -220,7 +232,7 @@ impl GpuKernel {
         visit: impl FnMut(&GridLaunch) -> Result<()>,
     ) -> Result<()> {
         let version = self
-            .choose(launch)?
+            .choose(launch, None)?
             .family
             .best(&launch.range.values(self.summary(), launch.arguments));
         self.each_grid(&version, launch, 0, turns_round, visit)

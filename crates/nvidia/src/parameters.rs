@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oxcl_abi::Group;
 use oxcl_compiler::Extra;
 use oxcl_compiler::gpu::Hidden;
-use oxcl_compiler::nvptx::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
+use oxcl_compiler::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_runtime::device::Argument;
 use oxcl_runtime::device::versions::Version;
 use oxcl_runtime::{Result, bail, error};

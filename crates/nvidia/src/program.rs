@@ -1,21 +1,23 @@
 //! A loaded program: its variables, and how its PTX becomes the driver's modules.
 
 use std::ffi::{CStr, CString};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use oxcl_compiler::gpu::Blocks;
-use oxcl_compiler::{CodeRequest, Extra, Flags, Program, PtxCode, Uses};
+use oxcl_compiler::{BANKED_BYTES, CodeRequest, Extra, Flags, Program, PtxCode, Uses};
 use oxcl_runtime::device::versions::Version;
-use oxcl_runtime::device::{DeviceKernel, DeviceProgram, write_globals};
+use oxcl_runtime::device::{Argument, DeviceKernel, DeviceProgram, write_globals};
 use oxcl_runtime::{Result, bail, error};
 
 use crate::cuda::{self, Context, Garbage, Handle, Status, cu};
 use crate::kernel::GpuKernel;
+use crate::launcher::Launcher;
 use crate::memory::DeviceMemory;
-use crate::{Gpu, stream};
+use crate::{Gpu, facts, stream};
 
 /// How many times as long a whole build takes as making its PTX.
-const ASSEMBLY_FACTOR: u32 = 3;
+const ASSEMBLY_FACTOR: u32 = 12;
 
 pub struct GpuProgram(Arc<Loaded>);
 
@@ -34,6 +36,8 @@ pub struct Code {
     pub dynamic_local_bytes: u64,
     pub blocks: Blocks,
     pub ptx_bytes: usize,
+    /// The arguments that it reads from the constant bank, each with its address there.
+    banked: Vec<(usize, u64)>,
 }
 
 impl GpuProgram {
@@ -67,8 +71,16 @@ impl Loaded {
         let failure = |cause: &dyn std::fmt::Display| {
             error!(CL_OUT_OF_RESOURCES, "kernel '{}' cannot be compiled: {cause}", summary.name)
         };
-        let PtxCode { text, entry, extras, dynamic_local_bytes, blocks, rivals, build_time } =
-            self.program.ptx_code(kernel, &request).map_err(|error| failure(&error))?;
+        let PtxCode {
+            text,
+            entry,
+            extras,
+            dynamic_local_bytes,
+            blocks,
+            banked,
+            rivals,
+            build_time,
+        } = self.program.ptx_code(kernel, &request).map_err(|error| failure(&error))?;
         let ptx_bytes = text.len();
         let [text, entry] =
             [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
@@ -82,6 +94,7 @@ impl Loaded {
             dynamic_local_bytes,
             blocks,
             ptx_bytes,
+            banked: Vec::new(),
         };
         let (current, entry) = (context.enter()?, entry?);
         // SAFETY: the module is live, and the outputs are valid.
@@ -97,6 +110,14 @@ impl Loaded {
                 current,
                 cuFuncSetAttribute(code.function, cuda::FUNCTION_MAX_DYNAMIC_SHARED, room)
             )?;
+        }
+        for (index, name) in banked {
+            let (name, mut address) = (CString::new(name).map_err(|error| failure(&error))?, 0);
+            // SAFETY: the module is live, and the size need not be asked for.
+            unsafe {
+                cu!(current, cuModuleGetGlobal_v2(&mut address, null_mut(), module, name.as_ptr()))
+            }?;
+            code.banked.push((index, address));
         }
         // The driver's share is not known where that comes from its own cache.
         Ok(Version { request, code, build_time: build_time * ASSEMBLY_FACTOR, rivals })
@@ -145,6 +166,25 @@ impl Loaded {
             tracing::info!("{notes}");
         }
         Ok(module)
+    }
+}
+
+impl Code {
+    /// Copies the arguments that the next launch on the stream reads from the constant bank.
+    ///
+    /// # Safety
+    ///
+    /// They are valid until that has finished, and no other stream runs this code.
+    pub unsafe fn fill_bank(&self, launcher: &Launcher, arguments: &[Argument]) -> Result<()> {
+        for &(index, address) in &self.banked {
+            let Some(bytes) = facts::memory(&arguments[index]) else { continue };
+            let (current, size) = (launcher.flush()?, (bytes.end - bytes.start).min(BANKED_BYTES));
+            // SAFETY: the caller's promise, and the bank has that much room.
+            unsafe {
+                cu!(current, cuMemcpyAsync(address, bytes.start, size as usize, launcher.stream))
+            }?;
+        }
+        Ok(())
     }
 }
 

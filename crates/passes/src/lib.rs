@@ -31,6 +31,7 @@ mod specialize;
 pub mod split;
 mod steering;
 mod transformation;
+pub mod wide_integers;
 
 pub use budget::Budget;
 pub use context::pass_context;

@@ -68,6 +68,10 @@ pub enum Choice {
     Reverse,
     /// Whether the assembler may take all the registers that one block can have.
     Registers,
+    /// 1 puts the program's tables in the constant bank, and 2 small `constant` arguments too.
+    ConstantBank,
+    /// Whether copies from global to local memory pass the registers by.
+    AsyncCopies,
 }
 
 /// A choice that the planner was not sure of, and the other way to make it.

@@ -69,6 +69,14 @@ pub enum Transformation {
     LoadsAheadOfStores,
     Realignment,
     AddressSharing,
+    RangeUnrolling,
+    PartialUnrolling,
+    LoopRotation,
+    AddressReuse,
+    NarrowAddress,
+    AccessJoining,
+    AsynchronousCopy,
+    ConstantBank,
 }
 
 impl Transformation {

@@ -55,7 +55,7 @@ impl Sm {
         })
     }
 
-    /// The newest PTX version that both LLVM and the driver for a CUDA version, such as 12040, know.
+    /// The newest PTX version that both oxcl and the driver for a CUDA version, such as 12040, know.
     pub fn newest_ptx(cuda: u32) -> u32 {
         match (cuda / 1000, cuda % 1000 / 10) {
             (..10, _) => 0,

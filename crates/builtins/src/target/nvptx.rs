@@ -51,16 +51,7 @@ fn convert(call: &mut Call) -> Option<Lowered> {
         spelled(from, call.element()?.is_signed()),
         spelled(to, call.signature.result.element()?.is_signed()),
     );
-    let class = |ty: Type| match ty.scalar {
-        Scalar::F32 => 'f',
-        Scalar::F64 => 'd',
-        Scalar::I64 => 'l',
-        _ => 'r',
-    };
-    let code = NativeCode::Assembly {
-        template: format!("cvt.{mode}{suffix}.{target}.{source} $0, $1;"),
-        constraints: format!("={},{}", class(result), class(from)),
-    };
+    let code = NativeCode::Symbol(format!("ptx.cvt.{mode}{suffix}.{target}.{source}"));
     let op = pure(code, result);
     let lanes: Vec<_> = call
         .lanes_of(value)

@@ -76,7 +76,6 @@ fn initialize(llvm: &Llvm, triple: &str) {
     let back_end = match triple.split('-').next() {
         Some("x86_64") => "X86",
         Some("aarch64") => "AArch64",
-        Some("nvptx64") => "NVPTX",
         Some("amdgcn" | "r600") => "AMDGPU",
         _ => return,
     };

@@ -29,9 +29,6 @@ pub enum Format {
     Assembly,
 }
 
-/// Rewrites assembly.
-pub type Mend = fn(&str) -> String;
-
 #[derive(Hash)]
 pub struct Job {
     pub machine: Machine,
@@ -40,7 +37,6 @@ pub struct Job {
     /// A pipeline in the syntax of `opt -passes=`; may be empty.
     pub passes: String,
     pub format: Format,
-    pub mend: Option<Mend>,
     /// Also return the optimised module and its assembly, which doubles the time.
     pub listings: bool,
 }
@@ -76,15 +72,11 @@ impl Job {
         lap("llvm parse");
         session.optimize(&self.passes)?;
         lap("llvm passes");
-        let mut listings = self.listings.then(|| session.listings()).transpose()?;
+        let listings = self.listings.then(|| session.listings()).transpose()?;
         if listings.is_some() {
             lap("llvm listings");
         }
-        let mut bytes = session.emit(self.format)?;
-        if let Some(mend) = self.mend {
-            bytes = mend(&String::from_utf8_lossy(&bytes)).into();
-            listings.iter_mut().for_each(|it| it.assembly = mend(&it.assembly));
-        }
+        let bytes = session.emit(self.format)?;
         drop(session);
         machine.put_back();
         lap("llvm emit");

@@ -10,7 +10,7 @@ use oxcl_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::debug::DebugInfo;
-use super::{escapes, global, instruction, logic, symbol_name};
+use super::{escapes, global, instruction, symbol_name};
 use crate::text::{Body, Kind, Label, List, Ty, Unit, Val};
 use crate::{Backend, Error, Header};
 
@@ -213,7 +213,7 @@ impl<'m, 'u, 'a> Translator<'m, '_, 'u, 'a> {
             return Ok(());
         }
         if let Some(lower) = self.backend.truth_tables(node.ty)
-            && let Some(([a, b, c], table)) = logic::find(self.function, inst)
+            && let Some(([a, b, c], table)) = oxcl_analysis::logic::find(self.function, inst)
         {
             let inputs = [self.operand(a)?, self.operand(b)?, self.operand(c)?];
             let result = lower(&mut self.body, inputs, table);

@@ -6,7 +6,6 @@ mod escapes;
 mod function;
 mod global;
 mod instruction;
-mod logic;
 mod memory;
 
 use std::collections::BTreeSet;
@@ -15,7 +14,7 @@ use oxcl_ir::{EntityRef, Function, FunctionId, Module, Symbol};
 use rustc_hash::FxHashSet;
 
 pub(crate) use arithmetic::{binary, divide};
-pub(crate) use memory::{atomic, fence, gather, load, masked_load, masked_store, scatter};
+pub(crate) use memory::{atomic, gather, load, masked_load, masked_store, scatter};
 
 use crate::text::{Quoted, Unit};
 use crate::{Backend, Error};

@@ -69,7 +69,10 @@ fn fetch(
         coordinates = builder.binary(BinaryOp::FAdd, corner, half);
     }
     let (channel, kind) = if result.is_int() { (Type::I32, "u32") } else { (Type::F32, "f32") };
-    let code = NativeCode::Symbol(format!("llvm.nvvm.tex.unified.2d.v4{kind}.f32"));
+    let code = NativeCode::Assembly {
+        template: format!("tex.2d.v4.{kind}.f32 {{$0, $1, $2, $3}}, [$4, {{$5, $6}}];"),
+        constraints: "=r,=r,=r,=r,l,f,f".into(),
+    };
     let native = Native { code, outputs: vec![channel; 4], is_pure: true, is_convergent: false };
     let [x, y] = [0, 1].map(|lane| builder.extract(coordinates, lane));
     let texel = builder.inst(Op::Native(native.into()), Type::VOID, &[texture, x, y]);

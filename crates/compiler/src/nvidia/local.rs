@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use oxcl_codegen::nvptx::{DYNAMIC_LOCAL, POINTER_ALIGN};
 use oxcl_ir::{
-    AddressSpace, Cast, Const, Function, FunctionId, GlobalId, Module, Native, NativeCode, Op, Type,
+    AddressSpace, Cast, Const, Extent, Function, FunctionId, Global, GlobalId, Linkage, Module, Op,
+    Type,
 };
+use oxcl_ptx::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use rustc_hash::FxHashMap;
 
 const LOCAL: Type = Type::ptr(AddressSpace::Local);
@@ -45,18 +46,16 @@ pub fn place(module: &mut Module, kernel: FunctionId) -> u64 {
         return 0;
     }
     let layout = module.layout;
-    let start = Op::Native(
-        Native {
-            code: NativeCode::Symbol(DYNAMIC_LOCAL.into()),
-            outputs: vec![LOCAL],
-            is_pure: true,
-            is_convergent: false,
-        }
-        .into(),
-    );
+    let dynamic = module.globals.push(Global {
+        name: format!("{}.dynamic", module.functions[kernel].name),
+        linkage: Linkage::External,
+        space: AddressSpace::Local,
+        extent: Extent { size: end, align: DYNAMIC_LOCAL_ALIGN as u32 },
+        initializer: None,
+    });
     oxcl_passes::replace_constants(&mut module.functions[kernel], |builder, value| {
         let offset = offsets[&variable(builder.function, value)?];
-        let start = builder.inst(start.clone(), LOCAL, &[]);
+        let start = builder.function.constant(LOCAL, Const::Global(dynamic));
         Some(builder.offset(layout, start, offset as i64))
     });
     end

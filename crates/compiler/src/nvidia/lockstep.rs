@@ -22,10 +22,11 @@ pub fn meet_at_local_fences(module: &mut Module) {
                 let always = builder.bool(true);
                 let lanes = builder.inst(Op::SubGroup(SubGroupOp::Ballot), Type::I64, &[always]);
                 let lanes = builder.cast(Cast::Trunc, lanes, Type::I32);
-                let code = NativeCode::Symbol("llvm.nvvm.bar.warp.sync".into());
-                let meet =
-                    Native { code, outputs: Vec::new(), is_pure: false, is_convergent: true };
-                builder.inst(Op::Native(meet.into()), Type::VOID, &[lanes]);
+                builder.inst(
+                    oxcl_ptx::native("bar.warp.sync", Type::VOID, false),
+                    Type::VOID,
+                    &[lanes],
+                );
             }
             Rewrite::Keep
         });

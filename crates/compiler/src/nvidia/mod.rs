@@ -1,21 +1,23 @@
 //! The pipeline for NVIDIA's GPUs.
 
+mod backend;
+mod bank;
 mod images;
 mod local;
 mod lockstep;
 
 use std::time::{Duration, Instant};
 
-use oxcl_codegen::nvptx::{Nvptx, Registers};
-use oxcl_codegen::{Format, Job};
 use oxcl_ir::{Const, Function, Module, Op, Type, Value};
 use oxcl_passes::gpu::{self, Blocks, Interests};
-use oxcl_passes::{Choice, Chooser, Context, Rival, Tuning};
+use oxcl_passes::{Rival, Tuning};
 use oxcl_target::{Arch, Sm};
 use serde::{Deserialize, Serialize};
 
+use self::backend::Backend;
+pub use self::bank::BANKED_BYTES;
 use crate::trace::Trace;
-use crate::{CodeRequest, Error, Flags, KernelSummary, LaunchFacts, Program};
+use crate::{CodeRequest, Error, KernelSummary, Program};
 
 /// A rolled loop keeps its loads apart, and the instruction cache is large.
 const TUNING: Tuning = Tuning { unroll_budget: 1500, ..Tuning::GPU };
@@ -31,6 +33,8 @@ pub struct PtxCode {
     /// The dynamic shared memory that the code itself uses. Local arguments go after it.
     pub dynamic_local_bytes: u64,
     pub blocks: Blocks,
+    /// The arguments to copy to the constant bank before each launch, each with the name of its room there.
+    pub banked: Vec<(usize, String)>,
     /// The choices that only timing can settle.
     pub rivals: Vec<Rival>,
     /// What it took to make, without the driver's share.
@@ -108,6 +112,10 @@ impl Program {
             let (mut module, root, _) =
                 self.lower_kernel(kernel, request, &TUNING, trace, use_textures)?;
             images::pass_fields(&mut module.functions[root], &mut extras);
+            let bank = match self.is_optimized() {
+                true => bank::fill(&mut module, root, facts, &chooser),
+                false => bank::Bank::default(),
+            };
             let blocks = gpu::arrange(&mut module, root, facts, &chooser, self.is_optimized());
             trace.stage("arrange", &module)?;
             let dynamic_local_bytes = local::place(&mut module, root);
@@ -119,16 +127,19 @@ impl Program {
             if let Some(attributes) = &mut function.kernel {
                 attributes.required_size = blocks.size.map(|size| blocks.by_axis(size));
             }
-            let job =
-                self.translate_to_ptx(&mut module, sm, (facts, blocks.factor()), &chooser, trace)?;
+            let (factor, banked) = (blocks.factor(), &bank.variables[..]);
+            let backend = Backend { program: self, sm, facts, chooser: &chooser, factor, banked };
+            let text = backend.run(&mut module, trace)?;
+            let room = |&(index, id): &(usize, _)| (index, oxcl_ptx::variable_name(&module, id));
             let (plan, rivals) = chooser.finish();
             tracing::debug!("kernel `{name}` has the plan {plan}, and runs in {blocks:?}");
             Ok(PtxCode {
-                text: String::from_utf8_lossy(&trace.run_llvm(job)?.bytes).into_owned(),
+                text,
                 entry,
                 extras: extras.0.into_iter().map(|(extra, _)| extra).collect(),
                 dynamic_local_bytes,
                 blocks,
+                banked: bank.arguments.iter().map(room).collect(),
                 rivals,
                 build_time: start.elapsed(),
             })
@@ -136,7 +147,7 @@ impl Program {
     }
 
     /// Every kernel, for any launch that its attributes allow.
-    pub(crate) fn ptx_job(&self, sm: Sm, trace: &mut Trace) -> Result<Job, Error> {
+    pub(crate) fn whole_ptx(&self, sm: Sm, trace: &mut Trace) -> Result<String, Error> {
         let mut module = self.lower_all(&TUNING, trace)?;
         for kernel in module.kernels().collect::<Vec<_>>() {
             local::place(&mut module, kernel);
@@ -147,59 +158,10 @@ impl Program {
             }
         }
         let request = CodeRequest::default();
-        self.translate_to_ptx(
-            &mut module,
-            sm,
-            (&request.facts, 1),
-            &self.steering(&request).chooser(),
-            trace,
-        )
-    }
-
-    /// Each thread runs `factor` work-items.
-    fn translate_to_ptx(
-        &self,
-        module: &mut Module,
-        sm: Sm,
-        (facts, factor): (&LaunchFacts, u32),
-        chooser: &Chooser,
-        trace: &mut Trace,
-    ) -> Result<Job, Error> {
-        let mut wants_registers = false;
-        let calls = oxcl_analysis::calls::CallGraph::new(module);
-        for (id, function) in module.functions.iter_mut().filter(|it| it.1.is_defined()) {
-            read_constants_through_cache(function);
-            let is_entry = function.kernel.is_some() && calls.references(id) == 0;
-            let context = Context { layout: module.layout, globals: &module.globals, is_entry };
-            if self.is_optimized() {
-                wants_registers |= gpu::tune_accesses(function, context, facts, factor, chooser);
-            }
-        }
-        trace.stage("accesses", module)?;
-        lockstep::meet_at_local_fences(module);
-        oxcl_passes::reconverge::name_lanes(module);
-        let options = self.options();
-        let registers = match options.nv_max_registers {
-            Some(most) => Registers::AtMost(most),
-            None if chooser.guess(Choice::Registers, wants_registers) => Registers::Plenty,
-            None => Registers::Usual,
-        };
-        let backend =
-            Nvptx::new(sm, facts, options.flags.contains(Flags::DENORMS_ARE_ZERO), registers);
-        Ok(Job::new(module, &backend, Format::Assembly)?)
-    }
-}
-
-/// Marks the loads of constant memory that the passes, which look only at kernels, have left.
-fn read_constants_through_cache(function: &mut Function) {
-    for inst in function.insts().collect::<Vec<_>>() {
-        let node = &function[inst];
-        if matches!(node.op, Op::Load { .. })
-            && !node.has_effect()
-            && function.ty(node.args[0]).space() == Some(oxcl_ir::AddressSpace::Constant)
-        {
-            function[inst].flags |= oxcl_ir::Flags::INVARIANT;
-        }
+        let (facts, steering) = (&request.facts, self.steering(&request));
+        let chooser = &steering.chooser();
+        Backend { program: self, sm, facts, chooser, factor: 1, banked: &[] }
+            .run(&mut module, trace)
     }
 }
 

@@ -16,6 +16,7 @@ mod events;
 mod failures;
 #[cfg(unix)]
 mod fork;
+mod gpu_code;
 mod harness;
 mod hosts;
 mod identity;

@@ -340,7 +340,7 @@ fn a_faulting_kernel_is_an_error_with_a_message() {
     assert!(String::from_utf8_lossy(&output.unwrap().stderr).contains("illegal memory access"));
 }
 
-/// The passes move the division out of its branch, and LLVM must not conclude that `id` is never 0.
+/// The passes move the division out of its branch, and nothing may conclude that `id` is never 0.
 #[test]
 fn a_division_that_never_runs_implies_nothing() {
     let session = gpu!();

@@ -14,7 +14,6 @@ mod lanes;
 mod masked;
 mod memory;
 mod support;
-mod wide;
 
 use std::sync::Arc;
 
@@ -29,7 +28,8 @@ use crate::{Error, Options, lane_bits};
 /// Gives the blocks that seldom run.
 pub fn lower(function: &mut Function, options: &Options) -> Result<EntitySet<Block>, Error> {
     calls::pass_vectors_in_memory(function);
-    wide::split_into_pairs(function)?;
+    oxcl_passes::wide_integers::split_into_pairs(function)
+        .map_err(|op| Error::Unsupported(format!("{op:?} on a long long")))?;
     let mut pass = Lowering {
         level: options.level,
         gathers: options.gathers,

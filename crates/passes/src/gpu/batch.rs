@@ -8,31 +8,29 @@
 //! ```
 //!
 //! The fewer threads a launch has, the more loads each needs under way to hide the latency of memory. The loads of a
-//! walk end up at constant distances, so that the code generator can join them.
+//! walk end up at constant distances, so that they can be [joined](super::join).
 
 use oxcl_analysis::addresses::{Precision, Sum, accessed_type};
 use oxcl_analysis::alias::Root;
-use oxcl_analysis::induction::{Induction, Inductions};
+use oxcl_analysis::induction::Inductions;
 use oxcl_analysis::strides::{Stride, Strides};
 use oxcl_analysis::{Analyses, flow};
-use oxcl_ir::BinaryOp::{Add, And, Mul, Sub};
+use oxcl_ir::BinaryOp::{And, Sub};
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::exit_test::{ExitTest, FARTHEST_STEP, MOST_TRIPS};
 use super::interests::{LONG_BOUND, arguments_behind};
 use super::{is_global, spare_registers, words};
 use crate::{Choice, Chooser, Context, Transformation, loops};
 
 const COUNTS: [u32; 5] = [1, 4, 8, 16, 32];
-const MOST_TRIPS: i64 = 32;
 const LONGEST_BODY: usize = 160;
 /// The instructions of one batch.
 const SIZE_BUDGET: usize = 480;
-/// The trips of one whose step is not a constant. The code generator takes long over more.
+/// The trips of one whose step is not a constant. The assembler takes long over more.
 const MOST_STRIDING_TRIPS: u32 = 8;
-/// With a step below this, a batch moves by less than 2^31.
-const FARTHEST_STEP: i64 = 1 << 26;
 /// The round of an instruction that waits for the trips before it.
 const LAST: usize = usize::MAX;
 
@@ -76,7 +74,7 @@ struct Batch {
     insts: Vec<Value>,
     /// The header's parameters, and what each trip passes on for them.
     carried: Vec<(Value, Value)>,
-    test: Test,
+    test: ExitTest,
     /// Instructions run in rising rounds: the counters and addresses first, then the loads, then those that use them.
     rounds: FxHashMap<Value, usize>,
     /// The accesses whose address moves by a constant number of bytes.
@@ -89,98 +87,6 @@ struct Batch {
     needs_help: bool,
     is_long: bool,
     has_constant_step: bool,
-}
-
-/// The loop goes on while `cast(counter + offset) predicate bound`.
-struct Test {
-    counter: Induction,
-    offset: Option<Value>,
-    cast: Option<Cast>,
-    predicate: Predicate,
-    bound: Value,
-    /// The branch, if that ends the trip.
-    at_end: Option<Terminator>,
-}
-
-impl Test {
-    fn find(analyses: &Analyses, id: Loop, counters: &Inductions) -> Option<Self> {
-        let (function, nest) = (analyses.function, analyses.loops());
-        let [exiting] = flow::exiting_blocks(function, nest, id).collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let branch @ Terminator::Branch(condition, edges) = &function[exiting].terminator else {
-            return None;
-        };
-        let Node { op: Op::Compare(mut predicate), ref args, .. } = function[*condition] else {
-            return None;
-        };
-        let is_invariant = |value| !analyses.is_defined_in(id, value);
-        let (mut tested, mut bound) = (args[0], args[1]);
-        if is_invariant(tested) {
-            (tested, bound, predicate) = (bound, tested, predicate.swapped());
-        }
-        if !nest.contains(id, edges[0].to) {
-            predicate = predicate.negated()?;
-        }
-        let (mut cast, mut offset) = (None, None);
-        if let Op::Cast(extension @ (Cast::SExt | Cast::ZExt)) = function[tested].op {
-            (tested, cast) = (function[tested].args[0], Some(extension));
-        }
-        if let (Op::Binary(Add), &[a, b]) = (&function[tested].op, &function[tested].args[..]) {
-            (tested, offset) = if is_invariant(a) { (b, Some(a)) } else { (a, Some(b)) };
-        }
-        let counter = counters.iter().find(|counter| counter.value == tested)?;
-        let step = function.as_signed(counter.step);
-        let suits = match predicate {
-            Predicate::SLt | Predicate::SLe | Predicate::ULt | Predicate::ULe => {
-                step.is_none_or(|it| it > 0)
-            }
-            Predicate::SGt | Predicate::SGe | Predicate::UGt | Predicate::UGe => {
-                step.is_some_and(|it| it < 0)
-            }
-            _ => predicate == Predicate::Ne && step == Some(1) && cast.is_none(),
-        };
-        let is_near = step.is_none_or(|it| it.unsigned_abs() < FARTHEST_STEP as u64);
-        let is_word = [Type::I32, Type::I64].contains(&function.ty(tested));
-        let at_end = edges.iter().any(|edge| edge.to == nest[id].header).then(|| branch.clone());
-        (suits && is_near && is_word && is_invariant(bound) && offset.is_none_or(is_invariant))
-            .then_some(Self { counter, offset, cast, predicate, bound, at_end })
-    }
-
-    /// Whether it passes so many times in a row, from this value of the counter on.
-    fn passes(&self, builder: &mut Builder, counter: Value, times: i64) -> Value {
-        use Predicate::*;
-        let first = self.offset.map_or(counter, |offset| builder.binary(Add, counter, offset));
-        let order = |is_signed: bool| match (self.predicate, is_signed) {
-            (SLt | SLe | ULt | ULe, true) => SLe,
-            (SLt | SLe | ULt | ULe, false) => ULe,
-            (_, true) => SGe,
-            (_, false) => UGe,
-        };
-        if self.predicate == Ne {
-            let distance = builder.binary(Sub, self.bound, first);
-            return builder.compare_imm(UGe, distance, times);
-        }
-        let span = builder.binary_imm(Mul, self.counter.step, times - 1);
-        let last = builder.binary(Add, first, span);
-        let [wide_first, wide_last] = [first, last].map(|value| {
-            self.cast.map_or(value, |cast| builder.cast(cast, value, builder.ty(self.bound)))
-        });
-        // The last decides for all, if the counter does not wrap on the way there.
-        let mut tests = vec![
-            builder.compare(self.predicate, wide_last, self.bound),
-            builder.compare(
-                order(matches!(self.predicate, SLt | SLe | SGt | SGe)),
-                wide_first,
-                wide_last,
-            ),
-        ];
-        tests.extend(self.cast.map(|cast| builder.compare(order(cast == Cast::SExt), first, last)));
-        if builder.function.as_const(self.counter.step).is_none() {
-            tests.push(builder.compare_imm(ULt, self.counter.step, FARTHEST_STEP));
-        }
-        tests[1..].iter().fold(tests[0], |so_far, &test| builder.binary(And, so_far, test))
-    }
 }
 
 impl Batch {
@@ -208,7 +114,7 @@ impl Batch {
         (is_simple && function[header].unroll.is_none()).then_some(())?;
         let counters =
             Inductions::new(function, cfg, header, |step| !analyses.is_defined_in(id, step));
-        let test = Test::find(analyses, id, &counters)?;
+        let test = ExitTest::find(analyses, id, &counters)?;
         let is_long = match function.as_bits(test.bound) {
             Some(bound) => bound >= LONG_BOUND,
             None => arguments_behind(function, test.bound).is_some_and(|arguments| {

@@ -1,23 +1,32 @@
 //! The passes for GPUs whose threads run in warps of 32 and come in blocks.
 //!
-//! [`arrange`] plans how a kernel's work-items are laid over threads, and carries that out. [`tune_accesses`] then
-//! shapes the loads and stores of any function.
+//! [`arrange`] plans how a kernel's work-items are laid over threads, and carries that out. The others then shape any
+//! function, in this order: [`tune_indices`], [`tune_accesses`] and [`tune_loops`], and once its values are scalars,
+//! [`reuse_addresses`] and [`join_accesses`].
 
 mod align;
 mod batch;
 mod blocks;
 mod coarsen;
+mod exit_test;
 mod guards;
 mod ids;
+mod indices;
 mod interests;
+mod join;
+mod offsets;
 mod plan;
+mod rotate;
 mod sharing;
 mod steps;
+mod unroll;
 
 use oxcl_ir::*;
 
 pub use self::blocks::{Blocks, Hidden};
 pub use self::interests::{Interests, LONG_BOUND, LONGEST_COUNT};
+pub use self::join::join_accesses;
+pub use self::offsets::reuse_addresses;
 use crate::loops::scalar_promotion::promote_scalars;
 use crate::loops::store_forwarding::forward_stores;
 use crate::simplify::simplify;
@@ -71,6 +80,32 @@ pub fn arrange(
     blocks
 }
 
+/// Makes use of the bounds that the function states, and drops them.
+pub fn tune_indices(function: &mut Function, context: Context) {
+    share_returns(function);
+    indices::improve_indices(function);
+    simplify(function, context);
+    if unroll::unroll_wholly(function, context) {
+        simplify(function, context);
+    }
+    crate::drop_bounds(function);
+    hoist::hoist(function, context);
+}
+
+/// Lets the tests in front of several returns become one.
+fn share_returns(function: &mut Function) {
+    let only_returns = |block: &BlockData| {
+        block.insts.is_empty()
+            && block.params.is_empty()
+            && block.terminator == Terminator::Return(None)
+    };
+    let returns: Vec<Block> =
+        function.blocks.iter().skip(1).filter(|it| only_returns(it.1)).map(|it| it.0).collect();
+    for &block in returns.iter().skip(1) {
+        function[block].terminator = Terminator::Jump(returns[0].into());
+    }
+}
+
 /// `facts` are about the function's arguments, and `factor` is how many work-items each thread runs.
 ///
 /// Says whether the function needs registers more than it needs other warps beside it.
@@ -94,7 +129,15 @@ pub fn tune_accesses(
     is_batched || holds_much(function, context.layout)
 }
 
-/// Whether a short function has a block of many loads, or a loop without barriers that carries many values.
+pub fn tune_loops(function: &mut Function, context: Context, facts: &LaunchFacts) {
+    if unroll::unroll_in_part(function, context) {
+        simplify(function, context);
+        align::align_accesses(function, context, facts);
+    }
+    rotate::rotate_loops(function, context.layout);
+}
+
+/// Whether a short function without barriers has a block of many loads, or a loop that carries many values.
 fn holds_much(function: &Function, layout: DataLayout) -> bool {
     const LONGEST: usize = 3000;
     const MANY_LOADED: usize = 16;
@@ -110,8 +153,9 @@ fn holds_much(function: &Function, layout: DataLayout) -> bool {
         |block: &BlockData| total(&mut block.insts.iter().filter(is_load)) >= MANY_LOADED;
     let carries_much = |block: &BlockData| total(&mut block.params.iter()) >= MANY_CARRIED;
     crate::copy::size(function) <= LONGEST
+        && !has_barriers
         && (function.blocks.values().any(is_crowded)
-            || !has_barriers && function.blocks.values().skip(1).any(carries_much))
+            || function.blocks.values().skip(1).any(carries_much))
 }
 
 fn is_global(function: &Function, pointer: Value) -> bool {

@@ -73,6 +73,26 @@ fn dimensions(facts: &LaunchFacts) -> impl Iterator<Item = u8> {
     (0..3).filter(|&dimension| facts.grid.spans[usize::from(dimension)] > Span::One)
 }
 
+/// The loads of each lane's own data from a buffer that loop after loop goes through. They count on the cache, which
+/// would not hold the data of more work-items.
+fn rereads(analyses: &Analyses, lanes: &Strides) -> Vec<Value> {
+    const SEVERAL: usize = 3;
+    let function = analyses.function;
+    let is_own = |&inst: &Value| {
+        let Node { op, args, .. } = &function[inst];
+        op.is_load() && is_global(function, args[0]) && lanes.get(args[0]) != Stride::Constant(0)
+    };
+    let root = |load: Value| analyses.roots().get(function, function[load].args[0]);
+    let by_loop: Vec<Vec<Value>> = flow::innermost(analyses.loops())
+        .map(|id| analyses.insts_of(id).filter(is_own).collect())
+        .collect();
+    let is_reread = |&load: &Value| {
+        by_loop.iter().filter(|loads| loads.iter().any(|&it| root(it) == root(load))).count()
+            >= SEVERAL
+    };
+    by_loop.iter().flatten().copied().filter(is_reread).collect()
+}
+
 struct Model<'a> {
     analyses: &'a Analyses<'a>,
     context: Context<'a>,
@@ -81,6 +101,8 @@ struct Model<'a> {
     lanes: Strides,
     /// The accesses that go through neighbouring elements from trip to trip, of which several can be joined.
     walks: EntitySet<Value>,
+    /// See [`rereads`].
+    rereads: Vec<Value>,
 }
 
 /// One way to coarsen.
@@ -103,7 +125,8 @@ impl<'a> Model<'a> {
                 })
             }));
         }
-        Self { analyses, context, facts, lanes: Strides::of_neighbours(analyses, 0), walks }
+        let lanes = Strides::of_neighbours(analyses, 0);
+        Self { analyses, context, facts, rereads: rereads(analyses, &lanes), lanes, walks }
     }
 
     fn runs(&self, block: Block) -> f32 {
@@ -291,6 +314,7 @@ impl<'a> Model<'a> {
         let is_advised = (0..3).all(|at| factors[at] == 1 || is_long(at))
             && has_long_lanes
             && has_loads_in_step
+            && self.rereads.iter().all(|&load| copies(load) == 1)
             && count <= MOST_ITEMS[kind]
             && grid.fill.least_items() / count as usize
                 >= LEAST_THREADS[kind].max(threads as usize * 3 / 4)

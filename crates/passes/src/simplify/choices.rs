@@ -45,6 +45,13 @@ impl Simplifier<'_> {
         if ty.is_bool() {
             return None;
         }
+        if let (Eq | Ne, Some((Cast::ZExt, p)), Some((Cast::ZExt, q))) =
+            (predicate, self.as_cast(a), self.as_cast(b))
+            && [p, q].iter().all(|&it| self.function.ty(it).is_bool())
+        {
+            let differ = self.binary(BinaryOp::Xor, p, q);
+            return Some(if predicate == Ne { differ } else { self.not(differ) });
+        }
         let (x, y) = (self.range(a), self.range(b));
         if let Some(truth) = decide(predicate, x, y) {
             return Some(self.bits(node.ty, truth.into()));

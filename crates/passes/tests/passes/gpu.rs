@@ -7,12 +7,14 @@
 //! ```
 //!
 //! With `; groups: 4 1` the kernel can tell its groups. Afterwards it is interpreted in the blocks that the passes ask
-//! for, backwards if it can be. Buffers with different names do not overlap.
+//! for, backwards if it can be. Buffers with different names do not overlap. With `; late:` the passes over indices, loops
+//! and addresses run too.
 
 use oxcl_abi::Group;
 use oxcl_interpret::{Argument, Expected, Form, Launch};
 use oxcl_ir::*;
-use oxcl_passes::gpu::{Hidden, arrange, tune_accesses};
+use oxcl_passes::gpu::*;
+use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, Steering, copy};
 
 use crate::case_files::{self, Outcome, launch};
@@ -52,13 +54,18 @@ fn run(input: &str) -> Outcome {
         (before.clone(), before.kernels().next().ok_or("there is no kernel")?);
     let blocks = arrange(&mut after, kernel, &facts, &steering.chooser(), true);
     let context = Context { layout: after.layout, globals: &after.globals, is_entry: true };
-    tune_accesses(
-        &mut after.functions[kernel],
-        context,
-        &facts,
-        blocks.factor(),
-        &steering.chooser(),
-    );
+    let (function, is_late) = (&mut after.functions[kernel], lines("; late:").next().is_some());
+    if is_late {
+        tune_indices(function, context);
+    }
+    tune_accesses(function, context, &facts, blocks.factor(), &steering.chooser());
+    if is_late {
+        tune_loops(function, context, &facts);
+        reuse_addresses(function, context, true);
+        simplify(function, context);
+        join_accesses(function, context);
+        simplify(function, context);
+    }
     copy::compact(&mut after.functions[kernel]);
     verify::module(&after)?;
 
@@ -88,15 +95,31 @@ fn run(input: &str) -> Outcome {
         let expected = Expected::of(&new(cover(counts, local)), &before, kernel)
             .map_err(|fault| format!("before the passes, {fault}"))?;
         let mut launch = new(cover(grid, blocks.by_axis(block)));
-        launch.arguments.extend(blocks.hidden().map(|hidden| match (hidden, blocks.reversible) {
-            (Hidden::Reversal, Some(at)) => {
-                Argument::Bytes((grid[usize::from(at)] - 1).to_le_bytes().into())
-            }
-            _ => unimplemented!("copies of local arguments"),
-        }));
+        for hidden in blocks.hidden() {
+            let word = match hidden {
+                Hidden::Reversal => {
+                    blocks.reversible.map_or(0, |at| grid[usize::from(at)] as u32 - 1)
+                }
+                Hidden::LocalStride => copy_local_arguments(&mut launch.arguments, blocks.factor()),
+            };
+            launch.arguments.push(Argument::Bytes(word.to_le_bytes().into()));
+        }
         let found =
             launch.run(&after, kernel, &Form::WorkItem, 0).and_then(|found| expected.check(&found));
         found.map_err(|fault| format!("with{arguments}, {fault}\n{after:#}"))?;
     }
     Ok(after.to_string())
+}
+
+/// Makes room for the copies behind each local argument, and gives the distance between them.
+fn copy_local_arguments(arguments: &mut [Argument], copies: u32) -> u32 {
+    let sizes = arguments
+        .iter_mut()
+        .filter_map(|it| if let Argument::Local(bytes) = it { Some(bytes) } else { None });
+    let sizes: Vec<&mut u64> = sizes.collect();
+    let stride = sizes.iter().map(|bytes| **bytes).sum::<u64>().div_ceil(Hidden::LOCAL_UNIT);
+    for bytes in sizes {
+        *bytes += u64::from(copies - 1) * stride * Hidden::LOCAL_UNIT;
+    }
+    stride as u32
 }

@@ -37,10 +37,13 @@ impl Generator {
                 1 => lid.clone().by(ExactAdd, self.rng.usize(1..9)).with(Rem, size),
                 _ => lid.clone(),
             };
-            block.push(Stmt::Assign(
-                self.group_place(memory, index),
-                self.expr(memory.ty(), 2, false),
-            ));
+            let value = if self.one_in(3) {
+                let copied = self.affine_index().at(Memory::Words);
+                copied.to(memory.ty())
+            } else {
+                self.expr(memory.ty(), 2, false)
+            };
+            block.push(Stmt::Assign(self.group_place(memory, index), value));
         }
         block.push(Stmt::Barrier);
         if memory != Memory::Tally && self.one_in(3) {

@@ -4,8 +4,7 @@ use oxcl_ir::BinaryOp::*;
 use oxcl_ir::Predicate::*;
 use oxcl_ir::*;
 
-use super::Pair;
-use crate::lower::sign;
+use super::{Pair, sign};
 
 pub fn binary(out: &mut Builder, op: BinaryOp, a: Pair, b: Pair) -> Pair {
     let by_halves = |out: &mut Builder| [0, 1].map(|side| out.binary(op, a[side], b[side]));

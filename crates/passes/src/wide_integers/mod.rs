@@ -6,9 +6,6 @@ mod conversions;
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
-use super::with_bits;
-use crate::Error;
-
 /// The low half comes first.
 type Pair = [Value; 2];
 
@@ -16,7 +13,17 @@ fn is_wide(ty: Type) -> bool {
     ty.scalar == Scalar::I128
 }
 
-pub fn split_into_pairs(function: &mut Function) -> Result<(), Error> {
+fn with_bits(ty: Type, bits: u32) -> Type {
+    Type::int(bits).with_lanes(ty.lanes)
+}
+
+/// All ones in the lanes where a half is negative.
+fn sign(out: &mut Builder, half: Value) -> Value {
+    out.binary_imm(BinaryOp::AShr, half, 63)
+}
+
+/// No argument or result of a function may be wide. An error is an operation that it cannot split.
+pub fn split_into_pairs(function: &mut Function) -> Result<(), Op> {
     if !function.nodes.values().any(|node| is_wide(node.ty)) {
         return Ok(());
     }
@@ -42,7 +49,7 @@ pub fn split_into_pairs(function: &mut Function) -> Result<(), Error> {
         match pairs.compute(out, &node) {
             Some(pair) if is_wide(node.ty) => drop(pairs.0.insert(inst, pair)),
             Some([result, _]) => return Rewrite::Replace(result),
-            None => failure = Some(Error::Unsupported(format!("{:?} on a long long", node.op))),
+            None => failure = Some(node.op),
         }
         Rewrite::Remove
     });
@@ -115,11 +122,12 @@ impl Pairs {
                 let is_masked = matches!(node.op, Op::MaskedLoad { .. } | Op::MaskedStore { .. });
                 let mut args = [&[halves_at(out)], &args[1..]].concat();
                 if lanes == 1 && !is_masked {
-                    return Some(each(
-                        out,
-                        &if is_load { Op::Load { align: 1 } } else { Op::Store { align: 1 } },
-                        &args,
-                    ));
+                    let op = match node.op {
+                        Op::Load { align } => Op::Load { align: align.min(8) },
+                        Op::Store { align } => Op::Store { align: align.min(8) },
+                        _ => return None,
+                    };
+                    return Some(each(out, &op, &args));
                 }
                 let numbers = Const::Lanes((0..lanes.into()).collect());
                 args.insert(1, [out.function.constant(Type::I32.with_lanes(lanes), numbers); 2]);

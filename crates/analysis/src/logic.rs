@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 /// The majority as it is often written, with a negation, is this deep.
 const DEPTH: u32 = 4;
-/// LLVM joins two operations by itself.
+/// What follows joins two operations by itself.
 const FEWEST_OPERATIONS: u32 = 3;
 /// The truth table of each input alone.
 const INPUT_TABLES: [u8; 3] = [0xf0, 0xcc, 0xaa];

@@ -5,9 +5,7 @@ use oxcl_ir::Cast::*;
 use oxcl_ir::*;
 
 use super::arithmetic::{negate_if, select, shift};
-use super::{Pair, is_wide};
-use crate::lower::conversions::power;
-use crate::lower::{as_integer, sign, with_bits};
+use super::{Pair, is_wide, sign, with_bits};
 
 /// A result that is not wide stands for both halves.
 pub fn convert(out: &mut Builder, cast: Cast, value: Pair, from: Type, to: Type) -> Pair {
@@ -68,15 +66,15 @@ fn from_float(out: &mut Builder, value: Value, is_signed: bool) -> Pair {
     let (doubles, longs) = (out.ty(value).with_scalar(Scalar::F64), with_bits(out.ty(value), 64));
     let value = out.cast(FpExt, value, doubles);
     let magnitude = if is_signed { out.intrinsic(Intrinsic::FAbs, &[value]) } else { value };
-    let [up, down, limit] = [power(64), power(64).recip(), power(128 - u32::from(is_signed))]
-        .map(|it| out.float(doubles, it));
+    let [up, down, limit] =
+        [64, -64, 128 - i32::from(is_signed)].map(|it| out.float(doubles, 2f64.powi(it)));
     let scaled = out.binary(FMul, magnitude, down);
     let high = out.cast(FpToUiSat, scaled, longs);
     let whole = out.cast(UiToFp, high, doubles);
     let whole = out.binary(FMul, whole, up);
     let rest = out.binary(FSub, magnitude, whole);
     let unsigned = [out.cast(FpToUiSat, rest, longs), high];
-    let bits = as_integer(out, value);
+    let bits = out.cast(Bitcast, value, longs);
     let negative = if is_signed { sign(out, bits) } else { out.int(longs, 0) };
     let exact = negate_if(out, unsigned, negative);
     let most =
