@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use oxcl_platform::vendor_queries;
 use oxcl_runtime::cl::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU};
 use oxcl_runtime::info::{self, Row, Subject, Value, Version};
 use oxcl_runtime::{DeviceId, Platform};
@@ -74,24 +75,31 @@ pub fn summary() -> Result<Vec<String>> {
 fn own() -> Result<Json> {
     let platform = oxcl_platform::platform();
     let devices = platform.devices(CL_DEVICE_TYPE_ALL)?;
-    let devices: Vec<_> =
-        devices.iter().map(|device| report::<DeviceId>(|id| device.answer(id).ok())).collect();
-    Ok(json!({"platform": report::<Platform>(|id| platform.answer(id).ok()), "devices": devices}))
+    let devices: Vec<_> = devices
+        .iter()
+        .map(|device| report::<DeviceId>(vendor_queries::ROWS, |id| device.answer(id).ok()))
+        .collect();
+    Ok(
+        json!({"platform": report::<Platform>(&[], |id| platform.answer(id).ok()), "devices": devices}),
+    )
 }
 
 pub fn installed(loader: &Loader) -> Vec<Json> {
     let describe = |platform| {
         let devices = loader.devices(platform).into_iter();
-        let devices: Vec<_> =
-            devices.map(|device| report::<DeviceId>(|id| loader.device_info(device, id))).collect();
-        json!({"platform": report::<Platform>(|id| loader.platform_info(platform, id)), "devices": devices})
+        let devices: Vec<_> = devices
+            .map(|device| {
+                report::<DeviceId>(vendor_queries::ROWS, |id| loader.device_info(device, id))
+            })
+            .collect();
+        json!({"platform": report::<Platform>(&[], |id| loader.platform_info(platform, id)), "devices": devices})
     };
     loader.platforms().into_iter().map(describe).collect()
 }
 
 /// The answers to the queries that a platform or device advertises. Others are not asked, since vendors give the
 /// same numbers different meanings.
-fn report<S: Subject>(ask: impl Fn(u32) -> Option<Vec<u8>>) -> Json {
+fn report<S: Subject>(of_vendors: &[Row<S>], ask: impl Fn(u32) -> Option<Vec<u8>>) -> Json {
     let answer = |row: &Row<S>| row.value_type.decode(&ask(row.id)?);
     let text = |names: [&str; 2]| match S::ROWS
         .iter()
@@ -106,6 +114,7 @@ fn report<S: Subject>(ask: impl Fn(u32) -> Option<Vec<u8>>) -> Json {
     let extensions = text(["CL_PLATFORM_EXTENSIONS", "CL_DEVICE_EXTENSIONS"]);
     let advertised = S::ROWS
         .iter()
+        .chain(of_vendors)
         .filter(|row| row.gate.is_open(version, |name| extensions.split(' ').any(|it| it == name)));
     advertised
         .filter_map(|row| Some((row.name.into(), to_json(answer(row)?)?)))

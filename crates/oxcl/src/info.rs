@@ -6,6 +6,7 @@
 //! use oxcl::info::ParentDevice;
 //! ```
 
+pub use oxcl_platform::vendor_queries::types::*;
 use oxcl_runtime::DeviceId;
 pub use oxcl_runtime::info::device::*;
 #[expect(

@@ -4,6 +4,7 @@ pub mod capture;
 pub mod identity;
 mod log;
 pub mod profile;
+pub mod vendor_queries;
 
 use std::path::PathBuf;
 use std::str::FromStr;

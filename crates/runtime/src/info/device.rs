@@ -12,9 +12,8 @@ use super::platform::{NAME, PROFILE, version_text};
 use super::{API_VERSION, NameVersion, Version, extensions, queries};
 use crate::device::PciAddress;
 use crate::queue::{HOST_FLAGS, UPDATABLE_FIELDS};
-use crate::{DeviceId, Object, Platform, Result, Spelling, bail, fork, limits};
+use crate::{DeviceId, Object, Platform, Spelling, fork, limits};
 
-const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400a;
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
 const CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4232;
 const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
@@ -23,7 +22,7 @@ const IEEE: cl_device_fp_config = CL_FP_DENORM | CL_FP_INF_NAN | CL_FP_ROUND_TO_
 const DIRECTED_ROUNDING: cl_device_fp_config = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
 
 queries! {
-    device: DeviceId, |device, name| extensions::of_device(device).iter().any(|extension| extension.name == name);
+    device: DeviceId, |device, name| extensions::of_device(device).iter().any(|extension| extension.name == name), or vendor_answer;
     [Since(1, 0)]
     Name = CL_DEVICE_NAME: String => device.platform.identity.device_name.as_ref().unwrap_or(&device.properties().name).clone(),
     Type = CL_DEVICE_TYPE: u64 => device.platform.identity.device_type.unwrap_or(device.properties().kind),
@@ -184,34 +183,6 @@ queries! {
     PartitionStyleExt = CL_DEVICE_PARTITION_STYLE_EXT: Vec<u64> => Spelling::FISSION.origin_of(device),
     [Extension(extensions::PCI_BUS_INFO)]
     PciBusInfo = CL_DEVICE_PCI_BUS_INFO_KHR: Vec<u32> => vec![pci(device).domain, pci(device).bus, pci(device).device, pci(device).function],
-    [Extension("cl_nv_device_attribute_query")]
-    ComputeCapabilityMajorNv = CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV: u32 => vendor_answer(device, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV)?,
-    ComputeCapabilityMinorNv = CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV: u32 => vendor_answer(device, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV)?,
-    RegistersPerBlockNv = CL_DEVICE_REGISTERS_PER_BLOCK_NV: u32 => vendor_answer(device, CL_DEVICE_REGISTERS_PER_BLOCK_NV)?,
-    WarpSizeNv = CL_DEVICE_WARP_SIZE_NV: u32 => vendor_answer(device, CL_DEVICE_WARP_SIZE_NV)?,
-    GpuOverlapNv = CL_DEVICE_GPU_OVERLAP_NV: bool => vendor_answer(device, CL_DEVICE_GPU_OVERLAP_NV)? != 0,
-    KernelExecTimeoutNv = CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV: bool => vendor_answer(device, CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV)? != 0,
-    IntegratedMemoryNv = CL_DEVICE_INTEGRATED_MEMORY_NV: bool => vendor_answer(device, CL_DEVICE_INTEGRATED_MEMORY_NV)? != 0,
-    PciBusIdNv = CL_DEVICE_PCI_BUS_ID_NV: u32 => vendor_answer(device, CL_DEVICE_PCI_BUS_ID_NV)?,
-    PciSlotIdNv = CL_DEVICE_PCI_SLOT_ID_NV: u32 => vendor_answer(device, CL_DEVICE_PCI_SLOT_ID_NV)?,
-    PciDomainIdNv = CL_DEVICE_PCI_DOMAIN_ID_NV: u32 => vendor_answer(device, CL_DEVICE_PCI_DOMAIN_ID_NV)?,
-    [Extension("cl_amd_device_attribute_query")]
-    ProfilingTimerOffsetAmd = CL_DEVICE_PROFILING_TIMER_OFFSET_AMD: u64 => foreign()?,
-    GlobalFreeMemoryAmd = CL_DEVICE_GLOBAL_FREE_MEMORY_AMD: Vec<usize> => foreign()?,
-    SimdPerComputeUnitAmd = CL_DEVICE_SIMD_PER_COMPUTE_UNIT_AMD: u32 => foreign()?,
-    SimdWidthAmd = CL_DEVICE_SIMD_WIDTH_AMD: u32 => foreign()?,
-    SimdInstructionWidthAmd = CL_DEVICE_SIMD_INSTRUCTION_WIDTH_AMD: u32 => foreign()?,
-    WavefrontWidthAmd = CL_DEVICE_WAVEFRONT_WIDTH_AMD: u32 => foreign()?,
-    GlobalMemChannelsAmd = CL_DEVICE_GLOBAL_MEM_CHANNELS_AMD: u32 => foreign()?,
-    GlobalMemChannelBanksAmd = CL_DEVICE_GLOBAL_MEM_CHANNEL_BANKS_AMD: u32 => foreign()?,
-    GlobalMemChannelBankWidthAmd = CL_DEVICE_GLOBAL_MEM_CHANNEL_BANK_WIDTH_AMD: u32 => foreign()?,
-    LocalMemSizePerComputeUnitAmd = CL_DEVICE_LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD: u32 => foreign()?,
-    LocalMemBanksAmd = CL_DEVICE_LOCAL_MEM_BANKS_AMD: u32 => foreign()?,
-}
-
-/// The answer of a row that is here to read other platforms' devices.
-fn foreign<T>() -> Result<T> {
-    bail!(CL_INVALID_VALUE, "no device of oxcl answers this query")
 }
 
 /// The newest OpenCL C that the device has in full, along with every older one.
@@ -271,9 +242,10 @@ fn native_width(device: &DeviceId, element_size: u32) -> u32 {
     }
 }
 
-fn vendor_answer(device: &DeviceId, query: cl_device_info) -> Result<u32> {
-    let mut answers = device.properties().vendor_queries.iter().flat_map(|it| &it.answers);
-    answers.find(|answer| answer.0 == query).map_or_else(foreign, |answer| Ok(answer.1))
+/// A device answers its maker's queries itself.
+fn vendor_answer(device: &DeviceId, query: cl_device_info) -> Option<u32> {
+    let answers = &device.properties().vendor_queries.as_ref()?.answers;
+    answers.iter().find(|answer| answer.0 == query).map(|answer| answer.1)
 }
 
 fn pci(device: &DeviceId) -> PciAddress {

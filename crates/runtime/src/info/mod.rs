@@ -59,12 +59,28 @@ pub struct Row<S> {
     encode: fn(&S, &mut Vec<u8>) -> Result<()>,
 }
 
+impl<S> Row<S> {
+    pub const fn of<Q: Query<Subject = S>>(id: u32, name: &'static str, gate: Gate) -> Self {
+        let encode =
+            |subject: &S, bytes: &mut Vec<u8>| Q::get(subject).map(|value| value.encode(bytes));
+        Self { id, name, value_type: <Q::Value as Encode>::TYPE, gate, encode }
+    }
+}
+
 /// Something that queries ask about.
 pub trait Subject: Sized + 'static {
     const ROWS: &[Row<Self>];
 
+    /// The answer to a query that has no row.
+    fn unlisted(&self, _id: u32) -> Option<u32> {
+        None
+    }
+
     /// The answer to a query, as the C API returns it.
     fn answer(&self, id: u32) -> Result<Vec<u8>> {
+        if let Some(word) = self.unlisted(id) {
+            return Ok(word.to_ne_bytes().into());
+        }
         let row = Self::ROWS.iter().find(|row| row.id == id);
         let mut bytes = Vec::new();
         (row.ok_or_else(|| error!(CL_INVALID_VALUE, "{id:#x} is not a query of this object"))?
@@ -92,7 +108,7 @@ fn check_gate(gate: Gate, name: &str, has_extension: impl FnOnce(&str) -> bool) 
 /// Defines the rows of one subject. The closure after the subject says which extensions it has.
 macro_rules! queries {
     (
-        $variable:ident: $subject:ty, $has_extension:expr;
+        $variable:ident: $subject:ty, $has_extension:expr $(, or $unlisted:ident)?;
         $([$gate:expr] $($query:ident = $id:ident: $value:ty => $answer:expr,)*)*
     ) => {
         $($(
@@ -112,15 +128,11 @@ macro_rules! queries {
         )*)*
 
         impl super::Subject for $subject {
-            const ROWS: &[super::Row<Self>] = &[$($(super::Row {
-                id: $id,
-                name: stringify!($id),
-                value_type: <$value as super::Encode>::TYPE,
-                gate: $gate,
-                encode: |subject, bytes| {
-                    <$query as super::Query>::get(subject).map(|value| super::Encode::encode(&value, bytes))
-                },
-            },)*)*];
+            const ROWS: &[super::Row<Self>] = &[$($(super::Row::of::<$query>($id, stringify!($id), $gate),)*)*];
+
+            $(fn unlisted(&self, id: u32) -> Option<u32> {
+                $unlisted(self, id)
+            })?
         }
     };
 }
