@@ -10,29 +10,48 @@ use crate::{Bits, Fault, arithmetic};
 
 /// The most steps in a turn.
 const TURN: u64 = 2000;
+/// The most operations of a sub-group in its turn.
+const MEETINGS: u32 = 200;
 
 impl<'c> Machine<'c> {
-    /// If `is_shuffled`, turns are short and come in any order.
+    /// If `is_shuffled`, turns are short and come in any order. If not, each sub-group goes as far as it can before the
+    /// next one starts, as on a CPU, whose collectives count on that.
     pub fn run_group(&mut self, items: &mut [Item<'c>], is_shuffled: bool) -> Result<(), Fault> {
         let mut order: Vec<usize> = (0..items.len()).collect();
         while items.iter().any(|item| !item.frames.is_empty()) {
             if is_shuffled {
                 self.rng.shuffle(&mut order);
-            }
-            for &index in &order {
-                let steps = if is_shuffled { self.rng.u64(1..TURN / 10) } else { TURN };
-                self.run(&mut items[index], steps)?;
+                for &index in &order {
+                    let steps = self.rng.u64(1..TURN / 10);
+                    self.run(&mut items[index], steps)?;
+                }
             }
             let mut is_moving = false;
             for sub_group in items.chunks_mut(self.launch.sub_group_size as usize) {
-                let is_running = |item: &Item| !item.is_waiting && !item.frames.is_empty();
-                is_moving |= sub_group.iter().any(is_running) || self.meet(sub_group);
+                is_moving |= match is_shuffled {
+                    true => sub_group.iter().any(is_running) || self.meet(sub_group),
+                    false => self.run_sub_group(sub_group)?,
+                };
             }
             if !is_moving {
                 pass_barrier(items)?;
             }
         }
         Ok(())
+    }
+
+    /// Says whether the sub-group could go on after its turn.
+    fn run_sub_group(&mut self, sub_group: &mut [Item<'c>]) -> Result<bool, Fault> {
+        for _ in 0..MEETINGS {
+            sub_group.iter_mut().try_for_each(|item| self.run(item, TURN))?;
+            if sub_group.iter().any(is_running) {
+                break;
+            }
+            if !self.meet(sub_group) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Says whether any work-item stood at an operation of the sub-group.
@@ -71,6 +90,10 @@ impl<'c> Machine<'c> {
         }
         true
     }
+}
+
+fn is_running(item: &Item) -> bool {
+    !item.is_waiting && !item.frames.is_empty()
 }
 
 fn waits_at<'c>(item: &Item<'c>) -> Option<&'c Node> {
