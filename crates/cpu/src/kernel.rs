@@ -1,7 +1,7 @@
 //! One kernel: how its machine code is made, and how long it has been taking.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use oxcl_abi::{ArgumentLayout, Entry, HANDLE, argument_offsets};
@@ -94,6 +94,12 @@ impl Maker for CodeMaker {
 
     fn kernel(&self) -> usize {
         self.index
+    }
+
+    fn may_use_llvm(&self) -> bool {
+        static IS_INSTALLED: OnceLock<bool> = OnceLock::new();
+        !self.is_checked
+            && *oxcl_runtime::sync::get_or_init(&IS_INSTALLED, oxcl_compiler::llvm_is_installed)
     }
 
     fn make(&self, request: CodeRequest) -> Result<Version<Code>> {

@@ -1,7 +1,7 @@
 //! Looks for faster code for launches that have the same facts: one change at a time, to the best so far.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use oxcl_compiler::{Choice, CodeRequest, LaunchValues, Rival};
@@ -9,12 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use super::contest::Contest;
 use super::{Maker, Version};
-use crate::sync::Mutex;
+use crate::sync::{self, Mutex};
 use crate::{fork, timeline};
 
 /// Launches run this many times as long as the search for better code may take.
 const TIME_PER_SEARCH: u32 = 8;
 const BUILDING_IN_VALUES: Rival = (Choice::Values, 1);
+const USING_LLVM: Rival = (Choice::Llvm, 1);
+/// LLVM takes about this many times as long as our own back end.
+const LLVM_SLOWDOWN: f32 = 10.0;
+/// The seconds that loading it counts for, with the memory that it keeps.
+const LLVM_LOADING: f32 = 0.25;
 
 /// One more than the [`fork::generation`] that has a build in the background. There is one at a time.
 static BUILDER: AtomicU32 = AtomicU32::new(0);
@@ -151,11 +156,14 @@ impl<M: Maker> Family<M> {
     }
 
     fn build_next(self: &Arc<Self>, search: &mut Search<M>) {
-        let (cost, request) = (search.best.build_time.as_secs_f32(), &search.best.request);
+        let (usual, request) = (search.best.build_time.as_secs_f32(), &search.best.request);
+        let cost =
+            |rival| if rival == USING_LLVM { LLVM_SLOWDOWN * usual + LLVM_LOADING } else { usual };
         let with_values = (search.stable != request.facts.values).then_some(BUILDING_IN_VALUES);
-        let mut rivals = search.best.rivals.iter().copied().chain(with_values);
+        let with_llvm = self.maker.may_use_llvm().then_some(USING_LLVM);
+        let mut rivals = search.best.rivals.iter().copied().chain(with_values).chain(with_llvm);
         let Some(rival) =
-            rivals.find(|rival| search.credit >= cost && !search.tried.contains(rival))
+            rivals.find(|rival| search.credit >= cost(*rival) && !search.tried.contains(rival))
         else {
             return;
         };
@@ -163,11 +171,15 @@ impl<M: Maker> Family<M> {
             return;
         }
         search.tried.push(rival);
-        search.credit -= cost;
+        search.credit -= cost(rival);
         let mut changed = request.clone();
         match rival {
             BUILDING_IN_VALUES => changed.facts.values = search.stable.clone(),
             _ => changed.plan = Some(changed.plan.unwrap_or_default().with(rival)),
+        }
+        if changed.plan.as_ref().is_some_and(|plan| plan.asks_for(Choice::Llvm)) {
+            static IS_LOADED: OnceLock<()> = OnceLock::new();
+            sync::get_or_init(&IS_LOADED, oxcl_compiler::load_llvm);
         }
         let family = self.clone();
         let build = move || {

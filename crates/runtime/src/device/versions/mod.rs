@@ -38,6 +38,11 @@ pub trait Maker: Send + Sync + 'static {
     /// The kernel's index in the program.
     fn kernel(&self) -> usize;
 
+    /// Whether the system's LLVM can make a rival of code that has run for long.
+    fn may_use_llvm(&self) -> bool {
+        false
+    }
+
     fn make(&self, request: CodeRequest) -> Result<Version<Self::Code>>;
 }
 
