@@ -152,16 +152,20 @@ impl Program {
         }
         // A kernel may have the name of a C function that its code calls.
         module.functions[root].name.insert_str(0, "kernel.");
-        let object = if self.steering(request).asks_for(Choice::Llvm) {
-            let backend = Cpu::new(level).vectorizing_loops(has_scalar_loops).gathering(gathers);
-            trace.run_llvm(Job::new(&module, &backend, Format::Object)?)?.bytes
-        } else {
-            trace
-                .run_machine(
-                    &module,
-                    oxcl_machine::Options { gathers, ..oxcl_machine::Options::new(level) },
-                )?
-                .object
+        let options = oxcl_machine::Options { gathers, ..oxcl_machine::Options::new(level) };
+        let own = (!self.steering(request).asks_for(Choice::Llvm))
+            .then(|| trace.run_machine(&module, options));
+        // LLVM knows more mnemonics and constraints of inline assembly.
+        let is_for_llvm = |error: &_| {
+            matches!(error, oxcl_machine::Error::Assembly(_)) && oxcl_codegen::llvm_is_installed()
+        };
+        let object = match own.filter(|own| !own.as_ref().is_err_and(is_for_llvm)) {
+            Some(own) => own.map_err(Error::program)?.object,
+            None => {
+                let backend =
+                    Cpu::new(level).vectorizing_loops(has_scalar_loops).gathering(gathers);
+                trace.run_llvm(Job::new(&module, &backend, Format::Object)?)?.bytes
+            }
         };
         Ok(CpuCode { object, checks, build_time: start.elapsed(), ..code })
     }
@@ -197,10 +201,8 @@ impl Program {
             return Ok(trace.run_llvm(job)?.listings.unwrap_or_default().llvm_ir.into());
         }
         let lists = stage == Emit::Assembly;
-        let output = trace.run_machine(
-            &module,
-            oxcl_machine::Options { lists, ..oxcl_machine::Options::new(level) },
-        )?;
+        let options = oxcl_machine::Options { lists, ..oxcl_machine::Options::new(level) };
+        let output = trace.run_machine(&module, options).map_err(Error::program)?;
         Ok(output.listing.filter(|_| lists).map_or(output.object, Vec::from))
     }
 

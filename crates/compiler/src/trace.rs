@@ -85,9 +85,9 @@ impl Trace {
         &mut self,
         module: &Module,
         mut options: oxcl_machine::Options,
-    ) -> Result<oxcl_machine::Output, Error> {
+    ) -> Result<oxcl_machine::Output, oxcl_machine::Error> {
         options.lists |= self.folder.is_some();
-        let output = oxcl_machine::compile(module, &options).map_err(Error::program)?;
+        let output = oxcl_machine::compile(module, &options)?;
         output.listing.iter().for_each(|listing| self.dump("code.s", || listing.clone()));
         self.times.extend(&output.times);
         self.last = Instant::now();

@@ -414,10 +414,9 @@ bitflags::bitflags! {
         const STREAMING = 1 << 10;
         /// A `UMin` whose first operand is never the greater, which is only there to state that.
         const BOUND = 1 << 11;
-        /// An `Add` that steps a loop's counter, which the code generator is to take as it stands.
-        const OPAQUE = 1 << 12;
+
         /// A `MaskedStore` to a page that no other thread touches.
-        const UNSHARED = 1 << 13;
+        const UNSHARED = 1 << 12;
     }
 }
 

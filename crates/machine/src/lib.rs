@@ -1,8 +1,8 @@
 //! IR to machine code for CPUs.
 //!
 //! ```text
-//! loops ─ lower ─ legalize ─ select ─ improve ─ allocate ─ layout ─ assembly ─ object
-//! └──────── on the IR ───────┘        └──────── on machine instructions ────────┘
+//! lower ─ legalize ─ select ─ improve ─ allocate ─ layout ─ assembly ─ object
+//! └── on the IR ───┘          └────────── on machine instructions ──────────┘
 //! ```
 //!
 //! Only selection and encoding know an instruction set. Each set has a folder that implements [`Isa`] for them.
@@ -90,6 +90,7 @@ fn compile_for<T: Isa>(module: &Module, options: &Options) -> Result<Output, Err
         let cold = lower::lower(&mut source, options)?;
         lap("lower");
         let mut legal = legalize::legalize(&source, options.level)?;
+        oxcl_passes::dead::remove_dead(&mut legal.function);
         select::split_edges(&mut legal.function);
         lap("legalize");
         let mut function = select::select::<T>(&legal, &cold, options.level, &mut data)?;

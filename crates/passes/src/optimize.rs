@@ -2,7 +2,9 @@
 
 use oxcl_ir::{EntitySet, Flags, Function, FunctionId, Linkage, Module, Op};
 
-use crate::loops::{scalar_promotion, store_forwarding, unroll};
+use crate::loops::{
+    counter_widening, scalar_promotion, store_forwarding, strength_reduction, unroll,
+};
 use crate::simplify::simplify;
 use crate::{Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, spaces};
 use oxcl_analysis::Analyses;
@@ -47,6 +49,8 @@ pub enum Pass {
     ScalarPromotion,
     /// Only for narrow launches.
     StoreForwarding,
+    StrengthReduction,
+    CounterWidening,
     Lockstep,
 }
 
@@ -63,6 +67,8 @@ impl Pass {
             Self::Hoist => hoist::hoist(function, context),
             Self::ScalarPromotion => scalar_promotion::promote_scalars(function, context),
             Self::StoreForwarding => store_forwarding::forward_stores(function, context),
+            Self::StrengthReduction => strength_reduction::reduce_strength(function, context),
+            Self::CounterWidening => counter_widening::widen_counters(function, context),
             Self::Lockstep => crate::lockstep::synchronize(function),
         }
         false

@@ -20,7 +20,9 @@ mod widen;
 
 use oxcl_analysis::calls::Summaries;
 use oxcl_ir::*;
-use oxcl_passes::loops::{scalar_promotion, store_forwarding};
+use oxcl_passes::loops::{
+    counter_widening, scalar_promotion, store_forwarding, strength_reduction, vectorization,
+};
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Observer, copy, scalarize};
 
@@ -97,6 +99,15 @@ pub fn work_group_function(
         observe("loop_blocking", &item);
     }
     item::caches::mark_streaming_stores(&mut item, tiling, options);
+    if plan.has_scalar_loops {
+        vectorization::vectorize_loops(
+            &mut item,
+            scratch.context(true),
+            4 * options.costs.lanes(),
+            facts.is_narrow,
+        );
+        observe("loop_vectorization", &item);
+    }
 
     queries::lower(&mut item, tiling, facts.is_narrow, &scratch);
     if tiling.width() > 1 {
@@ -114,8 +125,9 @@ pub fn work_group_function(
     let group::Assembled { mut function, widened, mut notes } =
         group::assemble(regions, tiling, options, &callees, &mut scratch);
     let scratch_bytes = scratch.allocate(&mut function, &params)?;
-    if !plan.has_scalar_loops {
-        group::hide_counters(&mut function);
+    if !options.is_scalar {
+        strength_reduction::reduce_strength(&mut function, scratch.context(false));
+        counter_widening::widen_counters(&mut function, scratch.context(false));
     }
     copy::compact(&mut function);
     module.functions[kernel] = function;

@@ -116,10 +116,7 @@ impl Backend for Cpu {
         let ty = body.ty(node.ty);
         Ok(match (&node.op, args) {
             (Op::Query(Query::Clock), _) => Some(self.clock(body)),
-            (Op::Binary(BinaryOp::Add), &[a, b]) if node.flags.contains(Flags::OPAQUE) => {
-                let sum = body.binary("add", a, b);
-                Some(body.freeze(sum))
-            }
+
             (&Op::Binary(op), &[a, b]) if op.is_division() && ty.is_vector() => {
                 arithmetic::divide(body, op, a, b)
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use oxcl_ir::{
     self as ir, AddressSpace, Cast, Const, Extent, Flags, Native, NativeCode, Op, Value, Values,
 };
+use oxcl_target::Family;
 
 use super::Lowering;
 use super::place::Place;
@@ -173,9 +174,10 @@ impl<'a> Lowering<'_, '_, 'a> {
             template: asm.template.into(),
             constraints: asm.constraints.into(),
         };
-        // Nothing says whether the instructions involve other work-items, so assume that they do.
-        let native =
-            Arc::new(Native { code, outputs, is_pure: !asm.is_volatile, is_convergent: true });
+        // On a GPU, nothing says whether the instructions involve other work-items. On a CPU they may trap.
+        let is_convergent = self.context.session.dialect.target.family() != Family::Cpu;
+        let is_pure = is_convergent && !asm.is_volatile;
+        let native = Arc::new(Native { code, outputs, is_pure, is_convergent });
         let all = self.builder.inst(Op::Native(native.clone()), ty, &args);
         for (index, (place, &own)) in places.iter().zip(&native.outputs).enumerate() {
             let value = if ty.is_void() {

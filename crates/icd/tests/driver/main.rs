@@ -23,6 +23,7 @@ mod identity;
 mod language;
 mod launch;
 mod locks;
+mod machine_code;
 mod memory;
 mod nvidia;
 mod process;

@@ -52,7 +52,8 @@ impl<T: Clone> Allocator<'_, T> {
         for (physical, reg) in after.iter().filter(|held| !is_param(held.1)) {
             transfers.push(Transfer { to: Place::Register(physical), from: source(reg), reg });
         }
-        for (&reg, &arg) in self.function.blocks[edge.to].params.iter().zip(&edge.args) {
+        let passed = self.function.blocks[edge.to].params.iter().zip(&edge.args);
+        for (&reg, &arg) in passed.filter(|pair| self.survey.is_used(*pair.0)) {
             let to = after.find(reg).map_or(slot(reg), Place::Register);
             let is_stored = to == slot(arg)
                 && before.find(arg).is_some_and(|physical| !before.is_dirty(physical));

@@ -29,7 +29,11 @@ impl<T: Clone> Allocator<'_, T> {
         let headed =
             function.blocks[block].innermost.filter(|&id| function.loops[id].blocks.start == block);
         let (from, passed) = (&self.exits[main], &function.blocks[main].edges[0].args);
-        let params = function.blocks[block].params.iter().zip(passed);
+        let params = function.blocks[block]
+            .params
+            .iter()
+            .zip(passed)
+            .filter(|pair| self.survey.is_used(*pair.0));
         let mut choices: Vec<_> = params
             .map(|(&reg, &arg)| Choice { reg, present: from.find(arg), is_dirty: true })
             .collect();

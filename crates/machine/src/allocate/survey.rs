@@ -88,6 +88,11 @@ impl Survey {
         this
     }
 
+    /// One that is not has no place, not even on the stack.
+    pub fn is_used(&self, param: Reg) -> bool {
+        self.spans[param].len() > 1
+    }
+
     fn raise_pressure(&mut self, id: usize, pressure: [usize; 3]) {
         self.pressures[id] =
             std::array::from_fn(|class| self.pressures[id][class].max(pressure[class]));

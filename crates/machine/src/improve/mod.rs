@@ -19,7 +19,7 @@ pub fn improve<T: Isa>(function: &mut Function<T>) {
     folding::fold_loads(function, &counts);
 }
 
-/// The IR has no dead parameter, so one walk back finds all.
+/// The IR has no dead cycle, so one walk back finds all. A parameter that loses its last use stays.
 fn remove_dead<T>(function: &mut Function<T>) -> UseCounts {
     let mut counts = UseCounts::with_capacity(function.regs.len());
     let mut is_needed = Vec::new();

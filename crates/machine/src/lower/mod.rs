@@ -8,6 +8,7 @@ mod calls;
 mod control;
 mod conversions;
 mod division;
+mod extensions;
 mod half;
 mod integers;
 mod lanes;
@@ -98,6 +99,9 @@ impl Lowering {
             Op::Binary(op) => self.binary(out, node, op),
             Op::Compare(predicate) => integers::compare(out, node, predicate),
             Op::Intrinsic(intrinsic) => self.intrinsic(out, node, intrinsic),
+            Op::Cast(cast) if extensions::is_needless(out.function, node) => {
+                extensions::extend(out, node.args[0], node.ty, cast == Cast::SExt)
+            }
             Op::Cast(cast) => self.convert(out, node, cast),
             Op::MemCopy { .. } | Op::MemSet { .. } => self.move_bytes(out, node),
             Op::Atomic(op, ordering, scope) => self.atomic(out, inst, (op, ordering, scope)),

@@ -3,7 +3,7 @@
 use oxcl_ir::*;
 use oxcl_target::CpuLevel::{Avx2, Avx512, Neon, Sse4};
 
-use super::{Lowering, integers, lanes};
+use super::{Lowering, extensions, integers, lanes};
 use crate::lane_bits;
 
 impl Lowering {
@@ -14,7 +14,9 @@ impl Lowering {
         match node.op {
             Op::Binary(op) => self.has_binary(function, node, op),
             Op::Intrinsic(intrinsic) => self.has_intrinsic(function, node, intrinsic),
-            Op::Cast(cast) => self.has_cast(cast, operand(0), ty),
+            Op::Cast(cast) => {
+                self.has_cast(cast, operand(0), ty) && !extensions::is_needless(function, node)
+            }
             Op::Compare(_) => match operand(0).scalar {
                 Scalar::Bool | Scalar::F16 => false,
                 _ => ty.is_vector() || lane_bits(operand(0)) >= 32,

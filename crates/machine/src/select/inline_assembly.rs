@@ -25,7 +25,7 @@ impl<T: Isa> Selector<'_, '_, T> {
         for name in clobbers
             .iter()
             .map(|it| it.trim_matches(['~', '{', '}']))
-            .filter(|it| !["memory", "cc"].contains(it))
+            .filter(|it| !["memory", "cc", "flags", "dirflag", "fpsr"].contains(it))
         {
             inst.clobbers |= self
                 .register_named(name)

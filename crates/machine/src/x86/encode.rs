@@ -12,6 +12,9 @@ use crate::assembly::{Label, Target};
 use crate::layout::Emitter;
 use crate::mir::{Address, Arg, Base, Class, Operand, Role, Section, args};
 
+/// Marks the displacement that a relocation fills in. Nothing before it in an instruction looks like this.
+const UNRELOCATED: i32 = 0x5a3c_7e19;
+
 #[derive(Default)]
 pub struct Encoder {
     buffer: Option<CodeBuffer>,
@@ -56,7 +59,7 @@ fn memory(address: &Address) -> asmkit::Operand {
     let (offset, bytes, plain) = (address.offset, address.bytes.into(), OperandSignature::from(0));
     let (base, offset): (BaseReg, _) = match address.base {
         Base::Reg(base) => (register(base).as_(), offset),
-        _ => (x86::rip().as_operand().as_(), 0),
+        _ => (x86::rip().as_operand().as_(), UNRELOCATED),
     };
     let mut memory = match address.index {
         Some(index) => Mem::from_base_and_index_shift_disp(
@@ -146,14 +149,19 @@ impl Emitter<'_, '_, Op> {
         let encoded =
             assembler.try_emit_n(id as u32, &operands.iter().collect::<SmallVec<[_; 4]>>());
         encoded.map_err(|error| Error::Internal(format!("cannot encode `{}`: {error}", text())))?;
-        self.assembly.push(buffer.data());
+        let bytes = buffer.data();
+        let field = data
+            .as_ref()
+            .and_then(|_| bytes.windows(4).position(|it| it == UNRELOCATED.to_le_bytes()));
+        let back = field.map_or(0, |start| bytes.len() - start);
+        self.assembly.push(&bytes[..bytes.len() - back]);
+        if let Some(start) = field {
+            self.assembly.push(&[0; 4]);
+            self.assembly.push(&bytes[start + 4..]);
+        }
         buffer.clear();
 
         if let Some((target, offset)) = data {
-            // Only vector instructions have such an address together with an immediate, which is a byte.
-            let back = 4 + usize::from(
-                matches!(shown[shown.len() - 1], Arg::Immediate(_)) || shown.len() == 4,
-            );
             self.assembly.relocate(
                 back,
                 elf::R_X86_64_PC32,

@@ -1,7 +1,7 @@
 //! Stores, masked accesses and atomics.
 
 use crate::x86::instructions::*;
-use oxcl_ir::{self as ir, AtomicOp, Flags, Node, Ordering, Scope, Type, Value};
+use oxcl_ir::{self as ir, AtomicOp, BinaryOp, Flags, Node, Ordering, Scope, Type, Value};
 use oxcl_target::CpuLevel;
 
 use super::masks::write_mask;
@@ -63,10 +63,34 @@ impl Selector<'_, '_> {
         Some(())
     }
 
+    /// The instruction and the operand of a store that only changes what it has just loaded.
+    fn update_in_place(&self, store: &Node, value: &Node) -> Option<(InstId, Value)> {
+        let id = match value.op {
+            _ if value.ty.is_vector() || value.ty.is_bool() => return None,
+            ir::Op::Binary(BinaryOp::Add) => Add,
+            ir::Op::Binary(BinaryOp::Sub) => Sub,
+            ir::Op::Binary(BinaryOp::And) => And,
+            ir::Op::Binary(BinaryOp::Or) => Or,
+            ir::Op::Binary(BinaryOp::Xor) => Xor,
+            _ => return None,
+        };
+        let is_old = |&index: &usize| {
+            let old = value.args[index];
+            self.has_one_use(old) && self.reloadable(old) == Some((store.args[0], Effect::Reads))
+        };
+        Some((id, value.args[1 - (0..if id == Sub { 1 } else { 2 }).find(is_old)?]))
+    }
+
     fn store_value(&mut self, node: &Node, align: u32) {
         let (value, ty) = (node.args[1], self.ty(node.args[1]));
         let (bytes, source) = (size_of(ty), self.nearby(value).filter(|_| self.has_one_use(value)));
         let address = self.address(node.args[0], 0, bytes);
+        if let Some((id, operand)) = source.and_then(|source| self.update_in_place(node, source)) {
+            let operand = self
+                .immediate(operand)
+                .map_or_else(|| Operand::read(self.reg(operand), bytes).into(), Arg::Immediate);
+            return self.push(id.into(), Effect::Ordered, &args![address, operand]);
+        }
         let constant = self
             .function
             .as_bits(value)

@@ -1,10 +1,13 @@
 //! The transformations of loops, and the forms that those rely on.
 
 mod accesses;
+pub mod counter_widening;
 pub mod runtime_unroll;
 pub mod scalar_promotion;
 pub mod store_forwarding;
+pub mod strength_reduction;
 pub(crate) mod unroll;
+pub mod vectorization;
 
 use oxcl_analysis::flow::{analyse, left_by, preheader};
 use oxcl_ir::cfg::{Cfg, Loop, Loops};

@@ -12,9 +12,9 @@ pub const ITERATIONS: usize = 4;
 pub struct StraightLoop {
     blocks: Vec<Block>,
     /// Each block's edge to the next.
-    edges: Vec<Edge>,
-    condition: Value,
-    stays_if: bool,
+    pub(super) edges: Vec<Edge>,
+    pub(super) condition: Value,
+    pub(super) stays_if: bool,
     /// The instructions and parameters that the test depends on, in this iteration or later ones.
     control: FxHashSet<Value>,
 }

@@ -1,6 +1,5 @@
 //! Builds the function of a whole work-group: a loop over the tiles for each region.
 
-mod counters;
 mod registers;
 mod rounds;
 mod synchronization;
@@ -11,7 +10,6 @@ use oxcl_ir::*;
 use oxcl_passes::copy::Copier;
 use oxcl_passes::loops::Variables;
 
-pub use self::counters::hide_counters;
 use self::rounds::Rounds;
 use self::tiles::Tiles;
 use self::widening::Widening;

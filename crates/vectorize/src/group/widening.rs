@@ -5,7 +5,7 @@ use oxcl_ir::*;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Context, copy, hoist, promote, scalarize};
 
-use super::{counters, registers, synchronization};
+use super::{registers, synchronization};
 use crate::canonical::Canonical;
 use crate::item::{combine, private};
 use crate::options::Options;
@@ -72,7 +72,6 @@ impl<'a> Widening<'a> {
                 widen::callee(job, signature, wanted)
             });
         self.polish(&mut copy, context);
-        counters::hide_counters(&mut copy);
         copy::compact(&mut copy);
         copy
     }

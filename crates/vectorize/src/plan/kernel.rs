@@ -13,7 +13,7 @@ use crate::tile::{MOST_LANES, Strips, Tiling};
 
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 pub const MAX_CASES: usize = 1024;
-/// The most instructions for which the back end's vectorizer of inner loops is still quick.
+/// The most instructions for which vectors, across work-items or iterations, add little to a build.
 const SHORT_KERNEL: usize = 1000;
 
 /// What earlier steps have found.

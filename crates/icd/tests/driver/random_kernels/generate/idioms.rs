@@ -50,6 +50,31 @@ impl Generator {
         }
     }
 
+    /// A loop whose iterations could run side by side, unless one needs what the one before it stored.
+    pub(super) fn along_row(&mut self, block: &mut Block) {
+        let ty = self.pick(&[Ty::Int, Ty::Int, Ty::UInt]);
+        let (counter, total) = (self.scalar("i", ty), self.scalar("total", Ty::UInt));
+        let (i, input) = (
+            self.read(counter).to(Ty::Int),
+            self.pick(&[Memory::Words, Memory::Bytes, Memory::Shorts]),
+        );
+        let own = self.gid().by(ExactMul, self.room.row).with(ExactAdd, i.clone());
+        let [from, to] =
+            [(); 2].map(|()| own.clone().by(ExactAdd, self.rng.usize(..2)).at(Memory::Rows));
+        let term = self.gid().with(ExactAdd, i.clone()).at(input).to(to.ty);
+        let [first, second, fold] =
+            [(); 3].map(|()| self.pick(&[Add, Sub, Mul, And, Or, Xor, Min, Max]));
+        let value = from.with(first, term.clone()).with(second, i.to(to.ty));
+        let body = vec![
+            Stmt::Assign(to, value),
+            self.set(total, self.read(total).with(fold, term.to(Ty::UInt))),
+        ];
+        let end =
+            Expr::new(Ty::UInt, Kind::Argument, []).below(self.room.row).by(Max, self.room.row / 2);
+        block.push(self.count_to(counter, end, body));
+        block.push(self.keep(self.read(total)));
+    }
+
     /// Loads of neighbours, each behind a test for the edge, or of a patch with its halo.
     pub(super) fn stencil(&mut self, block: &mut Block) {
         let memory = self.pick(&[Memory::Words, Memory::Reals, Memory::Bytes]);
