@@ -106,6 +106,9 @@ fn gather_in_turn(call: &mut Call, combiner: Combiner, span: Span, subtotal: Val
     let stored = call.load(ty, cell, CELL);
     let before = call.select(is_first, identity, stored);
     let total = call.binary(combiner.op, before, subtotal);
+    // All lanes have loaded the cell before one of them changes it.
+    let (among, visible) = (Scope::SubGroup, Scope::SubGroup);
+    call.inst(Op::Barrier { among, visible, fenced: Fenced::LOCAL }, Type::VOID, &[]);
     store_once_per_sub_group(call, cell, total);
     if span != Span::All {
         return before;
