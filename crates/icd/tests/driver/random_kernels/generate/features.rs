@@ -46,6 +46,7 @@ pub enum Feature {
     Accumulators,
     Edges,
     Columns,
+    LongRows,
     // Kernels of their own.
     ByteStream,
     VectorStream,
@@ -56,7 +57,8 @@ use Feature::*;
 const NEED_GROUPS: [Feature; 5] = [Barriers, SubGroups, GroupFunctions, OwnLocal, Queries];
 
 /// The second of each pair is often what makes the first interesting.
-const PARTNERS: [(Feature, Feature); 11] = [
+const PARTNERS: [(Feature, Feature); 12] = [
+    (LongRows, Blind),
     (Edges, Blind),
     (Edges, NewArguments),
     (Columns, Blind),

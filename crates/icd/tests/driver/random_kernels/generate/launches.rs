@@ -32,7 +32,7 @@ pub fn launches(rng: &mut Rng, features: &Features) -> (Vec<Launch>, Room, Stora
         items: most(|range| range.global),
         groups: most(Range::groups),
         group_items: most(|range| range.local),
-        row: pick(rng, &[2, 3, 4, 6, 8, 16, 21]),
+        row: pick(rng, if features.has(LongRows) { &[16, 21] } else { &[2, 3, 4, 6, 8, 16, 21] }),
         texel: Texel {
             channels: pick(rng, &[1, 2, 4, 4]),
             ty: pick(rng, &[Ty::UChar, Ty::UShort, Ty::UInt]),

@@ -105,7 +105,7 @@ impl Generator {
             Atomics => self.atomic_statement(block),
             Histogram => block.push(self.count_in_bin()),
             LoneStores => block.push(self.lone_store()),
-            Fields if loops == 0 && self.one_in(3) => self.along_row(block),
+            LongRows if loops == 0 => self.along_row(block),
             Fields => self.fields(block),
             Stencil => self.stencil(block),
             Edges => block.push(self.edge(context)),

@@ -9,10 +9,15 @@ impl Generator {
     pub(super) fn stream(&mut self) -> Function {
         let mut body = self.identify();
         let work = if self.features.has(ByteStream) { self.on_bytes() } else { self.on_vectors() };
-        let limit = Expr::new(Ty::UInt, Kind::Argument, []).below(self.room.items).to(Ty::Int);
-        match self.one_in(2) {
-            true => body.push(Stmt::If(self.gid().test(Test::Ge, limit), work, vec![])),
-            false => body.extend(work),
+        let argument = Expr::new(Ty::UInt, Kind::Argument, []);
+        let guard = match self.rng.u32(..6) {
+            0..2 => Some(self.gid().test(Test::Ge, argument.below(self.room.items).to(Ty::Int))),
+            2..4 => Some(Expr::query(Query::GlobalId, 0).to(Ty::UInt).test(Test::Lt, argument)),
+            _ => None,
+        };
+        match guard {
+            Some(guard) => body.push(Stmt::If(guard, work, vec![])),
+            None => body.extend(work),
         }
         Function { variables: 0..self.variables.len(), body, is_noinline: false }
     }
