@@ -82,14 +82,27 @@ impl Cfg {
     /// Cooper, Harvey and Kennedy's iteration.
     fn find_dominators(&mut self) {
         let entry = self.order[0];
-        let mut changed = true;
+        let (mut changed, mut visit) = (true, 0);
+        // The last visit that climbed through each block. No visit does so twice, however many edges meet.
+        let mut climbed = SecondaryMap::<Block, u32>::new();
         while std::mem::take(&mut changed) {
             for index in 1..self.order.len() {
                 let block = self.order[index];
-                // Latest first, which keeps each climb short when many blocks of a chain meet here.
-                let known = self.predecessors(block).iter().rev().copied();
+                visit += 1;
+                let known = self.predecessors(block).iter().copied();
                 let known = known.filter(|&from| from == entry || self.dominator(from).is_some());
-                let dominator = known.reduce(|a, b| self.common_dominator(a, b));
+                let dominator = known.reduce(|mut common, mut from| {
+                    while from != common && climbed[from] != visit {
+                        let lower = if self.position(from) > self.position(common) {
+                            &mut from
+                        } else {
+                            &mut common
+                        };
+                        climbed[*lower] = visit;
+                        *lower = self.dominator(*lower).unwrap_or(entry);
+                    }
+                    common
+                });
                 changed |=
                     std::mem::replace(&mut self.info[block].dominator, dominator) != dominator;
             }

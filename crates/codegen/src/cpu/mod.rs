@@ -116,7 +116,6 @@ impl Backend for Cpu {
         let ty = body.ty(node.ty);
         Ok(match (&node.op, args) {
             (Op::Query(Query::Clock), _) => Some(self.clock(body)),
-
             (&Op::Binary(op), &[a, b]) if op.is_division() && ty.is_vector() => {
                 arithmetic::divide(body, op, a, b)
             }

@@ -1,5 +1,7 @@
 //! The moves on an edge, which all happen at once.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashMap;
 
 use super::Allocator;
@@ -94,38 +96,52 @@ impl<T: Clone> Allocator<'_, T> {
         let (emergency, mut end) = (slots.end.next_multiple_of(EMERGENCY_BYTES as u32) as i32, 0);
         // Stores come first, while registers are still free to pass them through.
         pending.sort_by_key(|transfer| bit(transfer.to) != 0);
-        while !pending.is_empty() {
-            let count = pending.len();
-            let spare =
-                |this: &Self, reg: Reg, settled: RegisterSet, readers: &FxHashMap<Place, u32>| {
-                    let is_spare = |&it: &Physical| {
-                        settled & it.bit() == 0
-                            && readers.get(&Place::Register(it)).is_none_or(|&count| count == 0)
-                    };
-                    this.registers.of(this.class(reg)).find(is_spare)
+        let mut writers: FxHashMap<Place, usize> =
+            pending.iter().enumerate().map(|(index, it)| (it.to, index)).collect();
+        let mut ready: VecDeque<usize> =
+            (0..pending.len()).filter(|&index| !readers.contains_key(&pending[index].to)).collect();
+        let spare =
+            |this: &Self, reg: Reg, settled: RegisterSet, readers: &FxHashMap<Place, u32>| {
+                let is_spare = |&it: &Physical| {
+                    settled & it.bit() == 0 && !readers.contains_key(&Place::Register(it))
                 };
-            pending.retain(|&transfer| {
-                if readers.get(&transfer.to).is_some_and(|&count| count > 0) {
-                    return true;
+                this.registers.of(this.class(reg)).find(is_spare)
+            };
+        let mut is_done = vec![false; pending.len()];
+        for first in 0..pending.len() {
+            while !is_done[first] {
+                let from = match ready.pop_front() {
+                    Some(index) => {
+                        let transfer = pending[index];
+                        end = end.max(self.transfer(
+                            transfer,
+                            |this| spare(this, transfer.reg, settled, &readers),
+                            emergency,
+                        ));
+                        (is_done[index], settled) = (true, settled | bit(transfer.to));
+                        writers.remove(&transfer.to);
+                        transfer.from
+                    }
+                    // Only cycles are left.
+                    None => {
+                        let Transfer { from, reg, .. } = pending[first];
+                        let free = spare(self, reg, settled, &readers);
+                        let aside = free.map_or(Place::Stack(emergency), Place::Register);
+                        end = end.max(self.transfer(
+                            Transfer { to: aside, from, reg },
+                            no_spare,
+                            emergency,
+                        ));
+                        end = end.max(if free.is_none() { emergency + EMERGENCY_BYTES } else { 0 });
+                        pending[first].from = aside;
+                        readers.insert(aside, 1);
+                        from
+                    }
+                };
+                if *readers.entry(from).and_modify(|count| *count -= 1).or_default() == 0 {
+                    readers.remove(&from);
+                    ready.extend(writers.get(&from));
                 }
-                end = end.max(self.transfer(
-                    transfer,
-                    |this| spare(this, transfer.reg, settled, &readers),
-                    emergency,
-                ));
-                readers.entry(transfer.from).and_modify(|count| *count -= 1);
-                settled |= bit(transfer.to);
-                false
-            });
-            if pending.len() == count {
-                let Transfer { from, reg, .. } = pending[0];
-                let free = spare(self, reg, settled, &readers);
-                let aside = free.map_or(Place::Stack(emergency), Place::Register);
-                end =
-                    end.max(self.transfer(Transfer { to: aside, from, reg }, |_| None, emergency));
-                end = end.max(if free.is_none() { emergency + EMERGENCY_BYTES } else { 0 });
-                pending[0].from = aside;
-                readers.extend([(from, 0), (aside, 1)]);
             }
         }
         end as u32
@@ -156,12 +172,7 @@ impl<T: Clone> Allocator<'_, T> {
                 let (free, class) = (spare(self), self.class(reg));
                 let through =
                     Place::Register(free.or(self.registers.of(class).next()).unwrap_or_default());
-                let whole = function
-                    .regs
-                    .values()
-                    .filter(|it| free.is_none() && it.class == class)
-                    .map(|it| it.bytes)
-                    .max();
+                let whole = free.is_none().then_some(self.survey.widest[class as usize]);
                 let kept = Place::Stack(emergency + EMERGENCY_BYTES);
                 whole
                     .into_iter()

@@ -32,6 +32,8 @@ pub struct Survey {
     pub spans: SecondaryMap<Reg, Range<Position>>,
     /// For each loop and class, the most that are live at once outside its cold blocks.
     pub pressures: Vec<[usize; 3]>,
+    /// For each class, the bytes of its widest value.
+    pub widest: [u8; 3],
     /// For each loop.
     pub constants: Vec<Vec<Reg>>,
     /// Parameters and arguments that are never live together share a register if they can, and always a spill slot.
@@ -57,6 +59,15 @@ impl Survey {
             first_uses: [first_hot, first],
             spans: SecondaryMap::with_default(Range { start: NEVER, end: 0 }),
             pressures: vec![[0; 3]; function.loops.len()],
+            widest: Class::ALL.map(|class| {
+                function
+                    .regs
+                    .values()
+                    .filter(|it| it.class == class)
+                    .map(|it| it.bytes)
+                    .max()
+                    .unwrap_or(0)
+            }),
             constants: vec![Vec::new(); function.loops.len()],
             webs: SecondaryMap::new(),
             heirs: SecondaryMap::new(),
