@@ -139,6 +139,15 @@ impl Assembly {
         }
     }
 
+    /// Starts a run of code, even if the last one came from the same place.
+    pub fn stop(&mut self, location: Location) -> Label {
+        let label = self.label();
+        self.bind_unlisted(label);
+        self.location = None;
+        self.locate(location);
+        label
+    }
+
     /// It will follow all the code.
     pub fn table(&mut self, targets: &[Label]) -> Label {
         let label = self.label();

@@ -37,6 +37,8 @@ pub struct Routine {
     pub frame: Frame,
     /// Each debugger's mark of a variable, and where the address of that is kept.
     pub variables: Vec<(Arc<Native>, Location, i32)>,
+    /// The marks of lines, in order. If there are any, a debugger stops nowhere else.
+    pub stops: Vec<Label>,
 }
 
 pub struct Emitter<'a, 'm, T: Isa> {
@@ -91,7 +93,7 @@ pub fn emit<T: Isa>(
     T::prologue(&mut emitter)?;
     emitter.assembly.bind_unlisted(labels[1]);
     let (order, aligned) = order(function);
-    let mut variables = Vec::new();
+    let (mut variables, mut stops) = (Vec::new(), Vec::new());
     for (index, &block) in order.iter().enumerate() {
         if aligned[block] {
             emitter.assembly.align(LOOP_ALIGN);
@@ -103,7 +105,10 @@ pub fn emit<T: Isa>(
             data.edges.iter().map(|edge| blocks[destination(function, edge.to)]).collect();
         let mut condition = None;
         for (index, inst) in data.insts.iter().enumerate() {
-            if !emitter.data.module.frames.is_empty() {
+            if matches!(&inst.op, Op::Native(native) if matches!(Mark::of_native(native), Some(Mark::Line)))
+            {
+                stops.push(emitter.assembly.stop(inst.location));
+            } else if !emitter.data.module.frames.is_empty() {
                 emitter.assembly.locate(inst.location);
             }
             match (&inst.op, &inst.args[..]) {
@@ -136,7 +141,7 @@ pub fn emit<T: Isa>(
         }
     }
     emitter.assembly.bind_unlisted(labels[2]);
-    Ok(Routine { id, labels, frame: emitter.frame, variables })
+    Ok(Routine { id, labels, frame: emitter.frame, variables, stops })
 }
 
 fn frame<T: Isa>(function: &Function<T>, level: CpuLevel) -> Result<Frame, Error> {

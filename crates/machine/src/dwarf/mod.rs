@@ -62,6 +62,17 @@ fn name(text: &str) -> Vec<u8> {
     if text.is_empty() { "?".into() } else { text.replace('\0', "?").into() }
 }
 
+/// The folder and the file. A relative path stays whole.
+fn split(path: &str) -> [Vec<u8>; 2] {
+    let whole = Path::new(path);
+    match whole.parent().zip(whole.file_name()).filter(|_| whole.is_absolute()) {
+        Some((folder, file)) => {
+            [folder.as_os_str(), file].map(|part| name(&part.to_string_lossy()))
+        }
+        None => [".", path].map(name),
+    }
+}
+
 pub fn describe<T: Isa>(
     module: &Module,
     text: &Text,
@@ -73,17 +84,18 @@ pub fn describe<T: Isa>(
     else {
         return Ok(sections);
     };
-    let (mut dwarf, file) =
-        (DwarfUnit::new(ENCODING), name(&module.files[usize::from(main.declared.file)]));
-    let [folder, source] = [".".into(), file.clone()].map(LineString::String);
+    let (mut dwarf, [folder, file]) =
+        (DwarfUnit::new(ENCODING), split(&module.files[usize::from(main.declared.file)]));
+    let [home, source] = [&folder, &file].map(|part| LineString::String(part.clone()));
     dwarf.unit.line_program =
-        LineProgram::new(ENCODING, LineEncoding::default(), folder, None, source, None);
+        LineProgram::new(ENCODING, LineEncoding::default(), home, None, source, None);
     let root = dwarf.unit.root();
     for (attribute, value) in [
         (dw::DW_AT_producer, AttributeValue::String("oxcl".into())),
         // In gdb 13's mode for OpenCL, `0 && 0` is true.
         (dw::DW_AT_language, AttributeValue::Language(dw::DW_LANG_C99)),
         (dw::DW_AT_name, AttributeValue::String(file)),
+        (dw::DW_AT_comp_dir, AttributeValue::String(folder)),
         (dw::DW_AT_low_pc, AttributeValue::Address(code(0))),
         (dw::DW_AT_high_pc, AttributeValue::Udata(text.bytes.len() as u64)),
     ] {
@@ -98,7 +110,7 @@ pub fn describe<T: Isa>(
         origins,
         stack_pointer: Register(T::DWARF_FRAME[0]),
     };
-    this.lines(text);
+    this.lines(text, routines);
     routines.iter().for_each(|routine| this.routine(routine, text));
     this.dwarf.write(&mut sections)?;
     unwinding::<T>(text, routines).write_debug_frame(&mut sections.debug_frame)?;
@@ -110,29 +122,25 @@ impl Describer<'_> {
         let (path, program) =
             (&self.module.files[usize::from(at.file)], &mut self.dwarf.unit.line_program);
         *self.files.entry(path).or_insert_with(|| {
-            let parts = Path::new(path)
-                .parent()
-                .zip(Path::new(path).file_name())
-                .filter(|_| Path::new(path).is_absolute());
-            let (folder, file) = match parts {
-                Some((folder, file)) => (
-                    program.add_directory(LineString::String(name(&folder.to_string_lossy()))),
-                    file.to_string_lossy(),
-                ),
-                None => (program.default_directory(), path.into()),
-            };
-            program.add_file(LineString::String(name(&file)), folder, None)
+            let [folder, file] = split(path).map(LineString::String);
+            let folder = program.add_directory(folder);
+            program.add_file(file, folder, None)
         })
     }
 
     /// Line 0 is code that has no line.
-    fn lines(&mut self, text: &Text) {
+    fn lines(&mut self, text: &Text, routines: &[Routine]) {
+        let numbered = routines.iter().flat_map(|routine| routine.stops.iter().enumerate());
+        let stops: FxHashMap<usize, usize> =
+            numbered.map(|(number, &stop)| (text.labels[stop], number)).collect();
         self.dwarf.unit.line_program.begin_sequence(Some(code(0)));
         for (range, at) in text.located() {
             let file = self.module.frame(at).map(|_| self.file(at));
             let row = self.dwarf.unit.line_program.row();
-            row.is_statement =
-                file.is_some() && (row.line != at.line.into() || Some(row.file) != file);
+            let is_new_line = row.line != at.line.into() || Some(row.file) != file;
+            row.is_statement = file.is_some()
+                && if stops.is_empty() { is_new_line } else { stops.contains_key(&range.start) };
+            row.prologue_end = stops.get(&range.start) == Some(&0);
             (row.address_offset, row.file) = (range.start as u64, file.unwrap_or(row.file));
             (row.line, row.column) = file.map_or((0, 0), |_| (at.line.into(), at.column.into()));
             self.dwarf.unit.line_program.generate_row();
