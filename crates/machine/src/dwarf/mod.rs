@@ -95,11 +95,13 @@ pub fn describe<T: Isa>(
         // In gdb 13's mode for OpenCL, `0 && 0` is true.
         (dw::DW_AT_language, AttributeValue::Language(dw::DW_LANG_C99)),
         (dw::DW_AT_name, AttributeValue::String(file)),
-        (dw::DW_AT_comp_dir, AttributeValue::String(folder)),
         (dw::DW_AT_low_pc, AttributeValue::Address(code(0))),
         (dw::DW_AT_high_pc, AttributeValue::Udata(text.bytes.len() as u64)),
     ] {
         dwarf.unit.get_mut(root).set(attribute, value);
+    }
+    if folder != b"." {
+        dwarf.unit.get_mut(root).set(dw::DW_AT_comp_dir, AttributeValue::String(folder));
     }
     let (files, types, origins) = Default::default();
     let mut this = Describer {

@@ -111,7 +111,9 @@ impl<T: Isa> Selector<'_, '_, T> {
             self.store(cell, address);
             args.push(cell.into());
         }
+        let around = std::mem::replace(&mut self.location, node.location);
         self.push_inst(Inst::new(op, Effect::Ordered, &args, self.location));
+        self.location = around;
         Ok(Vec::new())
     }
 }

@@ -8,6 +8,7 @@ mod calls;
 mod inline_assembly;
 mod shuffles;
 
+use oxcl_ir::debug::Mark;
 use oxcl_ir::{
     self as ir, Const, EntitySet, Flags, Location, Node, PrimaryMap, SecondaryMap, Terminator,
     Type, Value,
@@ -124,7 +125,8 @@ impl<'a, T: Isa> Selector<'a, '_, T> {
         }
         for &inst in &source.insts {
             let node = &function[inst];
-            if node.location.is_known() {
+            // A variable's mark has the location of its function, where a debugger would then stop.
+            if node.location.is_known() && !matches!(Mark::of(&node.op), Some(Mark::Variable(_))) {
                 self.location = node.location;
             }
             self.regs[inst] = self.select_inst(inst, node)?;
