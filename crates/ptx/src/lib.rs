@@ -16,6 +16,7 @@
 //! | `mov.b32 {low, high}, word` | Gives the low half for the high one, where a narrow load gave the word |
 //! | A register that enters a loop undefined | Lets a later store overwrite what was loaded into it |
 //! | `setp.lt.u32` or `.u64` of a counter and a constant within one step of the greatest number | Drops the loop |
+//! | `cvt` to an unsigned integer, of a choice between the `float`s -1 and 0 | Gives all ones for -1 |
 
 pub mod legalize;
 mod print;

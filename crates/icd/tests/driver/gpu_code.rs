@@ -192,3 +192,17 @@ fn asynchronous_copies_arrive_in_time_and_in_order() {
         assert_eq!(out.read(), expected);
     }
 }
+
+#[test]
+fn minus_one_saturates_to_an_unsigned_zero() {
+    for conversion in ["uchar_sat", "ushort_sat", "uint_sat", "ulong_sat", "ushort_sat_rte"] {
+        let source = format!(
+            "kernel void k(global long *o) {{ *o = convert_{conversion}(*o > 3 ? -1.0f : 0.0f); }}"
+        );
+        for session in Session::each() {
+            let out = session.buffer(&[4i64]);
+            session.kernel(&source, "").run(&range(&[1], &[]), &[&out]).unwrap();
+            assert_eq!(out.read(), [0], "{conversion}");
+        }
+    }
+}

@@ -30,7 +30,23 @@ pub fn share_divisions(function: &mut Function) {
     });
 }
 
+/// The assembler could let -1 through a conversion from `float` to an unsigned integer, which is to give 0.
+fn raise_negatives(builder: &mut Builder, inst: Value) {
+    let node = &builder.function[inst];
+    let is_to_unsigned = match &node.op {
+        Op::Native(native) => {
+            matches!(&native.code, NativeCode::Symbol(name) if name.starts_with("ptx.cvt.") && name.contains("i.u"))
+        }
+        op => *op == Op::Cast(Cast::FpToUiSat),
+    };
+    if is_to_unsigned && builder.ty(node.args[0]) == Type::F32 {
+        let operands = [node.args[0], builder.zero(Type::F32)];
+        builder.function[inst].args[0] = builder.intrinsic(FMax, &operands);
+    }
+}
+
 pub fn expand(builder: &mut Builder, inst: Value) -> Rewrite {
+    raise_negatives(builder, inst);
     let node = &builder.function[inst];
     let is_candidate = match node.op {
         Op::Binary(op) => op.is_division() || op == FDiv,
