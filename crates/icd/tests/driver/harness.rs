@@ -60,7 +60,8 @@ pub fn library_path() -> PathBuf {
     std::env::current_exe().unwrap().with_file_name(oxcl_system::icd::DRIVER)
 }
 
-/// The function of this name in the ICD loader that `OXCL_TEST_LOADER` names, if it is set.
+/// The function of this name in the ICD loader that `OXCL_TEST_LOADER` names, if it is set. A loader exports
+/// no extension.
 pub fn loaders<F: Copy>(name: &str) -> Option<F> {
     static LOADER: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
         // SAFETY: whoever runs the tests vouches for the library.
@@ -68,7 +69,7 @@ pub fn loaders<F: Copy>(name: &str) -> Option<F> {
             .map(|it| unsafe { libloading::Library::new(it) }.unwrap())
     });
     // SAFETY: the caller asks for the type of the dispatch table's entry.
-    LOADER.as_ref().map(|loader| *unsafe { loader.get(name.as_bytes()) }.unwrap())
+    unsafe { LOADER.as_ref()?.get(name.as_bytes()) }.ok().as_deref().copied()
 }
 
 /// This executable, under the emulator that `OXCL_TEST_RUNNER` names if it is set.
