@@ -17,6 +17,8 @@
 //! | A register that enters a loop undefined | Lets a later store overwrite what was loaded into it |
 //! | `setp.lt.u32` or `.u64` of a counter and a constant within one step of the greatest number | Drops the loop |
 //! | `cvt` to an unsigned integer, of a choice between the `float`s -1 and 0 | Gives all ones for -1 |
+//! | `cvt` from a floating-point number to `s8` or `s16` | May drop a later extension of the sign |
+//! | `lop3` whose result is compared with 0 | May crash |
 
 pub mod legalize;
 mod print;

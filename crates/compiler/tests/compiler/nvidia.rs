@@ -434,7 +434,7 @@ fn the_values_of_a_loop_stay_in_their_registers() {
 
 #[test]
 fn a_function_of_three_words_is_one_instruction() {
-    let source = "kernel void k(global uint *o) { *o = o[1] & o[2] ^ o[1] & o[3] ^ o[2] & o[3]; }";
+    let source = "kernel void k(global uint *o) { *o += o[1] & o[2] ^ o[1] & o[3] ^ o[2] & o[3]; }";
     let ptx = specialized(source, &usual(1)).text;
     assert!(ptx.contains("lop3.b32") && ptx.contains(", 232;"), "{ptx}");
 }
@@ -472,4 +472,15 @@ fn a_tile_can_be_copied_asynchronously() {
         assert_eq!(ptx.contains("cp.async.ca"), has_copies, "{ptx}");
         assert_eq!(ptx.contains("cp.async.wait_all"), has_copies, "{ptx}");
     }
+}
+
+#[test]
+fn what_the_assembler_crashes_on_or_forgets_to_extend_is_not_written() {
+    let source = "kernel void k(global uint *o, float x) {
+        uint a = o[1], b = o[2], c = o[3];
+        if (((a | ~b) & a | c | a & b) == 0) o[4] = convert_short_sat(x);
+        if ((a & b ^ a & c ^ b & c) == 0) o[5] = convert_char_sat_rte(x);
+    }";
+    let ptx = specialized(source, &usual(1)).text;
+    assert!(!ptx.contains("i.s16.f32") && !ptx.contains("i.s8.f32"), "{ptx}");
 }

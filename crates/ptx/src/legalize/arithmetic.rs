@@ -45,8 +45,36 @@ fn raise_negatives(builder: &mut Builder, inst: Value) {
     }
 }
 
+/// Converts to a word and clamps that, since the assembler takes a narrow signed result for extended.
+fn saturate_narrow(builder: &mut Builder, inst: Value) -> Option<Value> {
+    let Node { op, ty, args, .. } = &builder.function[inst];
+    let (ty, &source) = (*ty, args.first()?);
+    let (word, bits) = match op {
+        Op::Cast(Cast::FpToSiSat) if ty.bits() < 32 => {
+            let (word, zero) =
+                (builder.cast(Cast::FpToSiSat, source, Type::I32), builder.zero(Type::I32));
+            let is_nan = builder.compare(Predicate::Unordered, source, source);
+            (builder.select(is_nan, zero, word), ty.bits())
+        }
+        Op::Native(native) => {
+            let NativeCode::Symbol(name) = &native.code else { return None };
+            let (mode, types) = name.strip_prefix("ptx.cvt.")?.split_once("i.s")?;
+            let bits = types.strip_suffix(".f32")?.parse().ok().filter(|&bits| bits < 32)?;
+            let mnemonic = format!("cvt.{mode}i.s32.f32");
+            (super::compute(builder, &mnemonic, Type::I32, &[source]), bits)
+        }
+        _ => return None,
+    };
+    let raised = builder.binary_imm(SMax, word, -1 << (bits - 1));
+    let clamped = builder.binary_imm(SMin, raised, (1 << (bits - 1)) - 1);
+    Some(builder.resize(clamped, ty, true))
+}
+
 pub fn expand(builder: &mut Builder, inst: Value) -> Rewrite {
     raise_negatives(builder, inst);
+    if let Some(clamped) = saturate_narrow(builder, inst) {
+        return Rewrite::Replace(clamped);
+    }
     let node = &builder.function[inst];
     let is_candidate = match node.op {
         Op::Binary(op) => op.is_division() || op == FDiv,

@@ -156,7 +156,7 @@ impl Printer<'_> {
         }
         Some(match node.op {
             Op::Binary(op) if op.is_float() => self.float_binary(node, op),
-            Op::Binary(op) => self.integer_binary(inst, op),
+            Op::Binary(op) => self.integer_binary(node, op),
             Op::Compare(predicate) if predicate.is_float() => self.float_compare(node, predicate),
             Op::Compare(predicate) => self.integer_compare(node, predicate),
             Op::Intrinsic(intrinsic) if intrinsic.is_float() => {

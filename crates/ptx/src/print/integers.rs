@@ -6,6 +6,9 @@ use oxcl_ir::*;
 use super::code::{Class, Operand};
 use super::function::Printer;
 
+/// The truth table of the one function of three words that the assembler does not find by itself.
+const MAJORITY: u8 = 0xe8;
+
 /// Of the register that holds it.
 fn bits(ty: Type) -> u32 {
     if Class::of(ty) == Class::Double { 64 } else { 32 }
@@ -79,18 +82,22 @@ impl Printer<'_> {
         Some((sign(is_signed), [self.low_word(node.args[0]), b]))
     }
 
-    pub fn integer_binary(&mut self, inst: Value, op: BinaryOp) -> Operand {
-        let node = &self.function[inst];
+    /// Of a sum, which is where hashes have their majority, and where no comparison can meet the `lop3`.
+    fn term(&mut self, value: Value) -> Operand {
+        match oxcl_analysis::logic::find(self.function, value) {
+            Some((inputs, MAJORITY)) if self.ty(value) == Type::I32 => {
+                let operands =
+                    self.operands(&inputs).into_iter().chain([Operand::Integer(MAJORITY.into())]);
+                self.code.compute(Class::Word, "lop3.b32", operands)
+            }
+            _ => self.operand(value),
+        }
+    }
+
+    pub fn integer_binary(&mut self, node: &Node, op: BinaryOp) -> Operand {
         let (class, bits, a, b) = (Class::of(node.ty), bits(node.ty), node.args[0], node.args[1]);
         if let Some((sign, factors)) = self.wide_product(node) {
             return self.code.compute(class, format_args!("mul.wide.{sign}32"), factors);
-        }
-        if node.ty == Type::I32
-            && let Some((inputs, table)) = oxcl_analysis::logic::find(self.function, inst)
-        {
-            let operands =
-                self.operands(&inputs).into_iter().chain([Operand::Integer(table.into())]);
-            return self.code.compute(class, "lop3.b32", operands);
         }
         if op == Xor && self.function.as_signed(b) == Some(-1) {
             let operand = self.operand(a);
@@ -119,6 +126,7 @@ impl Printer<'_> {
         };
         let whole = |this: &mut Self, value| match is_signed {
             Some(is_signed) => this.extended(value, is_signed),
+            None if op == Add => this.term(value),
             None => this.operand(value),
         };
         let b = match op {
