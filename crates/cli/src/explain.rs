@@ -1,7 +1,7 @@
 //! How a kernel is vectorized for a CPU, for `oxcl build --explain` and an editor's hints.
 
 use anyhow::{Error, Result};
-use oxcl_compiler::{Groups, LaunchFacts, Note, Program};
+use oxcl_compiler::{CodeRequest, Core, Groups, LaunchFacts, Note, Program};
 
 use crate::extent;
 
@@ -32,7 +32,7 @@ pub fn kernel(
         is_narrow: true,
         ..Default::default()
     };
-    let code = program.cpu_code(index, &usual.into())?;
+    let code = program.cpu_code(index, &CodeRequest { core: Core::host(), ..usual.into() })?;
     let summary = match &code.scalar_because {
         Some(cause) => format!("one work-item at a time, because {cause}"),
         None => format!("{} work-items at once on {}", code.width, program.target().name),

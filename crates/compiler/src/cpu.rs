@@ -16,7 +16,7 @@ use crate::{CodeRequest, Emit, Error, Flags, Program, debug, guarded};
 use oxcl_passes::{Choice, Rival, Steering, Tuning};
 use oxcl_vectorize::{Costs, Options, Report};
 
-pub use oxcl_vectorize::{PrivateSum, Strips};
+pub use oxcl_vectorize::{Core, PrivateSum, Strips};
 
 /// A kernel's machine code.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -214,7 +214,8 @@ impl Program {
         request: &CodeRequest,
         trace: &mut Trace,
     ) -> Result<(Report, Steering, Vec<Rival>), Error> {
-        let (steering, costs) = (self.steering(request), &Costs::of(self.cpu_level()?));
+        let (steering, costs) =
+            (self.steering(request), &Costs::of(self.cpu_level()?).on(request.core));
         let chooser = steering.chooser();
         let options = Options {
             costs,

@@ -30,7 +30,7 @@ pub use build::{
 pub use cache::Cache;
 pub use check::Refusal;
 pub use confine::Confined;
-pub use cpu::{CpuCode, Note, PrivateSum, Strips};
+pub use cpu::{Core, CpuCode, Note, PrivateSum, Strips};
 pub use emit::{Emit, KernelStats};
 use guard::guarded;
 pub use history::{Finding, History};

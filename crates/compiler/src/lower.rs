@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use oxcl_ir::{Fit, FunctionId, LaunchFacts, Linkage, Module, Signature};
 use oxcl_sanitize::Checks;
+use oxcl_vectorize::Core;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub struct CodeRequest {
     pub plan: Option<Steering>,
     /// Check the kernel's accesses, which gives it one more argument. Only the CPU device can.
     pub sanitize: bool,
+    /// The kind of CPU whose costs the plan is weighed by.
+    pub core: Core,
 }
 
 /// What a lowered kernel counts on.

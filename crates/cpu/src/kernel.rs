@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use oxcl_abi::{ArgumentLayout, Entry, HANDLE, argument_offsets};
-use oxcl_compiler::{CodeRequest, KernelSummary, PrivateSum, Program, Strips};
+use oxcl_compiler::{CodeRequest, Core, KernelSummary, PrivateSum, Program, Strips};
 use oxcl_runtime::device::versions::{Maker, Version, Versions};
 use oxcl_runtime::{Result, error};
 use oxcl_sanitize::Checks;
@@ -107,7 +107,7 @@ impl Maker for CodeMaker {
         let failed = |cause: &dyn std::error::Error| {
             error!(CL_OUT_OF_RESOURCES, "cannot make code for kernel `{name}`: {cause}")
         };
-        let mut request = CodeRequest { sanitize: self.is_checked, ..request };
+        let mut request = CodeRequest { sanitize: self.is_checked, core: Core::host(), ..request };
         let made = self.program.cpu_code(self.index, &request).map_err(|cause| failed(&cause))?;
         match &made.scalar_because {
             Some(reason) => tracing::info!("kernel `{name}` stays scalar: {reason}"),

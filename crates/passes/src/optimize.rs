@@ -3,7 +3,8 @@
 use oxcl_ir::{EntitySet, Flags, Function, FunctionId, Linkage, Module, Op};
 
 use crate::loops::{
-    counter_widening, scalar_promotion, store_forwarding, strength_reduction, unroll,
+    counter_scaling, counter_widening, scalar_promotion, store_forwarding, strength_reduction,
+    unroll,
 };
 use crate::simplify::simplify;
 use crate::{Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, spaces};
@@ -50,6 +51,7 @@ pub enum Pass {
     /// Only for narrow launches.
     StoreForwarding,
     StrengthReduction,
+    CounterScaling,
     CounterWidening,
     Lockstep,
 }
@@ -67,6 +69,7 @@ impl Pass {
             Self::Hoist => hoist::hoist(function, context),
             Self::ScalarPromotion => scalar_promotion::promote_scalars(function, context),
             Self::StoreForwarding => store_forwarding::forward_stores(function, context),
+            Self::CounterScaling => counter_scaling::scale_counters(function, context),
             Self::StrengthReduction => strength_reduction::reduce_strength(function, context),
             Self::CounterWidening => counter_widening::widen_counters(function, context),
             Self::Lockstep => crate::lockstep::synchronize(function),

@@ -28,6 +28,7 @@ pub enum Transformation {
     LoopStoreForwarding,
     LoopVectorization,
     StrengthReduction,
+    CounterScaling,
     CounterWidening,
     NarrowLanes,
     ArrayToSelects,

@@ -3,6 +3,8 @@
 use oxcl_ir::*;
 use oxcl_target::CpuLevel;
 
+use crate::Core;
+
 /// Of an operation on one machine vector.
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
@@ -15,6 +17,9 @@ pub struct Cost {
 const fn cost(issue: f32, latency: f32) -> Cost {
     Cost { issue, latency }
 }
+
+/// To take an index from a vector, load by it, and put the element into another.
+const LANE_LOAD: f32 = 1.75;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
@@ -39,6 +44,8 @@ pub struct Costs {
     pub record_field: f32,
     /// With every lane on, and in the first cache.
     pub gather: Cost,
+    /// Whether that is the instruction's, or that of a load for each lane.
+    pub prefers_gather_instructions: bool,
     pub scatter: f32,
     /// One lane's share of those, under a mask and far apart.
     pub gather_lane: f32,
@@ -72,6 +79,7 @@ impl Costs {
             access: cost(0.5, 6.0),
             record_field: 2.5,
             gather: cost(6.0, 24.0),
+            prefers_gather_instructions: true,
             scatter: 12.0,
             gather_lane: 1.0,
             scatter_lane: 2.0,
@@ -91,6 +99,37 @@ impl Costs {
                 table_vectors: 16,
                 ..common
             },
+        }
+    }
+
+    /// With the rows that `bench/costs.c` measured on such a core.
+    pub fn on(self, core: Core) -> Self {
+        let is_wide = self.vector_bytes == 64;
+        let measured = match core {
+            Core::Unknown => return self,
+            Core::Skylake => Self {
+                multiply: cost(1.0, 10.0),
+                divide: if is_wide { cost(10.0, 17.0) } else { cost(5.0, 11.0) },
+                square_root: if is_wide { cost(12.0, 19.0) } else { cost(6.0, 12.0) },
+                gather: cost(25.0, 40.0),
+                ..self
+            },
+            Core::Zen3 => Self {
+                multiply: cost(0.5, 3.0),
+                divide: cost(3.5, 10.5),
+                square_root: cost(5.0, 14.5),
+                gather: cost(10.0, 25.0),
+                ..self
+            },
+        };
+        let by_lane = LANE_LOAD * f32::from(self.lanes());
+        match by_lane < measured.gather.issue {
+            true => Self {
+                gather: cost(by_lane, self.gather.latency),
+                prefers_gather_instructions: false,
+                ..measured
+            },
+            false => measured,
         }
     }
 
@@ -127,5 +166,18 @@ impl Costs {
             Op::Load { .. } | Op::Store { .. } => self.access.issue,
             _ => (self.vector(node).latency / 2.0).ceil() / 2.0,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_gather_pays_only_for_sixteen_lanes() {
+        let gathers = |level, core| Costs::of(level).on(core).prefers_gather_instructions;
+        assert!(!gathers(CpuLevel::Avx2, Core::Skylake));
+        assert!(gathers(CpuLevel::Avx512, Core::Skylake));
+        assert!(gathers(CpuLevel::Avx2, Core::Zen3));
     }
 }

@@ -6,6 +6,7 @@
 //! No module uses a later step.
 
 mod canonical;
+mod cores;
 mod costs;
 mod group;
 mod item;
@@ -21,11 +22,13 @@ mod widen;
 use oxcl_analysis::calls::Summaries;
 use oxcl_ir::*;
 use oxcl_passes::loops::{
-    counter_widening, scalar_promotion, store_forwarding, strength_reduction, vectorization,
+    counter_scaling, counter_widening, scalar_promotion, store_forwarding, strength_reduction,
+    vectorization,
 };
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Observer, copy, scalarize};
 
+pub use crate::cores::Core;
 pub use crate::costs::Costs;
 pub use crate::item::privatize::PrivateSum;
 pub use crate::options::Options;
@@ -128,6 +131,7 @@ pub fn work_group_function(
     if !options.is_scalar {
         strength_reduction::reduce_strength(&mut function, scratch.context(false));
         counter_widening::widen_counters(&mut function, scratch.context(false));
+        counter_scaling::scale_counters(&mut function, scratch.context(false));
     }
     copy::compact(&mut function);
     module.functions[kernel] = function;

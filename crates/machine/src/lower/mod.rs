@@ -11,6 +11,7 @@ mod division;
 mod extensions;
 mod half;
 mod integers;
+mod joining;
 mod lanes;
 mod masked;
 mod memory;
@@ -31,6 +32,7 @@ pub fn lower(function: &mut Function, options: &Options) -> Result<EntitySet<Blo
     calls::pass_vectors_in_memory(function);
     oxcl_passes::wide_integers::split_into_pairs(function)
         .map_err(|op| Error::Unsupported(format!("{op:?} on a long long")))?;
+    joining::join(function, options.level.vector_bytes());
     let mut pass = Lowering {
         level: options.level,
         gathers: options.gathers,

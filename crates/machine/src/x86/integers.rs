@@ -30,6 +30,7 @@ impl Selector<'_, '_> {
             BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr => {
                 return Some(self.vector_shift(op, node));
             }
+            BinaryOp::And if let Some(field) = self.byte_field(node) => return Some(field),
             BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => return Some(self.logic(op, value)),
             _ => return None,
         };
@@ -63,6 +64,25 @@ impl Selector<'_, '_> {
             _ => ([Vpand, Vpandq], a, b),
         };
         self.binary(ids[usize::from(is_long)], self.bitwise(ty), a, b)
+    }
+
+    /// A shift and a mask that move whole bytes are one shuffle, which also leaves the shifter's port free.
+    fn byte_field(&mut self, node: &Node) -> Option<Reg> {
+        let mask = self.function.as_bits(node.args[1])?.to_le_bytes();
+        let &[source, count] = self.own(node.args[0], ir::Op::Binary(BinaryOp::LShr))? else {
+            return None;
+        };
+        let skipped = self.function.as_bits(count).filter(|count| count % 8 == 0)? as usize / 8;
+        let (width, bytes) = (node.ty.bits() as usize / 8, register_bytes(node.ty));
+        let index = |to: usize| match mask[to % width] {
+            0xff if to % width + skipped < width => Some((to % 16 + skipped) as u8),
+            // An index with its top bit set gives zero.
+            0 | 0xff => Some(0x80),
+            _ => None,
+        };
+        let indices: Vec<u8> = (0..bytes.into()).map(index).collect::<Option<_>>()?;
+        let (source, indices) = (self.reg(source), self.literal(&indices));
+        Some(self.binary(Vpshufb, bytes, source, indices))
     }
 
     fn logic(&mut self, op: BinaryOp, value: Value) -> Reg {

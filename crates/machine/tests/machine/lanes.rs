@@ -111,6 +111,34 @@ fn building_and_taking_apart() {
             let result = case.out.build(&scalars);
             case.output(result);
         });
+        suite.case(format!("swizzle {ty}"), |case| {
+            let other = ty.with_lanes(rng.choice([2, 3, 4, ty.lanes]).unwrap());
+            let (mut result, source) = (vector(case, rng, ty), vector(case, rng, other));
+            for _ in 0..rng.u8(2..6) {
+                let element = case.out.extract(source, rng.u16(..other.lanes));
+                let lane = case.out.int(Type::I32, rng.u16(..ty.lanes).into());
+                result = case.out.inst(Op::Insert, ty, &[result, element, lane]);
+            }
+            case.output(result);
+        });
+        for is_overwritten in [false, true].into_iter().filter(|_| !ty.is_bool()) {
+            suite.case(format!("fields of {ty}"), |case| {
+                let size = ty.bits() as usize / 8;
+                let bytes: Vec<_> =
+                    (0..size * usize::from(ty.lanes)).map(|_| rng.u8(..64)).collect();
+                let start = case.reserve(&bytes);
+                let field = |offset: usize| {
+                    let pointer = case.out.offset(DataLayout::default(), start, offset as i64);
+                    case.out.load(ty.element(), pointer, 1)
+                };
+                let fields: Vec<_> = (0..bytes.len()).step_by(size).map(field).collect();
+                if is_overwritten {
+                    case.out.store(start, fields[1], 1);
+                }
+                let result = case.out.build(&fields);
+                case.output(result);
+            });
+        }
         let reductions =
             if ty.is_bool() { &[And, Or, Xor][..] } else { &[Add, Mul, And, Or, Xor, SMin, UMax] };
         suite.case(format!("reduce {ty}"), |case| {

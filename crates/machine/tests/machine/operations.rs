@@ -115,6 +115,13 @@ fn integer_arithmetic() {
     each_form(&mut suite, "rotate", &INTEGERS, any, |case, _, [a, _, count]| {
         case.out.intrinsic(FunnelLeft, &[a, a, count])
     });
+    for mask in [0xff, 0xffff, 0xff00_ff00, 0x0ff0] {
+        each_form(&mut suite, "field", &INTEGERS[1..], any, |case, rng, [a, _, _]| {
+            let count = 8 * rng.i64(1..i64::from(case.out.ty(a).bits() / 8));
+            let shifted = case.out.binary_imm(LShr, a, count);
+            case.out.binary_imm(And, shifted, mask)
+        });
+    }
     each_form(&mut suite, "logic", &INTEGERS, any, |case, rng, inputs| {
         let mut values = inputs.to_vec();
         for _ in 0..5 {

@@ -1,6 +1,7 @@
 //! The transformations of loops, and the forms that those rely on.
 
 mod accesses;
+pub mod counter_scaling;
 pub mod counter_widening;
 pub mod runtime_unroll;
 pub mod scalar_promotion;
@@ -189,5 +190,13 @@ impl Variables {
             }
         }
         crate::promote::promote(function, layout);
+    }
+}
+
+/// Gives the header's newest parameter its argument from each of these blocks.
+fn pass_to_header(function: &mut Function, header: Block, args: [(Block, Value); 2]) {
+    for (block, arg) in args {
+        let edges = function[block].terminator.edges_mut().iter_mut();
+        edges.filter(|edge| edge.to == header).for_each(|edge| edge.args.push(arg));
     }
 }

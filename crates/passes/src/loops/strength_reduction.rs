@@ -5,7 +5,7 @@
 //!     sum += a[k * n + j];    =>        sum += *p;
 //! ```
 //!
-//! A counter that is only shifted stays: addressing modes do as well, with one register for all accesses.
+//! A counter that is only shifted is left to `counter_scaling`, which needs one register for all accesses.
 
 use oxcl_analysis::Analyses;
 use oxcl_analysis::addresses::{Precision, Sum};
@@ -131,10 +131,11 @@ impl Plan {
                 self.evolution(&mut Builder::new(function, self.before), pointer.value);
             let now = function.add_param(self.header, function.ty(start));
             let next = Builder::new(function, self.latch).ptr_add(now, step);
-            for (block, arg) in [(self.before, start), (self.latch, next)] {
-                let edges = function[block].terminator.edges_mut().iter_mut();
-                edges.filter(|edge| edge.to == self.header).for_each(|edge| edge.args.push(arg));
-            }
+            super::pass_to_header(
+                function,
+                self.header,
+                [(self.before, start), (self.latch, next)],
+            );
             let old = std::mem::take(&mut function[self.header].insts);
             for &(access, distance) in &pointer.accesses {
                 function[access].args[0] =

@@ -86,6 +86,11 @@ impl Simplifier<'_> {
         }
         match &source.op {
             Op::Splat => Some(self.emit(Op::Splat, node.ty, &source.args, Flags::empty())),
+            Op::Build if node.ty.lanes < lanes => {
+                let picked: Values =
+                    picks.iter().map(|&pick| source.args[usize::from(pick)]).collect();
+                Some(self.emit(Op::Build, node.ty, &picked, Flags::empty()))
+            }
             Op::Shuffle(inner) => {
                 let picks = picks.iter().map(|&pick| inner[usize::from(pick)]).collect();
                 Some(self.emit(Op::Shuffle(picks), node.ty, &source.args, Flags::empty()))

@@ -80,7 +80,9 @@ impl Plan {
         let has_choice = tiling.splits_vectors()
             && options.costs.has_masked_moves
             && kernel.insts().any(gathers);
-        let uses_gather_instructions = !has_choice || options.chooser.guess(Choice::Gather, true);
+        let likely = options.costs.prefers_gather_instructions;
+        let uses_gather_instructions =
+            if has_choice { options.chooser.guess(Choice::Gather, likely) } else { likely };
         Self {
             cycles: work.cycles_per_item(tiling.width()),
             tiling,
