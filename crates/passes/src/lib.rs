@@ -26,6 +26,7 @@ pub mod reconverge;
 pub mod reducible;
 pub mod scalarize;
 pub mod simplify;
+pub mod sink;
 mod spaces;
 mod specialize;
 pub mod split;

@@ -7,7 +7,9 @@ use crate::loops::{
     unroll,
 };
 use crate::simplify::simplify;
-use crate::{Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, spaces};
+use crate::{
+    Budget, Context, Error, copies, copy, hoist, inline, invariant, promote, sink, spaces,
+};
 use oxcl_analysis::Analyses;
 use oxcl_analysis::calls::{CallGraph, is_pure};
 
@@ -52,6 +54,7 @@ pub enum Pass {
     StoreForwarding,
     StrengthReduction,
     CounterScaling,
+    Sink,
     CounterWidening,
     Lockstep,
 }
@@ -69,6 +72,7 @@ impl Pass {
             Self::Hoist => hoist::hoist(function, context),
             Self::ScalarPromotion => scalar_promotion::promote_scalars(function, context),
             Self::StoreForwarding => store_forwarding::forward_stores(function, context),
+            Self::Sink => sink::sink(function),
             Self::CounterScaling => counter_scaling::scale_counters(function, context),
             Self::StrengthReduction => strength_reduction::reduce_strength(function, context),
             Self::CounterWidening => counter_widening::widen_counters(function, context),

@@ -30,6 +30,7 @@ pub enum Transformation {
     StrengthReduction,
     CounterScaling,
     CounterWidening,
+    Sinking,
     NarrowLanes,
     ArrayToSelects,
     LaneTestJoining,

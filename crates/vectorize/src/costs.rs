@@ -42,9 +42,9 @@ pub struct Costs {
     pub access: Cost,
     /// Of one field of records that are loaded whole and shuffled.
     pub record_field: f32,
-    /// With every lane on, and in the first cache.
+    /// Of a scattered load with every lane on, and in the first cache. Many turn out regular, or become permutes.
     pub gather: Cost,
-    /// Whether that is the instruction's, or that of a load for each lane.
+    /// Whether the instruction is quicker than a load for each lane.
     pub prefers_gather_instructions: bool,
     pub scatter: f32,
     /// One lane's share of those, under a mask and far apart.
@@ -105,31 +105,23 @@ impl Costs {
     /// With the rows that `bench/costs.c` measured on such a core.
     pub fn on(self, core: Core) -> Self {
         let is_wide = self.vector_bytes == 64;
-        let measured = match core {
-            Core::Unknown => return self,
+        let beats_loads = |gather: f32| gather <= LANE_LOAD * f32::from(self.lanes());
+        match core {
+            Core::Unknown => self,
             Core::Skylake => Self {
                 multiply: cost(1.0, 10.0),
                 divide: if is_wide { cost(10.0, 17.0) } else { cost(5.0, 11.0) },
                 square_root: if is_wide { cost(12.0, 19.0) } else { cost(6.0, 12.0) },
-                gather: cost(25.0, 40.0),
+                prefers_gather_instructions: beats_loads(25.0),
                 ..self
             },
             Core::Zen3 => Self {
                 multiply: cost(0.5, 3.0),
                 divide: cost(3.5, 10.5),
                 square_root: cost(5.0, 14.5),
-                gather: cost(10.0, 25.0),
+                prefers_gather_instructions: beats_loads(10.0),
                 ..self
             },
-        };
-        let by_lane = LANE_LOAD * f32::from(self.lanes());
-        match by_lane < measured.gather.issue {
-            true => Self {
-                gather: cost(by_lane, self.gather.latency),
-                prefers_gather_instructions: false,
-                ..measured
-            },
-            false => measured,
         }
     }
 

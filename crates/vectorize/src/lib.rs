@@ -132,6 +132,7 @@ pub fn work_group_function(
         strength_reduction::reduce_strength(&mut function, scratch.context(false));
         counter_widening::widen_counters(&mut function, scratch.context(false));
         counter_scaling::scale_counters(&mut function, scratch.context(false));
+        oxcl_passes::sink::sink(&mut function);
     }
     copy::compact(&mut function);
     module.functions[kernel] = function;

@@ -16,6 +16,7 @@ mod lanes;
 mod masked;
 mod memory;
 mod support;
+mod updates;
 
 use std::sync::Arc;
 
@@ -47,6 +48,7 @@ pub fn lower(function: &mut Function, options: &Options) -> Result<EntitySet<Blo
     while pass.round(function) {}
     control::lower(function);
     oxcl_passes::dead::remove_dead(function);
+    updates::delay(function);
     Ok(pass.cold)
 }
 
