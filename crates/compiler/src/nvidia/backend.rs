@@ -53,18 +53,19 @@ impl Backend<'_> {
         trace.stage("addresses", module)?;
         lockstep::meet_at_local_fences(module);
         reconverge::name_lanes(module);
+        let flags = program.options().flags;
+        let flushes_subnormals = flags.contains(Flags::DENORMS_ARE_ZERO);
         each_function(module, |function, _| {
-            legalize::operations(function, sm);
+            legalize::operations(function, sm, flushes_subnormals);
             Ok(())
         })?;
         trace.stage("legalize", module)?;
 
-        let flags = program.options().flags;
         let options = Options {
             sm,
             largest_block: facts.largest_block(),
             is_aligned: facts.grid.is_aligned,
-            flushes_subnormals: flags.contains(Flags::DENORMS_ARE_ZERO),
+            flushes_subnormals,
             registers: match program.options().nv_max_registers {
                 Some(most) => Registers::AtMost(most),
                 None if chooser.guess(Choice::Registers, wants_registers) => Registers::Plenty,

@@ -206,3 +206,29 @@ fn minus_one_saturates_to_an_unsigned_zero() {
         }
     }
 }
+
+#[test]
+fn an_atomic_sum_keeps_its_subnormals() {
+    let source = "kernel void k(global atomic_float *sums, global const float *addends) {
+        for (int i = 0; i < 4; i++)
+            atomic_fetch_add_explicit(sums + i, addends[i], memory_order_relaxed);
+    }";
+    let least = f32::from_bits(1);
+    for session in Session::each() {
+        let sums = session.buffer(&[0.0, least, 64.0 * f32::MIN_POSITIVE, least]);
+        let addends = session.buffer(&[least, 0.0, -f32::MIN_POSITIVE / 2.0, 1.0]);
+        session.kernel(source, "").run(&range(&[64], &[]), &[&sums, &addends]).unwrap();
+        assert_eq!(sums.read(), [f32::from_bits(64), least, 32.0 * f32::MIN_POSITIVE, 64.0]);
+    }
+}
+
+#[test]
+fn a_half_takes_the_sign_of_a_nan() {
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global half *h) { h[0] = copysign(h[0], h[1]); }";
+    for session in Session::each() {
+        let halves = session.buffer(&[0x0001u16, 0xffff]);
+        session.kernel(source, "").run(&range(&[1], &[]), &[&halves]).unwrap();
+        assert_eq!(halves.read(), [0x8001, 0xffff]);
+    }
+}

@@ -87,8 +87,16 @@ pub fn expand(builder: &mut Builder, inst: Value) -> Rewrite {
     let (ty, a) = (node.ty, node.args[0]);
     let from = builder.ty(a);
     Rewrite::Replace(match node.op {
-        Op::Binary(FDiv)
-        | Op::Intrinsic(Sqrt | Floor | Ceil | FTrunc | Rint | FMin | FMax | CopySign)
+        // A conversion would lose the sign of a NaN.
+        Op::Intrinsic(CopySign) if ty == Type::F16 => {
+            let [magnitude, sign] = [(a, 0x7fff), (node.args[1], 0x8000)].map(|(half, mask)| {
+                let bits = builder.cast(Cast::Bitcast, half, Type::I16);
+                builder.binary_imm(And, bits, mask)
+            });
+            let bits = builder.binary(Or, magnitude, sign);
+            builder.cast(Cast::Bitcast, bits, ty)
+        }
+        Op::Binary(FDiv) | Op::Intrinsic(Sqrt | Floor | Ceil | FTrunc | Rint | FMin | FMax)
             if ty == Type::F16 =>
         {
             let args: Values =

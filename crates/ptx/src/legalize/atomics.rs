@@ -5,7 +5,10 @@ use oxcl_target::Sm;
 
 use super::reinterpret;
 
-pub fn expand(builder: &mut Builder, inst: Value, sm: Sm) -> Rewrite {
+/// Beside an addend of 2^-100 or more, a subnormal is lost in rounding, and no sum is one.
+const SAFE_ADDEND: f64 = 1.0 / (1u128 << 100) as f64;
+
+pub fn expand(builder: &mut Builder, inst: Value, sm: Sm, flushes_subnormals: bool) -> Rewrite {
     let node = builder.function[inst].clone();
     let Op::Atomic(op, ordering, scope) = node.op else { return Rewrite::Keep };
     let fence = |builder: &mut Builder, ordering| {
@@ -19,13 +22,17 @@ pub fn expand(builder: &mut Builder, inst: Value, sm: Sm) -> Rewrite {
     let relaxed = |op| Op::Atomic(op, Ordering::Relaxed, scope);
     let (ty, pointer) = (node.ty, node.args[0]);
     let is_narrow = (8..32).contains(&ty.bits()) && (op != AtomicOp::FAdd || sm.number < 70);
+    let space = builder.ty(pointer).space();
     let old = match op {
-        _ if builder.ty(pointer).space() == Some(AddressSpace::Private) => {
-            plain(builder, op, &node)
-        }
+        _ if space == Some(AddressSpace::Private) => plain(builder, op, &node),
         AtomicOp::Load | AtomicOp::Store => builder.inst(relaxed(op), ty, &node.args),
         _ if is_narrow || matches!(op, AtomicOp::FMin | AtomicOp::FMax) => {
             retry(builder, op, scope, &node)
+        }
+        AtomicOp::FAdd
+            if ty == Type::F32 && space != Some(AddressSpace::Local) && !flushes_subnormals =>
+        {
+            add_with_subnormals(builder, scope, &node)
         }
         AtomicOp::Sub => {
             let zero = builder.zero(ty);
@@ -38,6 +45,27 @@ pub fn expand(builder: &mut Builder, inst: Value, sm: Sm) -> Rewrite {
         fence(builder, Ordering::AcqRel);
     }
     Rewrite::Replace(old)
+}
+
+/// In global memory the instruction flushes subnormals, so the tiniest addends take the loop.
+fn add_with_subnormals(builder: &mut Builder, scope: Scope, node: &Node) -> Value {
+    let [tiny, usual, join] = [(); 3].map(|()| builder.function.add_block());
+    let size = builder.intrinsic(Intrinsic::FAbs, &node.args[1..]);
+    let bound = builder.float(node.ty, SAFE_ADDEND);
+    let is_tiny = builder.compare(Predicate::FLt, size, bound);
+    builder.branch(is_tiny, tiny, usual);
+
+    builder.block = tiny;
+    let old = retry(builder, AtomicOp::FAdd, scope, node);
+    builder.jump(join, &[old]);
+
+    builder.block = usual;
+    let old =
+        builder.inst(Op::Atomic(AtomicOp::FAdd, Ordering::Relaxed, scope), node.ty, &node.args);
+    builder.jump(join, &[old]);
+
+    builder.block = join;
+    builder.function.add_param(join, node.ty)
 }
 
 /// What an atomic leaves in memory.
@@ -83,7 +111,7 @@ fn retry(builder: &mut Builder, op: AtomicOp, scope: Scope, node: &Node) -> Valu
     }
     let relaxed = |op| Op::Atomic(op, Ordering::Relaxed, scope);
     let first = builder.inst(relaxed(AtomicOp::Load), word, &[pointer]);
-    let [again, done] = [(); 2].map(|()| builder.function.add_block());
+    let [again, exchange, done] = [(); 3].map(|()| builder.function.add_block());
     builder.jump(again, &[first]);
 
     builder.block = again;
@@ -94,6 +122,11 @@ fn retry(builder: &mut Builder, op: AtomicOp, scope: Scope, node: &Node) -> Valu
     let new = updated(builder, op, old, &node.args[1..]);
     let new_bits = reinterpret(builder, new, field);
     let change = builder.binary(BinaryOp::Xor, old_bits, new_bits);
+    // Many threads that add zero must not queue for one word.
+    let has_changed = builder.compare_imm(Predicate::Ne, change, 0);
+    builder.branch(has_changed, exchange, done);
+
+    builder.block = exchange;
     let change = builder.resize(change, word, false);
     let change = builder.binary(BinaryOp::Shl, change, shift);
     let desired = builder.binary(BinaryOp::Xor, expected, change);

@@ -58,14 +58,15 @@ pub fn values(function: &mut Function, context: Context) -> Result<(), Unsupport
 }
 
 /// Expands the operations that PTX lacks. No pass may follow, since it could bring them back.
-pub fn operations(function: &mut Function, sm: Sm) {
+pub fn operations(function: &mut Function, sm: Sm, flushes_subnormals: bool) {
     dead::remove_dead(function);
     function.rewrite(|builder, inst| match builder.function[inst].op {
-        Op::Atomic(..) => atomics::expand(builder, inst, sm),
+        Op::Atomic(..) => atomics::expand(builder, inst, sm, flushes_subnormals),
         Op::SubGroup(op) => Rewrite::Replace(warp::expand(builder, inst, op, sm)),
         _ => Rewrite::Keep,
     });
     function.rewrite(arithmetic::expand);
+    dead::remove_dead(function);
 }
 
 /// An instruction whose result depends on its operands alone.
