@@ -484,3 +484,19 @@ fn what_the_assembler_crashes_on_or_forgets_to_extend_is_not_written() {
     let ptx = specialized(source, &usual(1)).text;
     assert!(!ptx.contains("i.s16.f32") && !ptx.contains("i.s8.f32"), "{ptx}");
 }
+
+#[test]
+fn only_a_relaxed_atomic_may_leave_out_a_write_that_changes_nothing() {
+    let branches = |order: &str| {
+        let source = format!(
+            "kernel void k(global atomic_float *least, float x) {{
+                atomic_fetch_min_explicit(least, x, memory_order_{order});
+            }}"
+        );
+        let ptx = specialized(&source, &usual(1)).text;
+        let before = &ptx[ptx.find("ld.relaxed").unwrap()..ptx.find(".cas.").unwrap()];
+        before.lines().any(|line| line.contains('@') && line.contains("bra"))
+    };
+    assert!(branches("relaxed"));
+    assert!(!branches("release"));
+}

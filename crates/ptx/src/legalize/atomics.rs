@@ -122,9 +122,13 @@ fn retry(builder: &mut Builder, op: AtomicOp, scope: Scope, node: &Node) -> Valu
     let new = updated(builder, op, old, &node.args[1..]);
     let new_bits = reinterpret(builder, new, field);
     let change = builder.binary(BinaryOp::Xor, old_bits, new_bits);
-    // Many threads that add zero must not queue for one word.
-    let has_changed = builder.compare_imm(Predicate::Ne, change, 0);
-    builder.branch(has_changed, exchange, done);
+    // Many threads that add zero must not queue for one word. But only a write releases.
+    if matches!(node.op, Op::Atomic(_, Ordering::Relaxed, _)) {
+        let has_changed = builder.compare_imm(Predicate::Ne, change, 0);
+        builder.branch(has_changed, exchange, done);
+    } else {
+        builder.jump(exchange, &[]);
+    }
 
     builder.block = exchange;
     let change = builder.resize(change, word, false);
