@@ -113,6 +113,11 @@ impl Llvm {
     }
 
     fn load(file: &Path) -> Result<Self, String> {
+        if is_shadowed() {
+            return Err(format!(
+                "this code needs LLVM {VERSION}, which cannot run beside the other LLVM in this process"
+            ));
+        }
         let llvm = Self::open(file).map_err(|cause| {
             format!(
                 "this target needs LLVM {VERSION} ({cause}). Install {LLVM_PACKAGE}, or set OXCL_LLVM to the path of {FILE}"
@@ -130,16 +135,13 @@ impl Llvm {
     }
 
     fn open(file: &Path) -> Result<Self, Box<dyn std::error::Error>> {
-        type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
-        let (mut major, mut minor, mut patch) = (0, 0, 0);
         // SAFETY: the system or the user vouches for the file, and its version is checked before any other use.
         unsafe {
-            let library = Library::new(file)?;
-            library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch);
-            if major != VERSION {
-                return Err(format!("{} is version {major}", file.display()).into());
+            let library = oxcl_system::libraries::load(file)?;
+            match major_version(&library)? {
+                VERSION => Ok(Self::bind(library)?),
+                major => Err(format!("{} is version {major}", file.display()).into()),
             }
-            Ok(Self::bind(library)?)
         }
     }
 
@@ -158,4 +160,23 @@ impl Llvm {
             }
         }
     }
+}
+
+fn major_version(library: &Library) -> Result<c_uint, libloading::Error> {
+    type GetVersion = unsafe extern "C" fn(*mut c_uint, *mut c_uint, *mut c_uint);
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    // SAFETY: every LLVM that has the function gives it this type.
+    unsafe { library.get::<GetVersion>(b"LLVMGetVersion")?(&mut major, &mut minor, &mut patch) };
+    Ok(major)
+}
+
+/// Whether another version's code would stand in for parts of ours, as clang's does once PoCL has loaded it.
+fn is_shadowed() -> bool {
+    // The second is `llvm::DisableABIBreakingChecks`, which even a copy with no C interface has.
+    const MARKS: [&[u8]; 2] = [b"LLVMContextCreate", b"_ZN4llvm24DisableABIBreakingChecksE"];
+    oxcl_system::libraries::global().is_some_and(|global| {
+        // SAFETY: the symbols are not used.
+        MARKS.iter().any(|mark| unsafe { global.get::<Ref>(mark) }.is_ok())
+            && major_version(&global).ok() != Some(VERSION)
+    })
 }

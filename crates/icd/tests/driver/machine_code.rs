@@ -83,3 +83,27 @@ fn llvm_makes_the_code_that_a_plan_or_rare_assembly_asks_it_for() {
     }"#;
     assert_eq!(counting(rare, ""), [11, 1]);
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn llvm_is_not_loaded_beside_a_global_one_of_another_version() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, other) = (folder.path().join("other.c"), folder.path().join("other.so"));
+    let text = "void LLVMContextCreate(void) { __builtin_trap(); }
+        void LLVMGetVersion(unsigned *major) { *major = 19; }";
+    std::fs::write(&source, text).unwrap();
+    let mut compile = std::process::Command::new("cc");
+    assert!(compile.args(["-shared", "-o"]).args([&other, &source]).status().unwrap().success());
+    let variables =
+        [("LD_PRELOAD", other.to_str().unwrap()), ("OXCL_CACHE", "0"), ("OXCL_LOG", "1")];
+    let output = in_child(&variables, || {
+        let (session, source) = (Session::cpu(), "kernel void k(global int *o) { *o += 2; }");
+        let out = session.buffer(&[5]);
+        let launch = |options| session.kernel(source, options).run(&range(&[1], &[]), &[&out]);
+        launch("").unwrap();
+        assert_eq!(out.read(), [7]);
+        assert!(launch("-cl-oxcl-plan=llvm=1").is_err());
+    });
+    let log = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(log.contains("beside the other LLVM"), "{log}");
+}

@@ -4,6 +4,7 @@ mod cgroup;
 pub mod command;
 pub mod faults;
 pub mod icd;
+pub mod libraries;
 pub mod machine;
 pub(crate) mod memory;
 pub mod thread;

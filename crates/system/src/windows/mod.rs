@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod icd;
+pub mod libraries;
 pub mod machine;
 pub(crate) mod memory;
 pub mod thread;
