@@ -13,7 +13,7 @@ use crate::sync::{self, Mutex};
 use crate::{fork, timeline};
 
 /// Launches run this many times as long as the search for better code may take.
-const TIME_PER_SEARCH: u32 = 8;
+const TIME_PER_SEARCH: u32 = 16;
 const BUILDING_IN_VALUES: Rival = (Choice::Values, 1);
 const USING_LLVM: Rival = (Choice::Llvm, 1);
 /// LLVM takes about this many times as long as our own back end.
