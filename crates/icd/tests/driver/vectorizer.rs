@@ -530,3 +530,30 @@ fn a_short_private_array_is_indexed_differently_in_each_lane() {
         }
     });
 }
+
+#[test]
+fn an_address_outlives_a_split_loop_that_follows_two_exits() {
+    let source = "uint scan(global const uint *words, global uint *copies) {
+        int id = get_global_id(0);
+        uint a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;
+        for (int i = 0; i < 1; i++) a = b = c = d = e = f = g = 1, h = words[i];
+        for (int i = 0; i < 28; i++) {
+            copies[id] += 1;
+            if (words[id + i] == 0) break;
+        }
+        return h - (g - (f - (e - (d - (c - (b - a))))));
+    }
+    kernel void k(global const uint *words, global uint *copies, global uint *out) {
+        scan(words, copies);
+        out[get_global_id(0)] = scan(words, copies);
+    }";
+    let session = Session::cpu();
+    for options in ["", "-cl-oxcl-plan=fission=1,width=64"] {
+        let words = session.buffer(&[9u32, 8, 7, 6, 5, 4, 3, 2, 0]);
+        let [copies, out] = [(); 2].map(|()| session.buffer(&[0u32; 8]));
+        let kernel = session.kernel(source, options);
+        kernel.run(&range(&[8], &[4]), &[&words, &copies, &out]).unwrap();
+        assert_eq!(copies.read(), [18, 16, 14, 12, 10, 8, 6, 4]);
+        assert_eq!(out.read(), [8; 8]);
+    }
+}

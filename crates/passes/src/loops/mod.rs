@@ -82,6 +82,19 @@ pub fn close(function: &mut Function, layout: DataLayout) {
     }
     let (cfg, loops) = if exits.is_empty() { (cfg, loops) } else { analyse(function) };
 
+    // What leaves one loop by several exits must not meet in the header of the next, which it would leave unclosed.
+    let blocks = function.blocks.len();
+    for (id, data) in loops.loops.iter() {
+        let outside =
+            cfg.predecessors(data.header).iter().filter(|&&from| !loops.contains(id, from));
+        let entries: Vec<Block> = outside.copied().collect();
+        if entries.len() > 1 {
+            add_preheader(function, data.header, &entries);
+        }
+    }
+    let (cfg, loops) =
+        if function.blocks.len() == blocks { (cfg, loops) } else { analyse(function) };
+
     let defined_in = function.defining_blocks();
     let escapes = |value: Value, user: Block| {
         defined_in[value].is_some_and(|origin| left_by(&loops, origin, user).is_some())
