@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 
 ROW, LEFT, DOUBLING, TOP = 18, 190, 110, 34
-TICKS = 1, 2, 4, 8, 16
+TICKS = 1, 2, 4, 8, 16, 32
 
 
 def x_of(speedup: float) -> float:
