@@ -12,7 +12,7 @@ use crate::cuda::{
 };
 
 /// The driver gives intervals as a `float`, so they are taken from a point that is at most this old.
-const EPOCH_NANOSECONDS: u64 = 1_000_000_000;
+pub const EPOCH_NANOSECONDS: u64 = 1_000_000_000;
 
 /// One GPU's events, which are used again rather than destroyed.
 pub struct Events {

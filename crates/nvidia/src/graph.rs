@@ -74,7 +74,7 @@ impl Graph {
     }
 
     pub fn has_functions_of(&self, grids: &[GridLaunch]) -> bool {
-        self.nodes.iter().map(|node| node.1.function()).eq(grids.iter().map(GridLaunch::function))
+        self.nodes.iter().map(|node| node.1.function).eq(grids.iter().map(|grid| grid.function))
     }
 
     /// Takes on the sizes and parameters of grids whose functions it has. Earlier launches keep theirs.

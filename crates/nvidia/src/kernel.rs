@@ -9,7 +9,7 @@ use oxcl_compiler::gpu::Interests;
 use oxcl_compiler::{ArgumentSet, CodeRequest, Groups, KernelSummary, LaunchFacts, Program, Uses};
 use oxcl_compiler::{DYNAMIC_LOCAL_ALIGN, POINTER_ALIGN};
 use oxcl_runtime::device::versions::{Family, Maker, Version, Versions};
-use oxcl_runtime::device::{Allocation, DeviceKernel, KernelLimits, Launch};
+use oxcl_runtime::device::{Allocation, DeviceKernel, KernelLimits, Launch, Purpose};
 use oxcl_runtime::{Result, error, fork, timeline};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -213,14 +213,18 @@ impl GpuKernel {
         }
         let pick =
             self.versions.are_tuned().then(|| family.pick(&values, facts::items(launch.range)));
-        let before = launcher.lap()?;
+        let before = launcher.mark(Purpose::LaunchStart)?;
         start(pick.as_ref().map_or(family.first(), |pick| &pick.version), false)?;
         let (family, versions) = (family.clone(), is_general.then(|| self.versions.clone()));
         let report = Box::new(move |time, launches| {
             pick.inspect(|pick| family.record(pick, time));
             versions.inspect(|versions| versions.note_loss(time * launches));
         });
-        timer.await_sample(Sample { start: before, end: launcher.lap()?, report });
+        timer.await_sample(Sample {
+            start: before,
+            end: launcher.mark(Purpose::LaunchEnd)?,
+            report,
+        });
         Ok(())
     }
 
@@ -263,7 +267,8 @@ impl GpuKernel {
         let reversed = blocks.reversible.filter(|_| sweeps() && turns_round());
         let reversal = reversed.map_or(0, |dimension| whole.groups[usize::from(dimension)] - 1);
         let mut next = GridLaunch {
-            version: version.clone(),
+            function: version.code.function,
+            version: Some(version.clone()),
             grid: [1; 3],
             block: [1; 3],
             parameters: Parameters::default(),

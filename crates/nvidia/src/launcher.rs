@@ -3,13 +3,13 @@
 //! A launch costs the host more than a short kernel costs the GPU. A graph costs less, and each further node in it a
 //! tenth. So once short kernels have been coming for a while, they are held back and started in batches. Anything else
 //! that the stream is asked for starts them first. A batch, even of one, runs as a graph if its functions have often
-//! come in that order.
+//! come in that order. The [stamps](crate::stamps) around a launch are kernels of its batch.
 
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
-use oxcl_runtime::device::Fence;
+use oxcl_runtime::device::{Fence, Purpose};
 use oxcl_runtime::{Error, Result, error};
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::{FxHashMap, FxHasher};
@@ -18,7 +18,9 @@ use crate::Gpu;
 use crate::cuda::{self, Current, Handle, cu};
 use crate::event::GpuFence;
 use crate::graph::Graph;
+use crate::mark::Mark;
 use crate::parameters::GridLaunch;
+use crate::stamps::Stamp;
 
 /// The short kernels in a row that start at once, since the GPU would stand idle while a few wait.
 const PROMPT: usize = 12;
@@ -29,7 +31,7 @@ const LAUNCHES_PER_GRAPH: usize = 16;
 const MOST_ORDERS: usize = 1024;
 
 pub struct Launcher {
-    gpu: Arc<Gpu>,
+    pub gpu: Arc<Gpu>,
     pub stream: Handle,
     state: Mutex<State>,
     is_backwards: AtomicBool,
@@ -40,7 +42,14 @@ struct State {
     /// The short kernels since anything else.
     streak: usize,
     held: Vec<GridLaunch>,
-    /// The fence for all of those.
+    /// The last of those, if that is a stamp.
+    last_stamp: Option<Weak<Stamp>>,
+    /// The stamps so far, and how many of them have started.
+    stamps: u64,
+    started_stamps: u64,
+    /// Another stream has waited for this one, which it can only do for an event.
+    is_shared: bool,
+    /// The fence for all that is held.
     end: Option<Arc<BatchEnd>>,
     /// By the hash of their functions.
     orders: FxHashMap<u64, Order>,
@@ -91,10 +100,15 @@ impl Launcher {
     pub unsafe fn start(&self, grid: &GridLaunch, is_short: bool) -> Result<()> {
         let mut state = self.lock()?;
         state.streak = if is_short { state.streak + 1 } else { 0 };
-        if state.streak > PROMPT && state.failure.is_none() {
+        self.gpu.stamps.iter().for_each(|stamps| stamps.note_kernel(self.stream));
+        let has_started = grid.version.as_ref().map(|version| &version.code.has_started);
+        // Then the stamp of its end will start it.
+        let is_stamped =
+            state.last_stamp.take().is_some() && has_started.is_some_and(|it| it.load(Relaxed));
+        if (state.streak > PROMPT || is_stamped) && state.failure.is_none() {
             state.held.push(grid.clone());
             return match state.held.len() {
-                BATCH => self.start_held(&mut state, &self.gpu.context.enter()?),
+                BATCH.. if !is_stamped => self.start_held(&mut state, &self.gpu.context.enter()?),
                 _ => Ok(()),
             };
         }
@@ -105,8 +119,10 @@ impl Launcher {
             match is_short {
                 true => self.start_all(&mut state.orders, std::slice::from_ref(grid), &current),
                 false => grid.start(&current, self.stream),
-            }
+            }?;
         }
+        has_started.inspect(|it| it.store(true, Relaxed));
+        Ok(())
     }
 
     /// Call it before the stream gets anything but a launch, or is waited for.
@@ -116,13 +132,63 @@ impl Launcher {
         self.start_held(&mut state, &current).map(|()| current)
     }
 
-    /// A point to time a launch from or to.
-    pub fn lap(&self) -> Result<GpuFence> {
-        self.gpu.events.lap(&self.flush()?, self.stream)
+    /// Makes sure that a stamp has started.
+    pub fn release(&self, stamp: &Stamp) -> Result<Current> {
+        let is_held = self.lock()?.started_stamps <= stamp.number;
+        if is_held { self.flush() } else { self.gpu.context.enter() }
     }
 
-    pub fn fence(self: &Arc<Self>, is_timed: bool) -> Result<Arc<dyn Fence>> {
-        let mut state = self.lock()?;
+    /// An event for another stream to wait for, in place of any stamp so far.
+    pub fn share(&self) -> Result<GpuFence> {
+        self.lock()?.is_shared = true;
+        self.flush().and_then(|_| self.gpu.events.fence(self.stream, false))
+    }
+
+    /// A point to time a launch from or to.
+    pub fn mark(self: &Arc<Self>, purpose: Purpose) -> Result<Mark> {
+        let stamp = self.stamp(&mut *self.lock()?, purpose)?;
+        let lap = || self.gpu.events.lap(&self.flush()?, self.stream).map(Mark::Event);
+        stamp.map(Mark::Stamp).map_or_else(lap, Ok)
+    }
+
+    fn stamp(self: &Arc<Self>, state: &mut State, purpose: Purpose) -> Result<Option<Arc<Stamp>>> {
+        let is_wanted = matches!(purpose, Purpose::LaunchStart | Purpose::LaunchEnd)
+            && !state.is_shared
+            && state.failure.is_none();
+        let Some(stamps) =
+            self.gpu.stamps.as_ref().filter(|it| is_wanted && it.are_for(self.stream))
+        else {
+            return Ok(None);
+        };
+        let is_start = purpose == Purpose::LaunchStart;
+        // One launch's end is the next one's start.
+        if let Some(last) = state.last_stamp.as_ref().and_then(Weak::upgrade) {
+            return Ok(Some(last));
+        }
+        let (current, is_reference) =
+            (self.gpu.context.enter()?, is_start && stamps.needs_reference());
+        let reference = is_reference.then(|| {
+            self.start_held(state, &current)?;
+            self.gpu.events.fence(self.stream, true)
+        });
+        let Some(stamp) = stamps.take(self, state.stamps, reference.transpose()?).map(Arc::new)
+        else {
+            return Ok(None);
+        };
+        state.stamps += 1;
+        state.held.push(stamps.launch());
+        state.last_stamp = Some(Arc::downgrade(&stamp));
+        if is_reference || !is_start && (state.streak <= PROMPT || state.held.len() > 2 * BATCH) {
+            self.start_held(state, &current)?;
+        }
+        Ok(Some(stamp))
+    }
+
+    pub fn fence(self: &Arc<Self>, purpose: Purpose) -> Result<Arc<dyn Fence>> {
+        let (mut state, is_timed) = (self.lock()?, purpose != Purpose::Order);
+        if let Some(stamp) = self.stamp(&mut state, purpose)? {
+            return Ok(stamp);
+        }
         if is_timed || state.held.is_empty() {
             self.start_held(&mut state, &self.gpu.context.enter()?)?;
             return Ok(Arc::new(self.gpu.events.fence(self.stream, is_timed)?));
@@ -137,6 +203,7 @@ impl Launcher {
             state.failure =
                 unsafe { self.start_all(&mut state.orders, &state.held, current) }.err();
             state.held.clear();
+            (state.last_stamp, state.started_stamps) = (None, state.stamps);
         }
         let outcome = state.failure.clone().map_or(Ok(()), Err);
         if let Some(end) = state.end.take() {
@@ -160,10 +227,12 @@ impl Launcher {
             orders.clear();
         }
         let mut hasher = FxHasher::default();
-        grids.iter().for_each(|grid| grid.function().hash(&mut hasher));
+        grids.iter().for_each(|grid| grid.function.hash(&mut hasher));
         let order = orders.entry(hasher.finish()).or_default();
         order.graph.take_if(|graph| !graph.has_functions_of(grids));
-        if order.graph.is_none() && order.launches >= LAUNCHES_PER_GRAPH {
+        // Stamps are cheaper than events only in a graph.
+        let is_stamped = grids.len() > 1 && grids.iter().any(|grid| grid.version.is_none());
+        if order.graph.is_none() && (is_stamped || order.launches >= LAUNCHES_PER_GRAPH) {
             order.launches = 0;
             order.graph = Graph::new(self.gpu.context, grids).inspect_err(note_failure).ok();
         }

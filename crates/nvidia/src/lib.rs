@@ -9,10 +9,12 @@ mod heap;
 mod image;
 mod kernel;
 mod launcher;
+mod mark;
 mod memory;
 mod parameters;
 mod program;
 mod staging;
+mod stamps;
 mod stream;
 mod timer;
 
@@ -39,6 +41,8 @@ pub struct NvidiaDevice {
     textures: image::TextureLimits,
     /// The host may touch managed memory while kernels run. Under WSL, for one, it may not.
     has_managed_memory: bool,
+    /// Kernels of older cards see a clock that may step only every few microseconds.
+    has_fine_clock: bool,
     gpu: OnceLock<Arc<Gpu>>,
     starting: parking_lot::Mutex<()>,
 }
@@ -52,6 +56,7 @@ struct Gpu {
     multiprocessors: usize,
     cache_size: u64,
     events: Arc<event::Events>,
+    stamps: Option<stamps::Stamps>,
     heap: heap::Heap,
     staging: staging::Pool,
     /// Kept from one launch that prints to the next, with its size.
@@ -166,6 +171,7 @@ impl NvidiaDevice {
             properties,
             textures,
             has_managed_memory: attribute(Attribute::ConcurrentManagedAccess)? != 0,
+            has_fine_clock: major >= 9,
             gpu: OnceLock::new(),
             starting: Default::default(),
         })
@@ -187,6 +193,7 @@ impl NvidiaDevice {
             multiprocessors: self.properties.compute_units as usize,
             cache_size: self.properties.cache_size,
             events: event::Events::new(context)?,
+            stamps: self.has_fine_clock.then(|| stamps::Stamps::new(context)).transpose()?,
             heap: heap::Heap::new(context)?,
             staging: staging::Pool::default(),
             printf_buffer: Default::default(),

@@ -20,7 +20,9 @@ const _: () = assert!(Hidden::LOCAL_UNIT == DYNAMIC_LOCAL_ALIGN);
 
 #[derive(Clone)]
 pub struct GridLaunch {
-    pub version: Arc<Version<Code>>,
+    pub function: Handle,
+    /// A stamp has none.
+    pub version: Option<Arc<Version<Code>>>,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub parameters: Parameters,
@@ -36,6 +38,12 @@ pub struct Parameters {
 }
 
 impl Parameters {
+    pub fn of_address(address: u64) -> Self {
+        let mut this = Self::default();
+        this.push(address);
+        this
+    }
+
     /// Adds all but the last. `reversal` is the value of [`Hidden::Reversal`].
     pub fn fill(
         &mut self,
@@ -119,10 +127,6 @@ impl Parameters {
 }
 
 impl GridLaunch {
-    pub fn function(&self) -> Handle {
-        self.version.code.function
-    }
-
     /// Whether the two differ in nothing, if they are of one function.
     pub fn is_like(&self, other: &Self) -> bool {
         (self.grid, self.block, &self.parameters) == (other.grid, other.block, &other.parameters)
@@ -134,7 +138,7 @@ impl GridLaunch {
         let mut pointers: SmallVec<[*const u8; 32]> =
             starts.iter().map(|&start| words[start.into()..].as_ptr().cast()).collect();
         visit(&KernelNode {
-            function: self.function(),
+            function: self.function,
             grid: self.grid,
             block: self.block,
             shared_bytes: *shared_bytes,

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use oxcl_compiler::gpu::Blocks;
 use oxcl_compiler::{BANKED_BYTES, CodeRequest, Extra, Flags, Program, PtxCode, Uses};
@@ -36,6 +37,8 @@ pub struct Code {
     pub dynamic_local_bytes: u64,
     pub blocks: Blocks,
     pub ptx_bytes: usize,
+    /// Until then, the driver may well refuse a launch, for lack of memory for its stacks.
+    pub has_started: AtomicBool,
     /// The arguments that it reads from the constant bank, each with its address there.
     banked: Vec<(usize, u64)>,
 }
@@ -94,6 +97,7 @@ impl Loaded {
             dynamic_local_bytes,
             blocks,
             ptx_bytes,
+            has_started: false.into(),
             banked: Vec::new(),
         };
         let (current, entry) = (context.enter()?, entry?);

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 
 use oxcl_abi::printf;
 use oxcl_runtime::device::{
-    Allocation, Fence, Fill, Launch, Operation, Rows, Sequence, Side, Stream, Transfer,
+    Allocation, Fence, Fill, Launch, Operation, Purpose, Rows, Sequence, Side, Stream, Transfer,
 };
 use oxcl_runtime::limits::printf_buffer_sizes;
 use oxcl_runtime::{Result, error};
@@ -18,6 +18,7 @@ use crate::graph::Recording;
 use crate::kernel::GpuKernel;
 use crate::launcher::{BatchEnd, Launcher};
 use crate::memory::{DeviceMemory, is_pinned};
+use crate::stamps::Stamp;
 use crate::{Gpu, staging};
 
 /// The driver sends this much pageable memory inside its commands, without waiting for the GPU.
@@ -287,14 +288,16 @@ impl Stream for GpuStream {
         _ = self.launcher.flush();
     }
 
-    fn fence(&self, timed: bool) -> Result<Option<Arc<dyn Fence>>> {
-        self.launcher.fence(timed).map(Some)
+    fn fence(&self, purpose: Purpose) -> Result<Option<Arc<dyn Fence>>> {
+        self.launcher.fence(purpose).map(Some)
     }
 
     fn wait_for(&self, fence: &dyn Fence) -> Result<bool> {
         let fence = fence as &dyn Any;
         let of_batch = fence.downcast_ref::<BatchEnd>().map(BatchEnd::recorded).transpose()?;
-        let Some(fence) = of_batch.or(fence.downcast_ref::<GpuFence>()) else { return Ok(false) };
+        let of_stamp = fence.downcast_ref::<Stamp>().map(|it| it.launcher.share()).transpose()?;
+        let recorded = of_batch.or(of_stamp.as_ref()).or(fence.downcast_ref::<GpuFence>());
+        let Some(fence) = recorded else { return Ok(false) };
         let current = self.launcher.flush()?;
         // SAFETY: the stream and the event are live. The event may be another GPU's.
         unsafe { cu!(current, cuStreamWaitEvent(self.handle, fence.event.handle, 0)) }

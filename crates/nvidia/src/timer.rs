@@ -3,10 +3,9 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use oxcl_runtime::device::Fence;
 use parking_lot::Mutex;
 
-use crate::event::GpuFence;
+use crate::mark::Mark;
 
 /// A kernel that takes less than this, with the delay of its start, runs about as fast as it can be launched.
 const SHORT: Duration = Duration::from_micros(40);
@@ -16,8 +15,8 @@ const PERIOD: Duration = Duration::from_micros(400);
 const SHORT_PERIOD: u32 = 1024;
 
 pub struct Sample {
-    pub start: GpuFence,
-    pub end: GpuFence,
+    pub start: Mark,
+    pub end: Mark,
     /// Is told the launch's time, and how many launches that stands for.
     pub report: Box<dyn FnOnce(Duration, u32) + Send>,
 }
@@ -46,13 +45,14 @@ impl Timer {
         let look_after =
             |launches: u32| self.next_look.store(number.wrapping_add(launches), Relaxed);
         let mut open = self.open.lock();
-        let Some(Sample { start, end, report }) = open.take_if(|sample| sample.end.is_reached())
+        let Some(Sample { start, end, report }) =
+            open.take_if(|sample| sample.end.fence().is_reached())
         else {
             look_after(if open.is_some() { 3 } else { 0 });
             return open.is_none();
         };
         drop(open);
-        let Ok(time) = end.since(&start) else { return false };
+        let Some(time) = end.since(&start) else { return false };
         self.nanoseconds.store(time.as_nanos().clamp(1, u32::MAX.into()) as u32, Relaxed);
         let untimed =
             if time < SHORT { SHORT_PERIOD } else { PERIOD.div_duration_f32(time) as u32 };

@@ -230,6 +230,56 @@ fn a_chain_that_threads_pass_between_queues_runs_in_order() {
     );
 }
 
+/// Long enough for a GPU to batch its launches, and with enough behind a long one to exhaust what it times them by.
+#[test]
+fn timed_commands_of_a_queue_follow_each_other() {
+    let source = "kernel void k(global uint *o, uint trips) {
+        for (uint i = 0; i < trips; i++) o[1] = (o[1] ^ o[1] >> 7) * 1664525 + i;
+        o[2]++;
+    }";
+    for session in Session::each() {
+        let [session, other] = Session::sharing([session.device; 2]);
+        let queue = queue_with(&session, CL_QUEUE_PROFILING_ENABLE);
+        let (buffer, kernel) = (session.buffer(&[0; 3]), session.kernel(source, ""));
+        let launch = |trips: u32| {
+            let mut event = null_mut();
+            kernel.set(&[&buffer, &trips]).unwrap();
+            checked(cl!(clEnqueueTask(queue, kernel.handle, 0, null(), &mut event))).unwrap();
+            event
+        };
+        let mut events = Vec::new();
+        for step in 0..12_000 {
+            events.push(launch(if step == 2000 { 3_000_000 } else { 0 }));
+            if step % 97 == 0 && step < 1000 {
+                events.push(fill(queue, &buffer, 1, &[]));
+            }
+            if step < 200 {
+                checked(cl!(clWaitForEvents(1, events.last().unwrap()))).unwrap();
+            }
+        }
+        let from_other = fill(other.queue, &buffer, 7, &events[events.len() - 1..]);
+        checked(cl!(clWaitForEvents(1, &from_other))).unwrap();
+        let found = buffer.read();
+        assert_eq!((found[0], found[2]), (7, 12_000));
+        checked(cl!(clFinish(queue))).unwrap();
+        let time = |&event: &cl_event, name| -> u64 {
+            info!(clGetEventProfilingInfo(event, name)).unwrap()[0]
+        };
+        let span = |event| {
+            [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END].map(|it| time(event, it))
+        };
+        let spans: Vec<_> = events.iter().map(span).collect();
+        assert!(spans.as_flattened().is_sorted());
+        assert!(
+            events
+                .iter()
+                .zip(&spans)
+                .all(|(event, span)| time(event, CL_PROFILING_COMMAND_SUBMIT) <= span[0])
+        );
+        assert!(spans.iter().filter(|span| span[0] < span[1]).count() > spans.len() / 2);
+    }
+}
+
 #[test]
 fn profiling_times_ascend_on_the_host_clock() {
     let session = Session::cpu();

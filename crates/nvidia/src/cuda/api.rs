@@ -10,6 +10,12 @@ use oxcl_runtime::fork;
 #[repr(transparent)]
 pub struct Handle(usize);
 
+impl Handle {
+    pub fn bits(self) -> u64 {
+        self.0 as u64
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 #[must_use]

@@ -170,7 +170,7 @@ pub trait Stream: Send + Sync {
     fn flush(&self) {}
 
     /// Marks the point after everything submitted so far. `None` on a synchronous device.
-    fn fence(&self, _timed: bool) -> Result<Option<Arc<dyn Fence>>> {
+    fn fence(&self, _purpose: Purpose) -> Result<Option<Arc<dyn Fence>>> {
         Ok(None)
     }
 
@@ -185,6 +185,16 @@ pub trait Stream: Send + Sync {
     fn finish(&self) -> Result<()> {
         Ok(())
     }
+}
+
+/// What a fence is for. All but the first are timed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Order,
+    Time,
+    /// A launch follows at once, and then its end.
+    LaunchStart,
+    LaunchEnd,
 }
 
 /// A point in an asynchronous stream. Any thread may use it.

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::action::{Action, Use};
 use super::scheduler::Scheduler;
-use crate::device::Fence;
+use crate::device::{Fence, Purpose};
 use crate::failure::Failure;
 use crate::memory::Intent;
 use crate::timeline::{self, Activity, Span};
@@ -106,9 +106,14 @@ impl Command {
             event.set_status(if queue.is_asynchronous { CL_SUBMITTED } else { CL_RUNNING });
             event.announce();
         }
+        let (start, end) = match (&self.timing, &self.action) {
+            (None, _) => (Purpose::Order, Purpose::Order),
+            (_, Action::Launch(_)) => (Purpose::LaunchStart, Purpose::LaunchEnd),
+            _ => (Purpose::Time, Purpose::Time),
+        };
         if let Some(timing) = &mut self.timing {
             timing.times.submitted = clock::now();
-            timing.start_fence = stream.fence(true)?;
+            timing.start_fence = stream.fence(start)?;
             timeline::take_code_time();
         }
         without_panic(|| self.action.perform(stream, queue.place))?;
@@ -118,7 +123,7 @@ impl Command {
         }
         if let Some(event) =
             self.event.as_ref().filter(|_| self.is_visible || self.timing.is_some())
-            && let Some(fence) = stream.fence(self.timing.is_some())?
+            && let Some(fence) = stream.fence(end)?
         {
             _ = event.fence.set(fence);
         }
@@ -148,8 +153,12 @@ impl Command {
         let Times { queued, submitted, ended, .. } = timing.times;
         let time_of = |fence: Option<&Arc<dyn Fence>>| fence?.time().ok();
         let code_made = submitted + timing.code_time;
-        let started = time_of(timing.start_fence.as_ref()).unwrap_or(0).max(code_made);
-        let ended = time_of(self.fence()).unwrap_or(ended).max(started);
+        let started = time_of(timing.start_fence.as_ref()).unwrap_or(submitted);
+        // A device's clock is only roughly set by the host's.
+        let lag = submitted.max(queue.last_end.load(Relaxed)).saturating_sub(started);
+        let started = code_made.max(started + lag);
+        let ended = time_of(self.fence()).map_or(ended, |time| time + lag).max(started);
+        queue.last_end.store(ended, Relaxed);
         _ = event.times.set(Times { queued, submitted, started, ended });
         let Some(listener) = timeline::listener() else { return };
         let (activity, name) = match &self.action {

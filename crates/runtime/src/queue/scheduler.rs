@@ -14,7 +14,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opencl_sys::*;
 
@@ -22,7 +22,7 @@ use super::action::Action;
 use super::backlog::Backlog;
 use super::command::Command;
 use crate::audit::{self, QueueClocks};
-use crate::device::Stream;
+use crate::device::{Purpose, Stream};
 use crate::failure::Failures;
 use crate::memory::Place;
 use crate::sync::{Condvar, Guard, Mutex};
@@ -47,6 +47,8 @@ pub(crate) struct Scheduler {
     pub(super) stream: Box<dyn Stream>,
     pub(super) is_asynchronous: bool,
     pub(super) failures: Arc<Failures>,
+    /// Of the last command that was timed.
+    pub(super) last_end: AtomicU64,
     listener: Option<ErrorListener>,
     state: Mutex<State>,
     /// Wakes the callers that wait for the queue.
@@ -167,6 +169,7 @@ impl Scheduler {
             is_asynchronous: stream.is_asynchronous(),
             stream,
             failures: context.failures.clone(),
+            last_end: 0.into(),
             listener: context.listener.clone(),
             state: Mutex::new(State { generation: fork::generation(), ..State::default() }),
             progress: Condvar::default(),
@@ -175,6 +178,10 @@ impl Scheduler {
         let mut schedulers = context.schedulers.lock();
         schedulers.retain(|other| other.strong_count() != 0);
         schedulers.push(Arc::downgrade(&scheduler));
+        // Starting a thread takes longer than many a launch.
+        if scheduler.is_asynchronous {
+            scheduler.rouse_worker(&mut scheduler.lock());
+        }
         Ok(scheduler)
     }
 
@@ -440,6 +447,10 @@ impl Scheduler {
             state.is_urgent = false;
             return;
         }
+        self.rouse_worker(state);
+    }
+
+    fn rouse_worker(self: &Arc<Self>, state: &mut State) {
         match state.worker {
             Worker::Busy => return,
             Worker::Dozing if !state.is_urgent => return,
@@ -464,7 +475,7 @@ impl Scheduler {
             false if audit::is_on() => AUDITED_TICK,
             false => TICK,
         };
-        let mut state = self.lock();
+        let (mut state, mut last_work) = (self.lock(), Instant::now());
         loop {
             state.worker = Worker::Dozing;
             let seen = state.enqueued;
@@ -476,6 +487,11 @@ impl Scheduler {
                 || state.is_urgent
                 || self.has_ready(&mut state)
             {
+                last_work = Instant::now();
+                continue;
+            }
+            // Waking it would cost the next launch more than these few ticks do.
+            if self.is_asynchronous && !state.is_closed && last_work.elapsed() < LINGER {
                 continue;
             }
             // A burst of commands does not keep its memory.
@@ -512,6 +528,8 @@ impl Scheduler {
         state.is_urgent |= observed.is_some();
         let index = observed.unwrap_or(state.in_flight.len() - 1);
         // Unlike `finish`, a fence does not wait for what other threads submit meanwhile.
-        self.retire(state, index, || self.stream.fence(false)?.map_or(Ok(()), |fence| fence.wait()))
+        self.retire(state, index, || {
+            self.stream.fence(Purpose::Order)?.map_or(Ok(()), |fence| fence.wait())
+        })
     }
 }

@@ -114,7 +114,7 @@ impl Stream for Lazy {
         self.is_asynchronous
     }
 
-    fn fence(&self, _: bool) -> Result<Option<Arc<dyn Fence>>> {
+    fn fence(&self, _: crate::device::Purpose) -> Result<Option<Arc<dyn Fence>>> {
         Ok(self.is_asynchronous.then(|| Arc::new(self.mark()) as _))
     }
 
