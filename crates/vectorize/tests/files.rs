@@ -62,3 +62,35 @@ fn run(input: &str, steering: &Steering, level: CpuLevel) -> Outcome {
         if item.to_string() == before.to_string() { String::new() } else { item.to_string() };
     Ok(format!("; {}\n{notes}{code}", chooser.finish().0))
 }
+
+#[test]
+fn a_thin_loop_of_barriers_gets_two_short_vectors() {
+    let width = |level, stride: u32| {
+        let text = format!(
+            "kernel @k(tile: local*, n: i32) {{
+              lid: i64 = local_id(0)
+              offset: i64 = mul lid, {stride}
+              own: local* = ptradd tile, offset
+              jump head(i32 0)
+            head(i: i32):
+              old: i32 = load(4) own
+              new: i32 = add old, i
+              store(4) own, new
+              barrier(work_group, work_group, local)
+              next: i32 = add i, 1
+              more: bool = slt next, n
+              branch more, head(next), done
+            done:
+              return
+            }}"
+        );
+        let (mut module, steering): (Module, _) = (text.parse().unwrap(), Steering::default());
+        let facts = &LaunchFacts { groups: Groups::Of([64, 1, 1]), ..LaunchFacts::default() };
+        let (costs, chooser) = (&Costs::of(level), &steering.chooser());
+        let (kernel, options) =
+            (module.kernels().next().unwrap(), Options { costs, facts, chooser, is_scalar: false });
+        work_group_function(&mut module, kernel, &options, &mut |_, _, _| {}).unwrap().plan.width()
+    };
+    let widths = [width(CpuLevel::Avx2, 4), width(CpuLevel::Avx512, 4), width(CpuLevel::Avx2, 68)];
+    assert_eq!(widths, [16, 16, 8]);
+}

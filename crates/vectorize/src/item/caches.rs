@@ -83,7 +83,11 @@ pub fn prefetch(item: &mut Function, survey: &Survey, tiling: &Tiling, options: 
                 .filter_map(|inst| Some((inst, leap?))),
         );
     }
-    if leaps.is_empty() || !options.chooser.guess(Choice::Prefetch, leaps.len() <= MAX_ACCESSES) {
+    // Where the counter does not end the loop, it walks down a column, and the next tile uses the rest of each line.
+    let walks_columns =
+        survey.has_even_loops(item) && leaps.values().any(|it| matches!(it, Leap::Trips { .. }));
+    let is_likely = leaps.len() <= MAX_ACCESSES && !walks_columns;
+    if leaps.is_empty() || !options.chooser.guess(Choice::Prefetch, is_likely) {
         return;
     }
     item.rewrite(|builder, inst| {

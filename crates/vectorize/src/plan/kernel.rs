@@ -151,15 +151,12 @@ fn choose_tiling(
             let gain = estimate::gain_over_scalar(kernel, survey, options.costs);
             // A long kernel that gains nothing is also several times as quick to compile as it stands.
             let is_vain = gain < 1.0 && copy::size(kernel) + traits.callees_size > SHORT_KERNEL;
-            let width = choose_width(
-                if is_vain {
-                    1
-                } else {
-                    work.items_at_once(kernel, survey, saves_work, is_unmasked)
-                },
-                MOST_LANES,
-                options,
-            );
+            let row = options.facts.local_size().map(|it| it[usize::from(survey.dimensions[0])]);
+            let is_thin = work.is_thin(kernel, survey)
+                && row.is_some_and(|row| row.is_multiple_of(2 * u32::from(items)));
+            let least = if is_thin { 2 * items } else { 1 };
+            let best = work.items_at_once(kernel, survey, saves_work, is_unmasked).max(least);
+            let width = choose_width(if is_vain { 1 } else { best }, MOST_LANES, options);
             if gain < 2.0 {
                 chooser.suggest((Choice::Width, if width == 1 { items.into() } else { 1 }));
             }

@@ -10,6 +10,9 @@ use crate::tile::MOST_LANES;
 
 /// The instructions that a kernel may grow to, which bounds the time to compile it.
 const BUDGET: usize = 6000;
+/// In fewer cycles than these between barriers, a tile of fewer work-items than these does little but start and end.
+const THIN_REGION: f32 = 12.0;
+const THIN_TILE: u16 = 16;
 
 /// The loop with the most work of its own, or else the whole kernel, for one run of work-items.
 pub struct Work {
@@ -73,6 +76,16 @@ impl Work {
             / f32::from(width)
     }
 
+    /// Whether twice the work-items would pay, because a loop has little between its barriers.
+    pub fn is_thin(&self, kernel: &Function, survey: &Survey) -> bool {
+        let is_scattered =
+            |inst: Value| survey.along.pattern(kernel, &kernel[inst]) == Some(Pattern::Scattered);
+        self.items < THIN_TILE
+            && self.body.issue < THIN_REGION * self.body.barriers as f32
+            && 2 * copy::size(kernel) <= BUDGET
+            && !kernel.insts().any(is_scattered)
+    }
+
     /// One to eight runs: as many as are needed, and as there are registers for. If they
     /// `share_work`, more are always wanted.
     pub fn items_at_once(
@@ -124,6 +137,7 @@ struct Body {
     recurrence: f32,
     /// Its loads of one value for all lanes.
     broadcasts: u32,
+    barriers: usize,
     gathers: bool,
     carried: u32,
     /// Those of them that hold 64-bit values.
@@ -160,6 +174,8 @@ impl Body {
                     && axis.pattern(kernel, &kernel[inst]) == Some(Pattern::Same)
             };
             this.broadcasts += kernel[block].insts.iter().filter(is_broadcast).count() as u32;
+            let is_barrier = |&&inst: &&Value| kernel[inst].op.is_work_group_barrier();
+            this.barriers += kernel[block].insts.iter().filter(is_barrier).count();
             for &inst in kernel[block].insts.iter().filter(is_varying) {
                 let is_scattered = axis.pattern(kernel, &kernel[inst]) == Some(Pattern::Scattered);
                 this.gathers |= is_scattered;
