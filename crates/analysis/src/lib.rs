@@ -13,6 +13,7 @@
 //! | Where is a value live? | [`liveness`] |
 //! | May a loop wait for another work-item? | [`progress`] |
 //! | Which values may an integer take? | [`ranges`] |
+//! | Is a divisor a power of two? | [`powers`] |
 //! | How is an address aligned? | [`residues`] |
 //! | How far does an address move in one trip, or from one work-item to the next? | [`strides`] |
 //!
@@ -27,6 +28,7 @@ pub mod flow;
 pub mod induction;
 pub mod liveness;
 pub mod logic;
+pub mod powers;
 pub mod progress;
 pub mod ranges;
 pub mod residues;

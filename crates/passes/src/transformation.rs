@@ -16,6 +16,8 @@ pub enum Transformation {
     CopyExpansion,
     IfConversion,
     ConditionMerging,
+    EqualityPropagation,
+    RemainderByPowerOfTwo,
     LoadForwarding,
     LoadHoisting,
     Unrolling,
@@ -82,6 +84,7 @@ pub enum Transformation {
     AccessJoining,
     AsynchronousCopy,
     ConstantBank,
+    MultipliedSums,
 }
 
 impl Transformation {

@@ -45,6 +45,11 @@ impl Simplifier<'_> {
             Sub => self
                 .as_binary(a, Add)
                 .and_then(|(p, q)| (p == b).then_some(q).or((q == b).then_some(p))),
+            URem | SRem if self.powers.contains(b) && (op == URem || x.is_non_negative()) => {
+                crate::Transformation::RemainderByPowerOfTwo.fired();
+                let mask = self.binary_imm(Add, b, u64::MAX, Flags::empty());
+                Some(self.binary(And, a, mask))
+            }
             SDiv if non_negative => Some(self.binary(UDiv, a, b)),
             SRem if non_negative => Some(self.binary(URem, a, b)),
             AShr if x.is_non_negative() => Some(self.binary(LShr, a, b)),

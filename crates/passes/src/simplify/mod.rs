@@ -12,7 +12,7 @@ use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
 use rustc_hash::FxHashMap;
 
-use crate::{Context, branches, dead};
+use crate::{Context, Transformation, branches, dead};
 use oxcl_analysis::alias::Roots;
 use oxcl_analysis::ranges::{Range, Ranges};
 
@@ -46,6 +46,10 @@ struct Simplifier<'a> {
     numbered: FxHashMap<Node, (Value, Block)>,
     /// Conditions whose value is known in all that a block dominates.
     decided: FxHashMap<Value, (bool, Block)>,
+    /// Likewise the integers that a test has found to be this constant.
+    equal: FxHashMap<Value, (u64, Block)>,
+    /// Divisors with at most one bit set.
+    powers: EntitySet<Value>,
     ranges: Ranges,
     roots: Roots,
     memory: memory::Memory,
@@ -68,6 +72,7 @@ impl<'a> Simplifier<'a> {
         numbered.reserve(crate::copy::size(function));
         let mut this = Self {
             roots: Roots::new(function, &cfg.order, context.is_entry),
+            powers: oxcl_analysis::powers::divisors(function),
             block: function.entry(),
             replaced: SecondaryMap::with_capacity(function.nodes.len()),
             function,
@@ -77,6 +82,7 @@ impl<'a> Simplifier<'a> {
             depth: 0,
             numbered,
             decided: FxHashMap::default(),
+            equal: FxHashMap::default(),
             ranges: Ranges::default(),
             memory: memory::Memory::default(),
         };
@@ -134,9 +140,40 @@ impl<'a> Simplifier<'a> {
         if let (Terminator::Branch(condition, [if_true, _]), []) =
             (&self.function[*from].terminator, others)
         {
-            self.decided.insert(*condition, (if_true.to == self.block, self.block));
+            let (condition, truth) = (*condition, if_true.to == self.block);
+            self.decided.insert(condition, (truth, self.block));
+            self.learn_equality(condition, truth);
         }
         self.memory = arrived.memory;
+    }
+
+    /// Of ids alone. A counter that became a constant on one path would no longer be seen to count.
+    fn learn_equality(&mut self, condition: Value, truth: bool) {
+        let Node { op, args, .. } = &self.function[condition];
+        if *op != Op::Compare(if truth { Predicate::Eq } else { Predicate::Ne }) {
+            return;
+        }
+        let (tested, Some(bits)) = (args[0], self.function.as_bits(args[1])) else { return };
+        let id = self.as_cast(tested).filter(|it| it.0 == Cast::Trunc).map_or(tested, |it| it.1);
+        if !matches!(self.function[id].op, Op::Query(_)) {
+            return;
+        }
+        self.equal.insert(tested, (bits, self.block));
+        if self.range(id).is_non_negative() && self.range(id).fits(self.function.ty(tested)) {
+            self.equal.insert(id, (bits, self.block));
+        }
+    }
+
+    /// What stands for an operand here.
+    fn operand(&mut self, value: Value) -> Value {
+        let value = self.resolve(value);
+        match self.equal.get(&value) {
+            Some(&(bits, from)) if self.cfg.dominates(from, self.block) => {
+                Transformation::EqualityPropagation.fired();
+                self.bits(self.function.ty(value), bits)
+            }
+            _ => value,
+        }
     }
 
     fn resolve(&self, value: Value) -> Value {
@@ -146,7 +183,7 @@ impl<'a> Simplifier<'a> {
     fn visit_insts(&mut self) {
         for inst in std::mem::take(&mut self.function[self.block].insts) {
             let mut node = self.function[inst].clone();
-            node.args.iter_mut().for_each(|arg| *arg = self.resolve(*arg));
+            node.args.iter_mut().for_each(|arg| *arg = self.operand(*arg));
             self.location = node.location;
             let value = self.place(node, Some(inst));
             if value != inst {

@@ -47,7 +47,10 @@ impl Generator {
         }
         block.push(Stmt::Barrier);
         if memory != Memory::Tally && self.one_in(3) {
-            block.push(self.tree_reduction(memory));
+            match self.one_in(2) {
+                true => block.push(self.tree_reduction(memory)),
+                false => self.interleaved_reduction(memory, block),
+            }
         }
         self.scope.exchanged = Some(memory);
         if self.one_in(2) {
@@ -62,6 +65,31 @@ impl Generator {
         }
         self.scope.exchanged = None;
         block.push(Stmt::Barrier);
+    }
+
+    /// The work-items at the multiples of a doubling stride add, and the first keeps the total.
+    fn interleaved_reduction(&mut self, memory: Memory, block: &mut Block) {
+        let (size, lid) = (self.room.group_items, self.read(self.scope.ids[1]));
+        let (counter, stride) = (self.scalar("i", Ty::Int), self.scalar("stride", Ty::Int));
+        let [zero, one] = [0, 1].map(|value| Expr::constant(Ty::Int, value));
+        let (doubled, partner) =
+            (self.read(stride).by(ExactMul, 2), lid.clone().with(ExactAdd, self.read(stride)));
+        let adds = lid.clone().with(Rem, doubled.clone()).test(Test::Eq, zero.clone());
+        let has_partner = partner.clone().test(Test::Lt, self.group_size());
+        let own = self.group_place(memory, lid.clone());
+        let sum = own.clone().with(Add, self.group_place(memory, partner));
+        let body = vec![
+            Stmt::If(
+                adds.test(Test::Both, has_partner),
+                vec![Stmt::Assign(own.clone(), sum)],
+                vec![],
+            ),
+            self.set(stride, doubled),
+            Stmt::Barrier,
+        ];
+        let levels = Expr::constant(Ty::Int, size.next_power_of_two().ilog2().into());
+        block.extend([self.set(stride, one), self.count_to(counter, levels, body)]);
+        block.push(Stmt::If(lid.test(Test::Eq, zero), vec![self.keep(own)], vec![]));
     }
 
     fn tree_reduction(&mut self, memory: Memory) -> Stmt {
