@@ -72,6 +72,8 @@ pub enum Choice {
     ConstantBank,
     /// Whether copies from global to local memory pass the registers by.
     AsyncCopies,
+    /// Whether the multiplier makes the sums of code that keeps the integer unit busy.
+    MultipliedSums,
 }
 
 /// A choice that the planner was not sure of, and the other way to make it.

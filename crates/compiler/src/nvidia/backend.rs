@@ -6,7 +6,7 @@ use oxcl_passes::hoist::hoist;
 use oxcl_passes::scalarize::scalarize;
 use oxcl_passes::simplify::simplify;
 use oxcl_passes::{Choice, Chooser, Context, drop_bounds, gpu, reconverge};
-use oxcl_ptx::legalize::{self, AsyncCopies};
+use oxcl_ptx::legalize::{self, AsyncCopies, Sums};
 use oxcl_ptx::{Options, Registers, Unsupported};
 use oxcl_target::Sm;
 
@@ -57,6 +57,13 @@ impl Backend<'_> {
         let flushes_subnormals = flags.contains(Flags::DENORMS_ARE_ZERO);
         each_function(module, |function, _| {
             legalize::operations(function, sm, flushes_subnormals);
+            if program.is_optimized()
+                && sm.number >= 70
+                && let Some(sums) = Sums::find(function)
+                && chooser.guess(Choice::MultipliedSums, true)
+            {
+                sums.multiply(function);
+            }
             Ok(())
         })?;
         trace.stage("legalize", module)?;

@@ -12,7 +12,8 @@ use oxcl_passes::{Choice, Chooser, Transformation};
 
 /// The room for each argument.
 pub const BANKED_BYTES: u64 = 8 << 10;
-const BANK_BYTES: u64 = 64 << 10;
+/// Less what the back end keeps there itself.
+const BANK_BYTES: u64 = (64 << 10) - 128;
 
 /// What is in the bank.
 #[derive(Default)]

@@ -115,6 +115,21 @@ fn launch_facts_give_wide_read_only_loads() {
 }
 
 #[test]
+fn sums_go_to_the_multiplier_only_where_the_integer_unit_is_the_limit() {
+    let products = |step: &str, chip| {
+        let source = format!(
+            "kernel void k(global uint4 *o) {{ uint4 s = o[get_global_id(0)]; {} o[get_global_id(0)] = s; }}",
+            format!("s.x = {step}; s = s.wxyz;").repeat(16)
+        );
+        whole(&source, "", chip).matches("mad.lo.s32").count()
+    };
+    let hash = "s.y + rotate(s.x + (s.y ^ s.z ^ s.w) + s.z, 7u)";
+    let product = "s.x * s.y + s.z * s.w + s.y + 5";
+    assert_eq!(products(hash, "sm_90") - products(hash, "sm_60"), 2 * 16);
+    assert_eq!(products(product, "sm_90"), products(product, "sm_60"));
+}
+
+#[test]
 fn local_memory_is_dynamic_when_large_or_compared_with_null() {
     let dynamic_bytes = |length: u32, value: &str| {
         let source = format!(
@@ -499,4 +514,26 @@ fn only_a_relaxed_atomic_may_leave_out_a_write_that_changes_nothing() {
     };
     assert!(branches("relaxed"));
     assert!(!branches("release"));
+}
+
+#[test]
+fn large_groups_share_the_barriers_of_a_thin_loop() {
+    let source = "kernel void k(global int *o, local int *tile, int n) {
+        int x = get_local_id(0), id = get_global_id(0);
+        tile[x] = o[id];
+        for (int i = 0; i < n; i++) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            int least = min(min(tile[max(x - 1, 0)], tile[x]), tile[min(x + 1, n)]);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            tile[x] = least + i;
+        }
+        o[id] = tile[x];
+    }";
+    let factor = |size| {
+        let mut facts = LaunchFacts { groups: Groups::Of([size, 1, 1]), ..usual(1) };
+        (facts.grid.fill, facts.grid.spans[0]) = (Fill::Abundant, Span::Long);
+        facts.grid.local_bytes_per_item = 16;
+        specialized(source, &facts).blocks.factor()
+    };
+    assert_eq!([factor(256), factor(1024)], [1, 2]);
 }

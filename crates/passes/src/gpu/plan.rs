@@ -18,6 +18,9 @@ const LINE_BYTES: f32 = 128.0;
 const ISSUE: f32 = 0.25;
 /// What starting a warp costs, with the time that it waits for its first loads.
 const START: f32 = 12.0;
+/// What a barrier costs in a block so large that the unit has hardly any others to run meanwhile.
+const LARGE_BLOCK: u32 = 512;
+const LONE_BARRIER: f32 = 8.0;
 /// How much more often than its surroundings a loop's body is taken to run.
 const TRIPS: f32 = 32.0;
 /// Threads that hold this many words lose half their speed to the lack of other warps.
@@ -322,9 +325,17 @@ impl<'a> Model<'a> {
             && local_bytes <= LOCAL_BUDGETS[kind] * u64::from(threads);
         let crowding = (1.0 + (held + loaded) as f32 / HALVING_WORDS)
             * if takes_rows { ROW_BONUS } else { 1.0 };
+        let barriers = |&block: &Block| {
+            let is_barrier = |inst: &&Value| function[**inst].op.is_work_group_barrier();
+            self.runs(block) * function[block].insts.iter().filter(is_barrier).count() as f32
+        };
+        let waited = match threads > LARGE_BLOCK {
+            true => LONE_BARRIER * course.blocks.iter().map(barriers).sum::<f32>(),
+            false => 0.0,
+        };
         Some(Candidate {
             factors,
-            cost: (START + f32::max(issued, lines)) * crowding / count as f32,
+            cost: (START + waited + f32::max(issued, lines)) * crowding / count as f32,
             is_advised,
         })
     }

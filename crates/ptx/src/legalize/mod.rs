@@ -13,6 +13,7 @@ mod division;
 mod halves;
 mod queries;
 mod structs;
+mod sums;
 mod warp;
 mod wide;
 mod windows;
@@ -25,6 +26,7 @@ use oxcl_target::Sm;
 
 pub use self::async_copies::{ASYNC_COPY, AsyncCopies};
 pub use self::structs::more_than_read;
+pub use self::sums::{MULTIPLY_ADD, ONE, Sums};
 pub use self::windows::windows;
 use crate::{Unsupported, native};
 

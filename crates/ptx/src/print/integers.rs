@@ -83,7 +83,7 @@ impl Printer<'_> {
     }
 
     /// Of a sum, which is where hashes have their majority, and where no comparison can meet the `lop3`.
-    fn term(&mut self, value: Value) -> Operand {
+    pub fn term(&mut self, value: Value) -> Operand {
         match oxcl_analysis::logic::find(self.function, value) {
             Some((inputs, MAJORITY)) if self.ty(value) == Type::I32 => {
                 let operands =

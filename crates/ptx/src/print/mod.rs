@@ -18,7 +18,8 @@ use std::fmt::Write;
 use oxcl_analysis::calls::CallGraph;
 use oxcl_ir::*;
 
-use crate::{DYNAMIC_LOCAL_ALIGN, Options, Unsupported};
+use crate::legalize::ONE;
+use crate::{DYNAMIC_LOCAL_ALIGN, Options, Unsupported, native};
 
 const DYNAMIC_LOCAL: &str = "__oxcl_local";
 
@@ -49,6 +50,10 @@ pub fn print(module: &Module, options: &Options) -> Result<String, Unsupported> 
     }
     if variables.extract_if(.., |&id| is_dynamic(&module.globals[id])).count() > 0 || has_dynamic {
         _ = writeln!(text, ".extern .shared .align {DYNAMIC_LOCAL_ALIGN} .b8 {DYNAMIC_LOCAL}[];");
+    }
+    let read_one = native(ONE, Type::I32, true);
+    if module.functions.values().any(|it| it.insts().any(|inst| it[inst].op == read_one)) {
+        _ = writeln!(text, ".const .u32 {ONE} = 1;");
     }
     for id in variables {
         define_variable(module, id, options.banked.contains(&id), &mut text)?;

@@ -6,7 +6,7 @@ use oxcl_ir::*;
 use super::code::{Class, Operand};
 use super::function::{Lanes, Printer};
 use crate::Unsupported;
-use crate::legalize::ASYNC_COPY;
+use crate::legalize::{ASYNC_COPY, MULTIPLY_ADD, ONE};
 
 impl Printer<'_> {
     pub fn native(&mut self, node: &Node, native: &Native) -> Result<Lanes, Unsupported> {
@@ -28,6 +28,14 @@ impl Printer<'_> {
                 (operands[0], operands[1]) =
                     (self.address(node.args[0]).1, self.address(node.args[1]).1);
                 "cp.async.ca.shared.global"
+            }
+            Some(ONE) => {
+                operands.push(Operand::name(ONE).at(0));
+                "ld.const.u32"
+            }
+            Some(MULTIPLY_ADD) => {
+                operands = node.args.iter().map(|&arg| self.term(arg)).collect();
+                MULTIPLY_ADD
             }
             Some(register) if register.starts_with('%') => {
                 operands.push(Operand::name(register));

@@ -124,6 +124,28 @@ impl Generator {
         }
     }
 
+    /// Sums of several words, between rotations and logic.
+    pub(super) fn hash_rounds(&mut self, block: &mut Block) {
+        let mut state = [(); 4].map(|()| self.scalar("state", Ty::UInt));
+        for word in state {
+            let start = self.expr(Ty::UInt, 1, false);
+            block.push(self.set(word, start));
+        }
+        for _ in 0..self.pick(&[8, 16]) {
+            let [a, b, c, d] = state.map(|word| self.read(word));
+            let [first, second] = [(); 2].map(|()| self.pick(&[And, Or, Xor]));
+            let mixed = b.clone().with(first, c.clone()).with(second, d.clone());
+            let majority =
+                b.clone().with(And, c.clone()).with(Or, d.with(And, b.clone().with(Or, c)));
+            let turned = b.clone().by(Rotate, self.rng.usize(1..32)).with(Xor, b.by(Shr, 3));
+            let sum = a.with(Add, mixed).with(Add, turned).with(Add, majority);
+            let sum = sum.by(Add, self.rng.usize(..1 << 31));
+            block.push(self.set(state[0], sum));
+            state.rotate_right(1);
+        }
+        block.push(self.keep(self.read(state[1])));
+    }
+
     /// A loop that carries more values than a CPU has registers.
     pub(super) fn accumulators(&mut self, block: &mut Block) {
         let (counter, ty) = (self.scalar("i", Ty::Int), self.pick(&[Ty::UInt, Ty::Float]));

@@ -114,6 +114,7 @@ impl Generator {
             Walks if loops == 0 => block.push(self.walk()),
             Searches if loops == 0 && !context.is_convergent => block.push(self.search(inner)),
             GridStride if loops == 0 => block.push(self.grid_stride()),
+            Accumulators if self.one_in(2) => self.hash_rounds(block),
             Accumulators
                 if loops == 0 && !self.variables.iter().any(|it| it.name.starts_with("sum")) =>
             {
