@@ -11,6 +11,7 @@
 mod slopes;
 mod solve;
 
+use oxcl_analysis::flow;
 use oxcl_ir::cfg::Cfg;
 use oxcl_ir::*;
 use oxcl_passes::copy::{self, Copier};
@@ -58,6 +59,8 @@ struct Finder<'f> {
     /// The effects of each block, and of all that it dominates, other than steering the group.
     own_work: SecondaryMap<Block, usize>,
     work: SecondaryMap<Block, usize>,
+    /// The blocks from which a work-item can go on to another region.
+    onward: EntitySet<Block>,
     /// What holds in the interior, and what that decides.
     tests: Vec<Test>,
     truths: FxHashMap<Value, bool>,
@@ -95,10 +98,23 @@ impl Regions {
         for &block in cfg.order.iter().rev() {
             cfg.dominator(block).inspect(|&above| work[above] += work[block]);
         }
+        let steers = |&block: &Block| {
+            function[block].insts.iter().any(|&inst| region.steers(inst, self.choice))
+        };
+        let onward = flow::reaching(cfg, &Vec::from_iter(cfg.order.iter().copied().filter(steers)));
         let (slopes, (tests, truths, unclamped)) =
             (Slopes::new(function, &cfg.order, &shared, tiling.columns), Default::default());
-        let mut finder =
-            Finder { region: function, cfg, slopes, own_work, work, tests, truths, unclamped };
+        let mut finder = Finder {
+            region: function,
+            cfg,
+            slopes,
+            own_work,
+            work,
+            onward,
+            tests,
+            truths,
+            unclamped,
+        };
         // Any one tile steers the group, unless its work-items may have returned.
         let ways = finder.ways_to_work(self.list.len() > 1).filter(|_| {
             !self.has_early_returns && options.chooser.decide(Choice::SkipIdleTiles, true)
@@ -194,8 +210,10 @@ impl Finder<'_> {
         let mut pending = vec![(self.region.entry(), 0)];
         while let Some((block, depth)) = pending.pop() {
             let children = self.cfg.children(block).iter().copied();
-            let children: Vec<Block> =
-                children.filter(|&child| self.work[child] > 0 && depth < DEPTH).collect();
+            // Those that drop out while others go on have little left to do.
+            let stays = |child: Block| self.onward.contains(child) || !self.onward.contains(block);
+            let matters = |&child: &Block| self.work[child] > 0 && stays(child) && depth < DEPTH;
+            let children: Vec<Block> = children.filter(matters).collect();
             // Of two sides with the same effects, the one that computes more.
             let Some(&main) = children
                 .iter()
