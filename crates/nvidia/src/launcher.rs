@@ -20,7 +20,7 @@ use crate::event::GpuFence;
 use crate::graph::Graph;
 use crate::mark::Mark;
 use crate::parameters::GridLaunch;
-use crate::stamps::Stamp;
+use crate::stamps::{Stamp, Stamps};
 
 /// The short kernels in a row that start at once, since the GPU would stand idle while a few wait.
 const PROMPT: usize = 12;
@@ -47,8 +47,8 @@ struct State {
     /// The stamps so far, and how many of them have started.
     stamps: u64,
     started_stamps: u64,
-    /// Another stream has waited for this one, which it can only do for an event.
-    is_shared: bool,
+    /// Those at the start of a launch that has not had its end.
+    open_stamps: u32,
     /// The fence for all that is held.
     end: Option<Arc<BatchEnd>>,
     /// By the hash of their functions.
@@ -100,11 +100,11 @@ impl Launcher {
     pub unsafe fn start(&self, grid: &GridLaunch, is_short: bool) -> Result<()> {
         let mut state = self.lock()?;
         state.streak = if is_short { state.streak + 1 } else { 0 };
-        self.gpu.stamps.iter().for_each(|stamps| stamps.note_kernel(self.stream));
         let has_started = grid.version.as_ref().map(|version| &version.code.has_started);
         // Then the stamp of its end will start it.
-        let is_stamped =
-            state.last_stamp.take().is_some() && has_started.is_some_and(|it| it.load(Relaxed));
+        let is_stamped = state.last_stamp.take().is_some()
+            && state.open_stamps > 0
+            && has_started.is_some_and(|it| it.load(Relaxed));
         if (state.streak > PROMPT || is_stamped) && state.failure.is_none() {
             state.held.push(grid.clone());
             return match state.held.len() {
@@ -138,12 +138,6 @@ impl Launcher {
         if is_held { self.flush() } else { self.gpu.context.enter() }
     }
 
-    /// An event for another stream to wait for, in place of any stamp so far.
-    pub fn share(&self) -> Result<GpuFence> {
-        self.lock()?.is_shared = true;
-        self.flush().and_then(|_| self.gpu.events.fence(self.stream, false))
-    }
-
     /// A point to time a launch from or to.
     pub fn mark(self: &Arc<Self>, purpose: Purpose) -> Result<Mark> {
         let stamp = self.stamp(&mut *self.lock()?, purpose)?;
@@ -151,16 +145,30 @@ impl Launcher {
         stamp.map(Mark::Stamp).map_or_else(lap, Ok)
     }
 
+    /// A launch's end gets one only if its start did, so that both are on one clock.
     fn stamp(self: &Arc<Self>, state: &mut State, purpose: Purpose) -> Result<Option<Arc<Stamp>>> {
-        let is_wanted = matches!(purpose, Purpose::LaunchStart | Purpose::LaunchEnd)
-            && !state.is_shared
-            && state.failure.is_none();
-        let Some(stamps) =
-            self.gpu.stamps.as_ref().filter(|it| is_wanted && it.are_for(self.stream))
-        else {
+        match purpose {
+            Purpose::LaunchStart => {
+                let stamp = self.hold_stamp(state, true)?;
+                state.open_stamps += u32::from(stamp.is_some());
+                Ok(stamp)
+            }
+            Purpose::LaunchEnd if state.open_stamps > 0 => {
+                state.open_stamps -= 1;
+                self.hold_stamp(state, false)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn hold_stamp(
+        self: &Arc<Self>,
+        state: &mut State,
+        is_start: bool,
+    ) -> Result<Option<Arc<Stamp>>> {
+        let Some(stamps) = self.gpu.stamps.as_ref().filter(|it| it.are_for(self.stream)) else {
             return Ok(None);
         };
-        let is_start = purpose == Purpose::LaunchStart;
         // One launch's end is the next one's start.
         if let Some(last) = state.last_stamp.as_ref().and_then(Weak::upgrade) {
             return Ok(Some(last));
@@ -203,6 +211,7 @@ impl Launcher {
             state.failure =
                 unsafe { self.start_all(&mut state.orders, &state.held, current) }.err();
             state.held.clear();
+            self.gpu.stamps.iter().filter(|_| state.failure.is_some()).for_each(Stamps::give_up);
             (state.last_stamp, state.started_stamps) = (None, state.stamps);
         }
         let outcome = state.failure.clone().map_or(Ok(()), Err);
@@ -230,8 +239,9 @@ impl Launcher {
         grids.iter().for_each(|grid| grid.function.hash(&mut hasher));
         let order = orders.entry(hasher.finish()).or_default();
         order.graph.take_if(|graph| !graph.has_functions_of(grids));
-        // Stamps are cheaper than events only in a graph.
-        let is_stamped = grids.len() > 1 && grids.iter().any(|grid| grid.version.is_none());
+        // Stamps are cheaper than events only in a graph, and that of one launch is quick to make.
+        let is_stamped =
+            matches!(grids.len(), 2 | 3) && grids.iter().any(|grid| grid.version.is_none());
         if order.graph.is_none() && (is_stamped || order.launches >= LAUNCHES_PER_GRAPH) {
             order.launches = 0;
             order.graph = Graph::new(self.gpu.context, grids).inspect_err(note_failure).ok();

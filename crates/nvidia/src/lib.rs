@@ -185,6 +185,7 @@ impl NvidiaDevice {
             return Ok(gpu);
         }
         let context = Context::new(self.api, self.ordinal)?;
+        let note = |error: &oxcl_runtime::Error| tracing::debug!("no stamps: {error}");
         let gpu = Gpu {
             context,
             ordinal: self.ordinal,
@@ -193,7 +194,10 @@ impl NvidiaDevice {
             multiprocessors: self.properties.compute_units as usize,
             cache_size: self.properties.cache_size,
             events: event::Events::new(context)?,
-            stamps: self.has_fine_clock.then(|| stamps::Stamps::new(context)).transpose()?,
+            stamps: self
+                .has_fine_clock
+                .then(|| stamps::Stamps::new(context).inspect_err(note).ok())
+                .flatten(),
             heap: heap::Heap::new(context)?,
             staging: staging::Pool::default(),
             printf_buffer: Default::default(),

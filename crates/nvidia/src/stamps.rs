@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use oxcl_runtime::device::Fence;
@@ -23,7 +23,7 @@ use crate::parameters::{GridLaunch, Parameters};
 
 /// The stamps that can be under way. A power of two.
 const SLOTS: usize = 4096;
-/// The launches in a row that a stream needs to itself. A stamp could wait behind another stream's kernel, and a few
+/// The commands in a row that a stream needs to itself. A stamp could wait behind another stream's kernel, and a few
 /// launches would not repay their graphs.
 const ALONE: u32 = 64;
 /// How often a wait looks at its slot before it asks the driver whether the GPU has failed.
@@ -58,9 +58,10 @@ pub struct Stamps {
     slots: Pinned,
     function: Handle,
     ring: Mutex<Ring>,
-    /// The stream of the last kernel, and how many in a row it has had.
+    /// The stream of the last command, and how many in a row it has had.
     last_stream: AtomicU64,
     run: AtomicU32,
+    is_out_of_step: AtomicBool,
 }
 
 #[derive(Default)]
@@ -107,7 +108,14 @@ impl Stamps {
             cu!(current, cuModuleGetFunction(&mut function, module, c"stamp".as_ptr()))?;
         }
         let ring = Ring { awaited: vec![Reading::default(); 2].into(), ..Ring::default() }.into();
-        let this = Self { slots, function, ring, last_stream: 0.into(), run: 0.into() };
+        let this = Self {
+            slots,
+            function,
+            ring,
+            last_stream: 0.into(),
+            run: 0.into(),
+            is_out_of_step: false.into(),
+        };
         // A context's first launch and first graph take the driver long, which no kernel's time should include.
         // SAFETY: the slots last as long as the context.
         unsafe {
@@ -117,7 +125,7 @@ impl Stamps {
         Ok(this)
     }
 
-    pub fn note_kernel(&self, stream: Handle) {
+    pub fn note_work(&self, stream: Handle) {
         let last = self.last_stream.swap(stream.bits(), Relaxed);
         let run = self.run.load(Relaxed).min(ALONE) + 1;
         self.run.store(if last == stream.bits() { run } else { 0 }, Relaxed);
@@ -141,7 +149,14 @@ impl Stamps {
     }
 
     pub fn are_for(&self, stream: Handle) -> bool {
-        self.last_stream.load(Relaxed) == stream.bits() && self.run.load(Relaxed) >= ALONE
+        self.last_stream.load(Relaxed) == stream.bits()
+            && self.run.load(Relaxed) >= ALONE
+            && !self.is_out_of_step.load(Relaxed)
+    }
+
+    /// Some that were taken may never start.
+    pub fn give_up(&self) {
+        self.is_out_of_step.store(true, Relaxed);
     }
 
     /// The caller must then make the [`Self::launch`]. A `reference` has just been recorded on the same stream.
@@ -225,6 +240,10 @@ impl Fence for Stamp {
         let is_over =
             || unsafe { (current.cuStreamQuery)(self.launcher.stream) != Status::NOT_READY };
         self.has_arrived() || is_over()
+    }
+
+    fn can_hold_streams(&self) -> bool {
+        false
     }
 
     fn time(&self) -> Result<u64> {

@@ -18,7 +18,6 @@ use crate::graph::Recording;
 use crate::kernel::GpuKernel;
 use crate::launcher::{BatchEnd, Launcher};
 use crate::memory::{DeviceMemory, is_pinned};
-use crate::stamps::Stamp;
 use crate::{Gpu, staging};
 
 /// The driver sends this much pageable memory inside its commands, without waiting for the GPU.
@@ -234,6 +233,7 @@ pub unsafe fn copy(current: &Current, stream: Handle, transfer: &Transfer) -> Re
 impl Stream for GpuStream {
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()> {
         self.join_clearings()?;
+        self.gpu.stamps.iter().for_each(|stamps| stamps.note_work(self.handle));
         if !matches!(operation, Operation::Launch(_)) {
             self.launcher.flush()?;
         }
@@ -295,9 +295,7 @@ impl Stream for GpuStream {
     fn wait_for(&self, fence: &dyn Fence) -> Result<bool> {
         let fence = fence as &dyn Any;
         let of_batch = fence.downcast_ref::<BatchEnd>().map(BatchEnd::recorded).transpose()?;
-        let of_stamp = fence.downcast_ref::<Stamp>().map(|it| it.launcher.share()).transpose()?;
-        let recorded = of_batch.or(of_stamp.as_ref()).or(fence.downcast_ref::<GpuFence>());
-        let Some(fence) = recorded else { return Ok(false) };
+        let Some(fence) = of_batch.or(fence.downcast_ref::<GpuFence>()) else { return Ok(false) };
         let current = self.launcher.flush()?;
         // SAFETY: the stream and the event are live. The event may be another GPU's.
         unsafe { cu!(current, cuStreamWaitEvent(self.handle, fence.event.handle, 0)) }

@@ -205,6 +205,11 @@ pub trait Fence: Any + Send + Sync {
     /// Whether `wait` would return at once.
     fn is_reached(&self) -> bool;
 
+    /// Whether the device's other streams can [wait for](Stream::wait_for) it.
+    fn can_hold_streams(&self) -> bool {
+        true
+    }
+
     /// When a timed fence was reached, by [`clock::now`](crate::clock::now).
     fn time(&self) -> Result<u64>;
 }

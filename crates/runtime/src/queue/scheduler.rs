@@ -22,7 +22,7 @@ use super::action::Action;
 use super::backlog::Backlog;
 use super::command::Command;
 use crate::audit::{self, QueueClocks};
-use crate::device::{Purpose, Stream};
+use crate::device::{Fence, Purpose, Stream};
 use crate::failure::Failures;
 use crate::memory::Place;
 use crate::sync::{Condvar, Guard, Mutex};
@@ -219,7 +219,8 @@ impl Scheduler {
     fn is_satisfied(&self, event: &Event) -> bool {
         let is_on_this_device =
             || event.scheduler().is_some_and(|owner| Arc::ptr_eq(&owner.device, &self.device));
-        event.is_over() || (event.fence.get().is_some() && is_on_this_device())
+        let holds = |fence: &Arc<dyn Fence>| self.owns(event) || fence.can_hold_streams();
+        event.is_over() || (event.fence.get().is_some_and(holds) && is_on_this_device())
     }
 
     fn is_unblocked(&self, command: &Command) -> bool {
