@@ -107,6 +107,52 @@ fn kernels_take_pointers_into_and_just_past_each_kind_of_allocation() {
 }
 
 #[test]
+fn a_buffer_is_read_into_and_written_from_each_kind_of_allocation() {
+    for (session, kind) in KINDS.into_iter().flat_map(|it| Session::each().map(move |on| (on, it)))
+    {
+        let (buffer, pointer) = (session.buffer(&[1, 2, 3, 4]), upload(&session, kind, &[9; 6]));
+        let read = |to: *mut c_void| {
+            let (queue, from) = (session.queue, buffer.handle);
+            checked(cl!(clEnqueueReadBuffer(
+                queue,
+                from,
+                CL_TRUE,
+                4,
+                12,
+                to,
+                0,
+                null(),
+                null_mut()
+            )))
+        };
+        read(pointer.wrapping_add(8)).unwrap();
+        assert_eq!(download(&session, pointer, 6), [9, 9, 2, 3, 4, 9]);
+        let (origin, column) = ([0usize; 3], [4usize, 3, 1]);
+        checked(cl!(clEnqueueWriteBufferRect(
+            session.queue,
+            buffer.handle,
+            CL_TRUE,
+            origin.as_ptr(),
+            origin.as_ptr(),
+            column.as_ptr(),
+            0,
+            0,
+            8,
+            0,
+            pointer,
+            0,
+            null(),
+            null_mut()
+        )))
+        .unwrap();
+        assert_eq!(buffer.read(), [9, 2, 4, 4]);
+        if kind == CL_MEM_TYPE_DEVICE_INTEL {
+            assert_eq!(read(pointer.wrapping_add(16)), Err(CL_INVALID_VALUE));
+        }
+    }
+}
+
+#[test]
 fn two_pointers_into_one_allocation_may_overlap() {
     let source = "kernel void k(global int *a, global int *b) { a[1] = 1; b[0] = 2; a[0] = a[1]; }";
     for session in Session::each() {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Intent, Memory, Place};
+use super::{Intent, Memory, Place, UsmKind};
 use crate::device::{Rows, Side};
 use crate::{Context, Result, ensure, error};
 
@@ -134,6 +134,17 @@ impl Window {
             }
             None => Self::of_host(address, Rect::default(), [size, 1, 1]),
         }
+    }
+
+    /// SYCL passes a device's USM where a command takes a host pointer, although the host cannot reach it.
+    pub fn or_device_allocation(self, context: &Context) -> Result<Self> {
+        let is_on_device = |(memory, _): &(Arc<Memory>, usize)| {
+            memory.usm.as_ref().is_some_and(|usm| matches!(usm.kind, UsmKind::Device(_)))
+        };
+        let found = context.allocation_at(self.bounds.start as u64).filter(is_on_device);
+        let Some((allocation, offset)) = found else { return Ok(self) };
+        let Self { row_pitch, slice_pitch, extent, .. } = self;
+        Self::of_memory(&allocation, Rect { row_pitch, slice_pitch, ..Rect::at(offset) }, extent)
     }
 
     fn rows(&self, side: Side, base: u64) -> Rows {

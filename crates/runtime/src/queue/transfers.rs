@@ -42,6 +42,7 @@ impl Queue {
         submission: Submission,
     ) -> Enqueued {
         object.memory.iter().try_for_each(|memory| memory.check_host_access(direction))?;
+        let host = host.or_device_allocation(&self.context)?;
         match direction {
             Direction::Read => self.copy(read, object, host, submission),
             Direction::Write => self.copy(write, host, object, submission),
