@@ -49,6 +49,8 @@ pub trait Isa: Copy + Eq + Hash {
     const DWARF_FRAME: [u16; 2];
     /// What a call pushes.
     const CALL_BYTES: i32;
+    /// Where an innermost loop starts. The padding before it is run.
+    const LOOP_ALIGN: usize;
 
     fn registers(level: CpuLevel) -> Registers;
 

@@ -14,7 +14,6 @@ use crate::{Error, Isa};
 const LARGEST_FRAME: u64 = 1 << 30;
 /// No more of the stack is skipped at once, so that a guard page is always hit.
 pub const PAGE: i64 = 4096;
-const LOOP_ALIGN: usize = 32;
 
 /// From the stack pointer up: arguments of calls, spills, the address of the saved registers, and the slots.
 #[derive(Default)]
@@ -96,7 +95,7 @@ pub fn emit<T: Isa>(
     let (mut variables, mut stops) = (Vec::new(), Vec::new());
     for (index, &block) in order.iter().enumerate() {
         if aligned[block] {
-            emitter.assembly.align(LOOP_ALIGN);
+            emitter.assembly.align(T::LOOP_ALIGN);
         }
         emitter.assembly.bind(blocks[block]);
         let (data, next) =

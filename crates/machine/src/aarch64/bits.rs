@@ -45,7 +45,9 @@ pub(super) fn encode(id: Id, args: &[Arg], last: Last) -> Option<u32> {
         Last::Nothing => 0,
         Last::Shift(count) if matches!(format, Format::Wide) => (count as u32 / 16) << 21,
         Last::Shift(count) => (count as u32) << 10,
-        Last::Condition(condition) => u32::from(condition.negated_if(id == Cset).0) << 12,
+        Last::Condition(condition) => {
+            u32::from(condition.negated_if(matches!(id, Cset | Csetm)).0) << 12
+        }
     };
     let fields = match (format, immediate) {
         (Format::Fixed, _) => bits | usual,
@@ -58,7 +60,11 @@ pub(super) fn encode(id: Id, args: &[Arg], last: Last) -> Option<u32> {
         (Format::Compare, _) => bits | is_long << 31 | is_double << 22 | place(&[5, 16]),
         (Format::Jump, _) => bits | place(&[5]),
         (Format::Wide, _) => bits | is_long << 31 | small << 5 | usual,
-        (Format::Field, _) => bits | is_long << 31 | is_long << 22 | (small - 1) << 10 | usual,
+        (Format::Field, _) => {
+            let &Arg::Immediate(start) = args.get(2)? else { return None };
+            let rotation = (start as u32).wrapping_neg() % (32 << is_long);
+            bits | is_long << 31 | is_long << 22 | rotation << 16 | (small - 1) << 10 | usual
+        }
         (Format::Access | Format::Ordered, _) => {
             let &Arg::Memory(address @ Address { base: Base::Reg(base), .. }) = args.last()? else {
                 return None;
@@ -74,6 +80,21 @@ pub(super) fn encode(id: Id, args: &[Arg], last: Last) -> Option<u32> {
                 | mode
                 | number(base) << 5
                 | registers
+        }
+        (Format::Pair, _) => {
+            let &Arg::Memory(Address { base: Base::Reg(base), offset, bytes, .. }) = args.last()?
+            else {
+                return None;
+            };
+            let size = if is_general(&&regs[0]) {
+                is_long << 31
+            } else {
+                (bytes.ilog2() - 2) << 30 | 1 << 26
+            };
+            bits | size
+                | ((offset / i32::from(bytes)) as u32 & 127) << 15
+                | number(base) << 5
+                | place(&[0, 10])
         }
         (Format::Lanes, _) if id == MoviV => bits | small >> 5 << 16 | (small & 31) << 5 | usual,
         (Format::Lanes, _) => bits | narrowest.ilog2() << 22 | small << 11 | usual,
@@ -118,8 +139,8 @@ fn with_number(id: Id, number: i64, is_long: u32) -> Option<u32> {
             let twelve = if count < 4096 { count } else { 4096 | count >> 12 };
             register_form & 0x6000_001f | 0x1100_0000 | twelve << 10
         }
-        And | Orr | Eor => {
-            register_form & 0x6000_0000
+        And | Orr | Eor | Tst => {
+            register_form & 0x6000_001f
                 | 0x1200_0000
                 | bit_pattern(number as u64, 4 << is_long)? << 10
         }

@@ -12,13 +12,19 @@ use super::{Condition, Form, Op, SCRATCH, SP};
 use crate::Error;
 use crate::assembly::{Quoted, Target};
 use crate::layout::Emitter;
-use crate::mir::{self, Address, Arg, Base, Class, Inst, Operand, Role, args, overwritten};
+use crate::mir::{
+    self, Address, Arg, Base, Class, Inst, Operand, Role, Section, args, overwritten,
+};
 
 impl Emitter<'_, '_, Op> {
-    pub(super) fn emit(&mut self, inst: &Inst<Op>) -> Result<Option<u32>, Error> {
+    pub(super) fn emit(
+        &mut self,
+        inst: &Inst<Op>,
+        next: Option<&Inst<Op>>,
+    ) -> Result<Option<u32>, Error> {
         match &inst.op {
             mir::Op::Target(op) => return self.operation(*op, &inst.args),
-            mir::Op::Move => self.copy(inst.args[0], inst.args[1])?,
+            mir::Op::Move => self.move_beside(inst, next)?,
             &mir::Op::Call(callee) => {
                 let target = Target::Label(self.assembly.function(callee));
                 self.call(&self.data.name(callee), target);
@@ -62,17 +68,23 @@ impl Emitter<'_, '_, Op> {
     /// The same address in a form that an access can hold.
     fn reachable(&mut self, address: Address) -> Result<Address, Error> {
         let (scratch, size) = (Operand::of(SCRATCH[1], 8), i32::from(address.bytes));
+        let is_near = |offset: i32| {
+            (-256..256).contains(&offset)
+                || offset % size == 0 && (0..4096 * size).contains(&offset)
+        };
         let (base, offset) = match (self.frame_offset(&address), address.base) {
             (Some(offset), _) => (Operand::of(SP, 8), offset),
             (_, Base::Reg(base)) => (base, address.offset),
+            (_, Base::Data(Section::Constants)) if is_near(address.offset) => {
+                (self.pool()?, address.offset)
+            }
             _ => {
                 return self
                     .locate(scratch, address)
                     .map(|()| Address::new(Base::Reg(scratch), 0, address.bytes));
             }
         };
-        if (-256..256).contains(&offset) || offset % size == 0 && (0..4096 * size).contains(&offset)
-        {
+        if is_near(offset) {
             return Ok(Address { base: Base::Reg(base), offset, ..address });
         }
         self.number(scratch, offset.into())?;
@@ -133,12 +145,25 @@ impl Emitter<'_, '_, Op> {
             (Form::Shifted, &[ref rest @ .., Arg::Immediate(count)]) => {
                 self.encode_with(id, rest, Last::Shift(count))?
             }
-            (Form::Set(condition), _) => {
-                self.encode(id, &args[1..])?;
-                self.encode_with(Cset, &args[..1], Last::Condition(condition))?;
+            (Form::Set(condition) | Form::Mask(condition), _) => {
+                self.compare(id, [args[1], args[2]])?;
+                let set = if matches!(form, Form::Set(_)) { Cset } else { Csetm };
+                self.encode_with(set, &args[..1], Last::Condition(condition))?;
+            }
+            (Form::Increment(condition), &[result, a, b, number]) => {
+                self.compare(id, [a, b])?;
+                let otherwise = Last::Condition(condition.negated_if(true));
+                self.encode_with(Csinc, &[result, number, number], otherwise)?;
+            }
+            (Form::Plain, &[result, a, b @ Arg::Reg(_)]) if id == Sub => {
+                self.subtract(result, [a, b])?
+            }
+            (Form::Plain, &[result, Arg::Memory(address)]) if id == Ldrs => {
+                let address = self.reachable(address)?;
+                self.encode(id, &args![result, address])?;
             }
             (Form::Choose(condition), _) => {
-                self.encode(id, &args[1..3])?;
+                self.compare(id, [args[1], args[2]])?;
                 let choice =
                     if operand(0)?.physical.class() == Class::Integer { Csel } else { FcselV };
                 self.encode_with(choice, &[args[0], args[3], args[4]], Last::Condition(condition))?;
@@ -147,7 +172,7 @@ impl Emitter<'_, '_, Op> {
                 return Ok(Some(branch_on_zero(operand(0)?, is_negated == 1)));
             }
             (Form::Branch(condition), _) => {
-                return self.encode(id, args).map(|()| Some(branch_if(condition)));
+                return self.compare(id, [args[0], args[1]]).map(|()| Some(branch_if(condition)));
             }
             (Form::Blend, &[result, mask, yes, no]) => match overwritten(args) {
                 Some(1) => self.encode(BslV, &[result, yes, no])?,
@@ -162,7 +187,7 @@ impl Emitter<'_, '_, Op> {
                     (SCRATCH.map(|it| Operand::of(it, 8)), self.assembly.table(&self.targets));
                 self.address_of(table, Target::Label(label), &label.to_string(), 0)?;
                 self.encode(
-                    Ldrsw,
+                    Ldrs,
                     &args![
                         target,
                         Address {

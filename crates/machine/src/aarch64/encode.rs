@@ -5,7 +5,7 @@ use std::fmt;
 use object::elf;
 
 use super::instructions::*;
-use super::{Condition, Op, bits};
+use super::{Condition, Op, SCRATCH, bits};
 use crate::Error;
 use crate::assembly::Target;
 use crate::layout::Emitter;
@@ -29,6 +29,8 @@ impl Emitter<'_, '_, Op> {
     }
 
     pub(super) fn encode_with(&mut self, id: Id, args: &[Arg], last: Last) -> Result<(), Error> {
+        self.encoder.has_pool &=
+            args.iter().filter_map(Arg::operand).all(|it| it.physical != SCRATCH[1]);
         let unfit = || Error::Internal(format!("cannot encode `{}`", spell(id, args, last)));
         self.assembly.push(&bits::encode(id, args, last).ok_or_else(unfit)?.to_le_bytes());
         if self.assembly.is_listed() {
@@ -50,6 +52,7 @@ impl Emitter<'_, '_, Op> {
         name: &str,
         offset: i32,
     ) -> Result<(), Error> {
+        self.encoder.has_pool &= result.physical != SCRATCH[1];
         let number = u32::from(result.physical.number());
         self.word(0x9000_0000 | number, format_args!("adrp x{number}, {name}"));
         self.assembly.relocate(4, elf::R_AARCH64_ADR_PREL_PG_HI21, target.clone(), offset.into());
@@ -112,6 +115,7 @@ fn spell(id: Id, args: &[Arg], last: Last) -> String {
     let size = match args.last() {
         Some(Arg::Memory(Address { bytes: 1, .. })) if is_general => "b",
         Some(Arg::Memory(Address { bytes: 2, .. })) if is_general => "h",
+        _ if id == Ldrs => "w",
         _ => "",
     };
     format!(

@@ -13,9 +13,11 @@ pub enum Format {
     Jump,
     /// `Rd` and 16 bits.
     Wide,
-    /// `Rd, Rn`, and a field that starts at bit 0.
+    /// `Rd, Rn`, where a field goes to, and its length. It comes from bit 0.
     Field,
     Access,
+    /// `Rt, Rt2`, at a register and a small multiple of their size.
+    Pair,
     /// At an address that is one register.
     Ordered,
     /// It has the size of its narrowest lanes.
@@ -45,16 +47,18 @@ macro_rules! instructions {
 
 instructions! {
     Fixed => Nop 0xd503_201f, Dmb 0xd503_3bbf, Mrs 0xd53b_e040;
-    General => Add 0x0b00_0000, Sub 0x4b00_0000, And 0x0a00_0000, Orr 0x2a00_0000, Eor 0x4a00_0000, Mul 0x1b00_7c00,
+    General => Add 0x0b00_0000, Sub 0x4b00_0000, Subs 0x6b00_0000, And 0x0a00_0000, Orr 0x2a00_0000, Eor 0x4a00_0000, Mul 0x1b00_7c00,
         Madd 0x1b00_0000, Msub 0x1b00_8000, Sdiv 0x1ac0_0c00, Udiv 0x1ac0_0800, Umulh 0x9bc0_7c00, Smulh 0x9b40_7c00,
         Lsl 0x1ac0_2000, Lsr 0x1ac0_2400, Asr 0x1ac0_2800, Ror 0x1ac0_2c00, Extr 0x1380_0000,
-        Clz 0x5ac0_1000, Rbit 0x5ac0_0000, Rev 0x5ac0_0800, Csel 0x1a80_0000, Cset 0x1a9f_07e0;
+        Clz 0x5ac0_1000, Rbit 0x5ac0_0000, Rev 0x5ac0_0800,
+        Csel 0x1a80_0000, Csinc 0x1a80_0400, Cset 0x1a9f_07e0, Csetm 0x5a9f_03e0;
     Move => Mov 0x2a00_03e0, Mvn 0x2a20_03e0, Neg 0x4b00_03e0;
-    Compare => Cmp 0x6b00_001f, Cmn 0x2b00_001f, FcmpV 0x1e20_2000;
+    Compare => Cmp 0x6b00_001f, Cmn 0x2b00_001f, Tst 0x6a00_001f, FcmpV 0x1e20_2000;
     Jump => Br 0xd61f_0000, Ret 0xd65f_0000;
     Wide => Movz 0x5280_0000, Movn 0x1280_0000, Movk 0x7280_0000;
-    Field => Sbfx 0x1300_0000, Ubfx 0x5300_0000;
-    Access => Str 0x3800_0000, Ldr 0x3840_0000, Ldrsw 0x3880_0000, Prfm 0x3880_0000;
+    Field => Sbfx 0x1300_0000, Ubfx 0x5300_0000, Sbfiz 0x1300_0000;
+    Access => Str 0x3800_0000, Ldr 0x3840_0000, Ldrs 0x3880_0000, Prfm 0x3880_0000;
+    Pair => Stp 0x2900_0000, Ldp 0x2940_0000;
     Ordered => Ldxr 0x085f_7c00, Ldaxr 0x085f_fc00, Ldar 0x08df_fc00, Stxr 0x0800_7c00, Stlxr 0x0800_fc00, Stlr 0x089f_fc00;
     Lanes => AddV 0x4e20_8400, SubV 0x6e20_8400, MulV 0x4e20_9c00, MlaV 0x4e20_9400,
         SminV 0x4e20_6c00, SmaxV 0x4e20_6400, UminV 0x6e20_6c00, UmaxV 0x6e20_6400, UmaxpV 0x6e20_a400,
@@ -67,8 +71,8 @@ instructions! {
         BslV 0x6e60_1c00, BitV 0x6ea0_1c00, BifV 0x6ee0_1c00, MoviV 0x4f00_e400,
         Zip1V 0x4e00_3800, Zip2V 0x4e00_7800, Uzp1V 0x4e00_1800, Uzp2V 0x4e00_5800, Trn1V 0x4e00_2800, Trn2V 0x4e00_6800,
         Rev16V 0x4e20_1800, Rev32V 0x6e20_0800, Rev64V 0x4e20_0800, ExtV 0x6e00_0000, TblV 0x4e00_0000, TbxV 0x4e00_1000;
-    LeftShift => ShlV 0x4f00_5400, SshllV 0x0f00_a400, UshllV 0x2f00_a400;
-    RightShift => SshrV 0x4f00_0400, UshrV 0x6f00_0400;
+    LeftShift => ShlV 0x4f00_5400, SshllV 0x0f00_a400, UshllV 0x2f00_a400, Sshll2V 0x4f00_a400, Ushll2V 0x6f00_a400;
+    RightShift => SshrV 0x4f00_0400, UshrV 0x6f00_0400, SsraV 0x4f00_1400, UsraV 0x6f00_1400;
     Element => DupV 0x4e00_0400, InsV 0x6e00_0400, UmovV 0x0e00_3c00;
     Float(0) => FcmeqV 0x4e20_e400, FcmgeV 0x6e20_e400, FcmgtV 0x6ea0_e400, FcvtlV 0x0e21_7800, FcvtnV 0x0e21_6800;
     // The other form takes one lane of the last register.

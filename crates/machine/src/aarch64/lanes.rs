@@ -22,7 +22,11 @@ impl Selector<'_, '_> {
                 self.vector(DupV, view(ty), &args![source])
             }
             Op::Build => {
-                let first = self.reg(args[0]);
+                let float = [Type::F32, Type::F64].into_iter().find(|&it| size_of(it) == size);
+                let loaded = float
+                    .filter(|_| !ty.is_float() && self.has_one_use(args[0]))
+                    .and_then(|float| self.reload(args[0], 0, float));
+                let first = loaded.unwrap_or_else(|| self.reg(args[0]));
                 let first = self.move_across(first, Class::Vector);
                 (1..).zip(&args[1..]).fold(first, |vector, (lane, &scalar)| {
                     let source = self.as_lane(scalar);

@@ -14,8 +14,9 @@ impl Selector<'_, '_> {
         let operands = |value: Value, op: ir::Op| {
             self.nearby(value).filter(|node| node.op == op).map(|node| &node.args[..])
         };
-        if let Some(&[start, mut index]) =
-            operands(base, ir::Op::Binary(BinaryOp::Add)).filter(|_| offset == 0)
+        // A sum that other accesses add their offsets to is in a register anyway.
+        if let Some(&[start, mut index]) = operands(base, ir::Op::Binary(BinaryOp::Add))
+            .filter(|_| offset == 0 && !self.is_displaced(base))
         {
             let (mut shift, mut size) = (0, 8);
             if let Some(&[inner, count]) = operands(index, ir::Op::Binary(BinaryOp::Shl))

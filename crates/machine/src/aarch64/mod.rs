@@ -1,4 +1,4 @@
-//! AArch64 with NEON, as Armv8.0 has them. `x16` and `x17` are never allocated, and serve within one instruction.
+//! AArch64 with NEON, as Armv8.0 has them. `x16` and `x17` are never allocated, and serve within one block.
 
 mod bits;
 mod emit;
@@ -7,6 +7,7 @@ mod frame;
 mod instructions;
 mod lanes;
 mod memory;
+mod neighbours;
 mod scalar;
 mod vector;
 
@@ -55,6 +56,10 @@ enum Form {
     Address,
     /// `result, a, b`: the instruction compares `a` with `b`.
     Set(Condition),
+    /// Likewise, with all ones for true.
+    Mask(Condition),
+    /// `result, a, b, number`: adds one if the condition holds.
+    Increment(Condition),
     /// `result, a, b, if_true, if_false`
     Choose(Condition),
     /// `a, b`
@@ -90,13 +95,14 @@ impl Condition {
 }
 
 impl Isa for Op {
-    type Encoder = ();
+    type Encoder = neighbours::Neighbours;
 
     const ARCHITECTURE: Architecture = Architecture::Aarch64;
     const ABSOLUTE: u32 = elf::R_AARCH64_ABS64;
     const LISTING_START: &str = "\t.text\n";
     const DWARF_FRAME: [u16; 2] = [31, 30];
     const CALL_BYTES: i32 = 0;
+    const LOOP_ALIGN: usize = 8;
 
     fn registers(_: CpuLevel) -> Registers {
         const INTEGERS: &[u8] = &[
@@ -174,9 +180,11 @@ impl Isa for Op {
     fn emit(
         emitter: &mut Emitter<Self>,
         inst: &Inst<Self>,
-        _: Option<&Inst<Self>>,
+        next: Option<&Inst<Self>>,
     ) -> Result<Option<u32>, Error> {
-        emitter.emit(inst)
+        let condition = emitter.emit(inst, next)?;
+        emitter.encoder.pass(inst, next);
+        Ok(condition)
     }
 
     fn opposite(condition: u32) -> u32 {

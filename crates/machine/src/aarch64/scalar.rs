@@ -1,7 +1,7 @@
 //! Integers in general registers, and conditions. One of 8 or 16 bits has anything above it, and a `bool` is a word of
 //! 0 or 1.
 
-use oxcl_ir::{self as ir, BinaryOp, Const, Intrinsic, Node, Predicate, Type, Value};
+use oxcl_ir::{self as ir, BinaryOp, Cast, Const, Intrinsic, Node, Predicate, Type, Value};
 
 use super::instructions::*;
 use super::{Condition, Form, Op, Selector};
@@ -59,6 +59,9 @@ impl Selector<'_, '_> {
         {
             (a, b) = (b, a);
         }
+        if let Some(result) = self.with_extension(op, [a, b], bytes) {
+            return Some(result);
+        }
         let (first, constant) = (self.read(a), self.function.as_bits(b));
         let id = match op {
             BinaryOp::Add => Add,
@@ -109,6 +112,23 @@ impl Selector<'_, '_> {
         Some(self.integer(id, bytes, &args![first, second]))
     }
 
+    /// One instruction for an operation and the extension of its operand.
+    fn with_extension(&mut self, op: BinaryOp, [a, b]: [Value; 2], bytes: u8) -> Option<Reg> {
+        if op == BinaryOp::Shl {
+            let short = self.nearby(a).filter(|it| it.op == ir::Op::Cast(Cast::SExt))?.args[0];
+            let (count, bits) = (self.function.as_bits(b)?, u64::from(self.ty(short).bits()));
+            let source = Operand::read(self.reg(short), bytes);
+            return (count < 32 && count + bits < 8 * u64::from(bytes))
+                .then(|| self.integer(Sbfiz, bytes, &args![source, count as i64, bits as i64]));
+        }
+        let (number, truth) = [(a, b), (b, a)].into_iter().find_map(|(number, other)| {
+            let truth = self.own(other, ir::Op::Cast(Cast::ZExt))?[0];
+            (op == BinaryOp::Add && self.ty(truth).is_bool()).then_some((number, truth))
+        })?;
+        let ((id, condition, [x, y]), number) = (self.test(truth), self.read(number));
+        Some(self.integer(Op { id, form: Form::Increment(condition) }, bytes, &args![x, y, number]))
+    }
+
     pub(super) fn scalar_intrinsic(&mut self, intrinsic: Intrinsic, node: &Node) -> Option<Reg> {
         let (a, bytes, bits) = (self.read(node.args[0]), word(node.ty), u64::from(node.ty.bits()));
         let then = |this: &mut Self, first: Id, source: Operand| {
@@ -150,6 +170,17 @@ impl Selector<'_, '_> {
         let (bits, source) = (i64::from(ty.bits()), Operand::read(reg, bytes));
         match is_signed {
             _ if bits == 64 => reg,
+            true if let Some((id, condition, args)) =
+                self.foldable(value).and_then(|node| self.comparison(node)) =>
+            {
+                self.integer(Op { id, form: Form::Mask(condition) }, bytes, &args)
+            }
+            true if self.has_sign_above(reg, bits, bytes, true) => reg,
+            true if let Some((pointer, effect)) = self.reloadable(value) => {
+                let address = self.address(pointer, 0, size_of(ty));
+                let loaded = self.define(Ldrs.into(), effect, Class::Integer, 8, &args![address]);
+                self.replace(value, loaded)
+            }
             true => self.integer(Sbfx, bytes, &args![source, 0, bits]),
             false
                 if i64::from(self.significant_bits[reg])
@@ -158,6 +189,22 @@ impl Selector<'_, '_> {
                 reg
             }
             false => self.integer(Ubfx, 8, &args![source.viewed(8), 0, bits]),
+        }
+    }
+
+    /// Whether a register's low `bits` are extended by their sign through so many `bytes` already.
+    fn has_sign_above(&self, reg: Reg, bits: i64, bytes: u8, may_choose: bool) -> bool {
+        match self.definition(reg).map(|inst| (&inst.op, &inst.args[..])) {
+            Some((mir::Op::Target(Op { id: Ldrs, .. }), [_, Arg::Memory(address)])) => {
+                8 * i64::from(address.bytes) <= bits
+            }
+            Some((
+                mir::Op::Target(Op { form: Form::Choose(_), .. }),
+                [Arg::Reg(result), .., Arg::Reg(yes), Arg::Reg(no)],
+            )) if may_choose && bytes <= result.view.bytes => {
+                [yes, no].iter().all(|side| self.has_sign_above(side.reg, bits, bytes, false))
+            }
+            _ => false,
         }
     }
 
@@ -194,6 +241,14 @@ impl Selector<'_, '_> {
             predicate,
             Ne | FNe | SGe | FGe | SLe | UGe | ULe | FLe | Ordered
         ));
+        if let Some(&[tested, mask]) = self.own(node.args[0], ir::Op::Binary(BinaryOp::And))
+            && matches!(predicate, Eq | Ne)
+            && self.function.as_bits(node.args[1]) == Some(0)
+            && let Some(mask) = self.function.as_bits(mask)
+            && super::bits::bit_pattern(mask, word(self.ty(tested))).is_some()
+        {
+            return Some((Tst, condition, args![self.read(tested), mask as i64]));
+        }
         let first = self.read(node.args[0]);
         Some(match self.small_number(node.args[1]).filter(|_| !predicate.is_float()) {
             Some((number, is_negated)) => {

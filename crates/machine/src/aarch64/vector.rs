@@ -60,6 +60,9 @@ impl Selector<'_, '_> {
 
     pub(super) fn vector_binary(&mut self, op: BinaryOp, node: &Node) -> Option<Reg> {
         let (ty, [a, b]) = (node.ty, [0, 1].map(|side| self.reg(node.args[side])));
+        if let Some(sum) = self.shift_and_add(op, node) {
+            return Some(sum);
+        }
         let id = match op {
             BinaryOp::Xor if self.function.as_signed(node.args[1]) == Some(-1) => {
                 return Some(self.not(a));
@@ -104,11 +107,65 @@ impl Selector<'_, '_> {
         Some(self.binary(id, ty, [a, b]))
     }
 
+    /// Also for the two parts of a rotation, which have no bit in common.
+    fn shift_and_add(&mut self, op: BinaryOp, node: &Node) -> Option<Reg> {
+        let (ty, bits) = (node.ty, u64::from(node.ty.bits()));
+        let shifted = |value: Value, shift| {
+            let args = self.own(value, ir::Op::Binary(shift))?;
+            Some((
+                args[0],
+                self.function.as_bits(args[1]).filter(|count| (1..bits).contains(count))?,
+            ))
+        };
+        let forms = [(BinaryOp::LShr, UsraV), (BinaryOp::AShr, SsraV)];
+        let mut ways = forms.into_iter().flat_map(|form| [(form, 0), (form, 1)]);
+        let (id, total, source, count) = ways.find_map(|((shift, id), side)| {
+            let ((source, count), total) = (shifted(node.args[side], shift)?, node.args[1 - side]);
+            let is_rotation = (op, id) == (BinaryOp::Or, UsraV)
+                && shifted(total, BinaryOp::Shl).is_some_and(|left| left.1 + count >= bits);
+            (op == BinaryOp::Add || is_rotation).then_some((id, total, source, count))
+        })?;
+        let [total, source] = [total, source].map(|it| Operand::read(self.reg(it), view(ty)));
+        Some(self.vector(id, view(ty), &args![total.with(Role::REUSED), source, count as i64]))
+    }
+
+    /// Doubles the lanes until they have the size of `to`'s. The last step shifts them left by `count`.
+    fn lengthen(&mut self, value: Value, to: Type, is_signed: bool, count: u64) -> Reg {
+        let sizes = [self.ty(value), to].map(|ty| size_of(ty.element()));
+        let is_high_half = |node: &&Node| {
+            matches!(node.op, ir::Op::Shuffle(_))
+                && self.slice_start(node).is_some_and(|start| start * u16::from(sizes[0]) == 8)
+        };
+        let whole = self.nearby(value).filter(is_high_half).map(|node| node.args[0]);
+        let (mut reg, mut is_high) = (self.reg(whole.unwrap_or(value)), whole.is_some());
+        for log in sizes[0].ilog2()..sizes[1].ilog2() {
+            let ids = if is_signed { [SshllV, Sshll2V] } else { [UshllV, Ushll2V] };
+            let source = Operand::read(reg, arranged(8 << u8::from(is_high), 1 << log));
+            let count = if 2 << log == sizes[1] { count as i64 } else { 0 };
+            reg = self.vector(
+                ids[usize::from(is_high)],
+                arranged(16, 2 << log),
+                &args![source, count],
+            );
+            is_high = false;
+        }
+        reg
+    }
+
     /// A variable count goes to the left, or to the right if it is negative.
     fn shift(&mut self, op: BinaryOp, node: &Node, [a, mut counts]: [Reg; 2]) -> Reg {
         let (ty, ids) =
             (node.ty, if op == BinaryOp::AShr { [SshrV, SshlV] } else { [UshrV, UshlV] });
-        match self.function.as_bits(node.args[1]).map(|count| count % u64::from(ty.bits())) {
+        let count = self.function.as_bits(node.args[1]).map(|count| count % u64::from(ty.bits()));
+        for cast in [Cast::ZExt, Cast::SExt] {
+            if let Some(&[short]) = self.own(node.args[0], ir::Op::Cast(cast))
+                && let Some(count) =
+                    count.filter(|&it| op == BinaryOp::Shl && 2 * it < ty.bits().into())
+            {
+                return self.lengthen(short, ty, cast == Cast::SExt, count);
+            }
+        }
+        match count {
             Some(0) => a,
             Some(count) => self.vector(
                 if op == BinaryOp::Shl { ShlV } else { ids[0] },
@@ -197,12 +254,13 @@ impl Selector<'_, '_> {
     }
 
     fn fused(&mut self, node: &Node) -> Reg {
-        let unsigned = |value: Value| {
-            self.own(value, ir::Op::Intrinsic(Intrinsic::FNeg))
+        let unsigned = |this: &Self, value: Value| {
+            this.own(value, ir::Op::Intrinsic(Intrinsic::FNeg))
                 .map_or((value, false), |args| (args[0], true))
         };
-        let [(mut a, negates_a), (mut b, negates_b)] = [0, 1].map(|side| unsigned(node.args[side]));
-        let (ty, addend, subtracts) = (node.ty, self.reg(node.args[2]), negates_a != negates_b);
+        let [(mut a, negates_a), (mut b, negates_b)] =
+            [0, 1].map(|side| unsigned(self, node.args[side]));
+        let (ty, addend, mut subtracts) = (node.ty, self.reg(node.args[2]), negates_a != negates_b);
         if !ty.is_vector() {
             let args = args![self.read(a), self.read(b), Operand::read(addend, view(ty))];
             return self.vector(if subtracts { FmsubV } else { FmaddV }, view(ty), &args);
@@ -215,7 +273,11 @@ impl Selector<'_, '_> {
             (a, b) = (b, a);
         }
         let second = match scalar_of(self, b) {
-            Some(scalar) => Operand::read(self.reg(scalar), View { lane: Some(0), ..view(ty) }),
+            Some(scalar) => {
+                let (scalar, is_negated) = unsigned(self, scalar);
+                subtracts ^= is_negated;
+                Operand::read(self.reg(scalar), View { lane: Some(0), ..view(ty) })
+            }
             None => Operand::read(self.reg(b), view(ty)),
         };
         let first = Operand::read(self.reg(a), view(ty));
@@ -272,6 +334,18 @@ impl Selector<'_, '_> {
         }
     }
 
+    /// What a truncation takes the high half of each lane from, if that is all that it does.
+    fn high_halves(&mut self, node: &Node) -> Option<[Reg; 2]> {
+        let bits = node.ty.bits();
+        let source = |value: Value| {
+            let args = self.own(value, ir::Op::Binary(BinaryOp::LShr))?;
+            let is_half = self.ty(value).bits() == 2 * bits;
+            (is_half && self.function.as_bits(args[1]) == Some(bits.into())).then_some(args[0])
+        };
+        let sources = [source(node.args[0])?, source(node.args[node.args.len() - 1])?];
+        Some(sources.map(|it| self.reg(it)))
+    }
+
     pub(super) fn convert(&mut self, cast: Cast, node: &Node) -> Option<Reg> {
         let (from, to, mut reg) = (self.ty(node.args[0]), node.ty, self.reg(node.args[0]));
         let (sizes, is_vector) = ([from, to].map(|ty| size_of(ty.element())), to.is_vector());
@@ -280,6 +354,9 @@ impl Selector<'_, '_> {
             Cast::Trunc if !is_vector => return Some(reg),
             Cast::ZExt | Cast::SExt if !is_vector => {
                 return Some(self.extend(node.args[0], word(to), cast == Cast::SExt));
+            }
+            Cast::Trunc if let Some(sources) = self.high_halves(node) => {
+                return Some(self.binary(Uzp2V, to, sources));
             }
             Cast::Trunc => {
                 let mut second = self.reg(node.args[node.args.len() - 1]);
@@ -290,15 +367,7 @@ impl Selector<'_, '_> {
                 return Some(reg);
             }
             Cast::ZExt | Cast::SExt => {
-                for log in sizes[0].ilog2()..sizes[1].ilog2() {
-                    let id = if cast == Cast::SExt { SshllV } else { UshllV };
-                    reg = self.vector(
-                        id,
-                        arranged(16, 2 << log),
-                        &args![Operand::read(reg, arranged(8, 1 << log)), 0],
-                    );
-                }
-                return Some(reg);
+                return Some(self.lengthen(node.args[0], to, cast == Cast::SExt, 0));
             }
             Cast::FpExt if is_vector => {
                 return Some(self.vector(

@@ -34,6 +34,8 @@ pub struct Selector<'a, 'm, T> {
     location: Location,
     regs: SecondaryMap<Value, Option<Reg>>,
     use_counts: SecondaryMap<Value, u32>,
+    /// The values that a constant is added to.
+    displaced: EntitySet<Value>,
     /// The block of each value, and how many ordered instructions had been selected before it.
     origins: SecondaryMap<Value, (usize, u32)>,
     epoch: u32,
@@ -77,6 +79,7 @@ pub fn select<T: Isa>(
         location: Location::default(),
         regs: SecondaryMap::with_capacity(function.nodes.len()),
         use_counts: SecondaryMap::with_capacity(function.nodes.len()),
+        displaced: EntitySet::new(),
         origins: SecondaryMap::with_default((usize::MAX, 0)),
         epoch: 0,
         constants: FxHashMap::default(),
@@ -87,6 +90,12 @@ pub fn select<T: Isa>(
         significant_bits: SecondaryMap::with_default(64),
     };
     function.uses().for_each(|value| this.use_counts[value] += 1);
+    for node in function.insts().map(|inst| &function[inst]) {
+        if node.op == ir::Op::Binary(ir::BinaryOp::Add) && function.as_bits(node.args[1]).is_some()
+        {
+            this.displaced.insert(node.args[0]);
+        }
+    }
     this.enter();
     for block in 0..this.out.blocks.len() {
         this.block = block;
@@ -312,6 +321,15 @@ impl<'a, T: Isa> Selector<'a, '_, T> {
 
     pub fn has_one_use(&self, value: Value) -> bool {
         self.use_counts[value] == 1
+    }
+
+    pub fn is_displaced(&self, value: Value) -> bool {
+        self.displaced.contains(value)
+    }
+
+    /// Has the later users of a value of this block read another register that holds it.
+    pub fn replace(&mut self, value: Value, reg: Reg) -> Reg {
+        *self.regs[value].insert(reg)
     }
 
     pub fn is_used(&self, value: Value) -> bool {

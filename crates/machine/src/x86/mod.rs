@@ -120,6 +120,7 @@ impl Isa for Op {
     const LISTING_START: &str = "\t.intel_syntax noprefix\n\t.text\n";
     const DWARF_FRAME: [u16; 2] = [7, 16];
     const CALL_BYTES: i32 = 8;
+    const LOOP_ALIGN: usize = 32;
 
     fn registers(level: CpuLevel) -> Registers {
         const INTEGERS: &[u8] = &[6, 7, 0, 1, 2, 8, 9, 10, 11, 3, 5, 14, 15, 12, 13];

@@ -122,6 +122,29 @@ fn integer_arithmetic() {
             case.out.binary_imm(And, shifted, mask)
         });
     }
+    for (shift, op) in [(LShr, Add), (AShr, Add), (LShr, Or), (AShr, Or)] {
+        let name = format!("{op} of {shift}");
+        each_form(&mut suite, name, &INTEGERS, any, |case, rng, [a, b, _]| {
+            // The two parts may share bits, meet exactly, or leave a gap.
+            let bits = i64::from(case.out.ty(a).bits());
+            let count = rng.i64(2..bits - 1);
+            let left = case.out.binary_imm(Shl, b, bits - count + rng.i64(-1..=1));
+            let mut parts = [left, case.out.binary_imm(shift, a, count)];
+            rng.shuffle(&mut parts);
+            case.out.binary(op, parts[0], parts[1])
+        });
+    }
+    each_form(&mut suite, "shifted extension", &INTEGERS, any, |case, rng, [a, b, _]| {
+        let ty = case.out.ty(a);
+        let short = if rng.u8(..4) == 0 { case.out.compare(SLt, a, b) } else { a };
+        let long = case.out.resize(short, Type::I64.with_lanes(ty.lanes), rng.bool());
+        case.out.binary_imm(Shl, long, rng.i64(1..64))
+    });
+    each_form(&mut suite, "high half", &INTEGERS[1..], any, |case, rng, [a, _, _]| {
+        let ty = case.out.ty(a);
+        let shifted = case.out.binary_imm(LShr, a, i64::from(ty.bits() / 2) - rng.i64(0..2));
+        case.out.resize(shifted, Type::int(ty.bits() / 2).with_lanes(ty.lanes), false)
+    });
     each_form(&mut suite, "logic", &INTEGERS, any, |case, rng, inputs| {
         let mut values = inputs.to_vec();
         for _ in 0..5 {
@@ -202,6 +225,19 @@ fn float_arithmetic() {
             case.out.intrinsic(op, &args)
         });
     }
+    each_form(
+        &mut suite,
+        "fma by a negated scalar",
+        &FLOATS[1..],
+        any,
+        |case, rng, [a, _, sum]| {
+            let ty = case.out.ty(a);
+            let scalar = case.input(ty.element(), |_| interesting(rng, ty));
+            let negated = case.out.intrinsic(FNeg, &[scalar]);
+            let factor = case.out.splat(negated, ty.lanes);
+            case.out.intrinsic(Fma, &[a, factor, sum])
+        },
+    );
     // Either zero will do, and a signalling NaN need not be passed over.
     for op in [FMin, FMax] {
         each_form(
@@ -239,6 +275,32 @@ fn comparisons_and_selections() {
             }
         });
     }
+    // Several operations on the same two values may share the flags.
+    each_form(&mut suite, "shared flags", &INTEGERS, any, |case, rng, [a, other, b]| {
+        let (ty, mut total) = (case.out.ty(a), case.out.binary(Sub, a, b));
+        for _ in 0..4 {
+            let truth = match rng.choice([Eq, SLt, SGe, ULt, UGt, Ne]).unwrap() {
+                Ne => {
+                    let bits = case.out.binary_imm(And, a, rng.choice([1, 6, 0x41, -8]).unwrap());
+                    case.out.compare_imm(rng.choice([Eq, Ne]).unwrap(), bits, 0)
+                }
+                predicate => case.out.compare(predicate, a, b),
+            };
+            let term = match rng.choice([Some(Cast::SExt), Some(Cast::ZExt), None]).unwrap() {
+                Some(cast) => case.out.cast(cast, truth, ty),
+                None => case.out.select(truth, b, other),
+            };
+            let op = rng.choice([Add, Add, Sub, SMin]).unwrap();
+            total = case.out.binary(op, total, term);
+        }
+        total
+    });
+    each_form(&mut suite, "extended minimum", &INTEGERS, any, |case, rng, [a, _, b]| {
+        let (least, lanes) = (case.out.binary(SMin, a, b), case.out.ty(a).lanes);
+        let ty = rng.choice([Type::I32, Type::I64]).unwrap().with_lanes(lanes);
+        let [least, a] = [least, a].map(|it| case.out.resize(it, ty, rng.bool()));
+        case.out.binary(Xor, least, a)
+    });
     // Masks of one width choose lanes of another.
     each_form(&mut suite, "mixed masks", &INTEGERS, any, |case, rng, [a, b, c]| {
         let [p, q] = [(); 2].map(|()| {
