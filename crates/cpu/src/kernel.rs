@@ -98,7 +98,9 @@ impl Maker for CodeMaker {
 
     fn may_use_llvm(&self) -> bool {
         static IS_INSTALLED: OnceLock<bool> = OnceLock::new();
-        !self.is_checked
+        // LLVM's code for AArch64 has given wrong results, and no test runs it.
+        cfg!(target_arch = "x86_64")
+            && !self.is_checked
             && *oxcl_runtime::sync::get_or_init(&IS_INSTALLED, oxcl_compiler::llvm_is_installed)
     }
 
