@@ -371,7 +371,12 @@ impl Rules<'_> {
         let (Some(_), Op::Select) = (self.view.likely_columns(), &node.op) else {
             return Shape::Varying;
         };
+        // An index meets its bound in few tiles, whereas a test of data may go either way in any.
+        let test = &self.function[node.args[0]];
+        let is_at_edge = matches!((self.view, &test.op), (View::Likely(_), Op::Compare(_)))
+            && test.args.iter().all(|&arg| shapes[arg].linear().is_some());
         match [1, 2].map(|arm| shapes[node.args[arm]].linear()) {
+            [Some((0, _)), Some((0, _))] if is_at_edge => Shape::Linear { stride: 0, by_row: true },
             [Some((0, _)), Some((0, _))] | [None, _] | [_, None] => Shape::Varying,
             [Some((a, _)), Some((b, _))] => Shape::Linear {
                 stride: if a.abs_diff(1) < b.abs_diff(1) && a != 0 || b == 0 { a } else { b },

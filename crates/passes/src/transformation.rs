@@ -57,6 +57,7 @@ pub enum Transformation {
     RegularityTest,
     TwoRuns,
     TransposedFields,
+    FilledIdleLanes,
     TransposedRows,
     TableInRegisters,
     PairedFields,

@@ -65,6 +65,26 @@ fn clamped_and_wrapped_indices_hold_at_the_edges() {
 }
 
 #[test]
+fn a_line_may_step_back_at_its_edge() {
+    let body = "uint x = (g + 1) % 50 - 1, y = (g + 1) / 50;
+                if ((g + 1) % 50 == 0) x = 49, y--;
+                o[g] = in[x + 60 * (in[y] & 7)];";
+    check_vectorized(&[64], body, |o, g| o[g] = input(g % 50 + 60 * (input(g / 50) as usize & 7)));
+}
+
+#[test]
+fn records_are_read_only_where_lanes_are_on() {
+    // A lane that is off points 4 GiB away.
+    let body = "long at = in[g] % 5 ? in[g] % 1000 : 1 << 28;
+                if (at < 1000) vstore4(vload4(at, in), g, o);";
+    check_vectorized(&[8, 64], body, |o, g| {
+        for field in (0..4).filter(|_| !input(g).is_multiple_of(5)) {
+            o[4 * g + field] = input(4 * (input(g) as usize % 1000) + field);
+        }
+    });
+}
+
+#[test]
 fn a_remainder_by_zero_is_a_safe_index() {
     let body = "o[g] = in[in[g] % (g & 3)] + (int)in[g] % (int)(g & 1) + (ulong)in[g] % (g & 1);";
     check_vectorized(&[1, 64], body, |o, g| {

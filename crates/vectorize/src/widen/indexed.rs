@@ -2,8 +2,8 @@
 
 use oxcl_ir::*;
 
-use super::{Widener, permute};
-use crate::plan::Access;
+use super::{Lanes, Widener, permute};
+use crate::plan::{Access, Neighbours};
 
 /// A lane lies `scale` times its index from the start, of which there is one, or one for each row.
 #[derive(Clone, Copy)]
@@ -24,15 +24,27 @@ impl Widener<'_, '_> {
         let Some(neighbours) = access.neighbours else {
             return self.move_elements(places, access, stored);
         };
-        let build = |this: &mut Self, is_full: bool| match is_full {
-            true => this.move_pieces(neighbours, places, access, stored),
-            false => this.move_elements(places, access, stored),
+        let build = |this: &mut Self, is_full: bool| match (is_full, neighbours, stored) {
+            (true, ..) => this.move_pieces(neighbours, places, access, stored),
+            (false, Neighbours::Fields, None) if places.starts.len() == 1 => {
+                let indices = this.fill_idle_lanes(places.indices);
+                this.move_pieces(neighbours, Places { indices, ..places }, access, None)
+            }
+            _ => this.move_elements(places, access, stored),
         };
         if self.is_full(self.mask) {
             return build(self, true);
         }
         let all = self.out.inst(Op::Reduce(BinaryOp::And), Type::BOOL, &[self.mask]);
         self.either(all, build)
+    }
+
+    /// Gives the lanes that are off the index of one that is on, so that all of them may read.
+    fn fill_idle_lanes(&mut self, indices: Value) -> Value {
+        oxcl_passes::Transformation::FilledIdleLanes.fired();
+        let safe = self.lane(&Lanes::Varying(indices), self.out.ty(indices).element(), None);
+        let safe = self.out.splat(safe, self.width());
+        self.out.select(self.mask, indices, safe)
     }
 
     pub(super) fn move_elements(

@@ -9,7 +9,7 @@ use super::{Widener, permute};
 use crate::plan::{Access, Neighbours, PIECE_BYTES};
 
 impl Widener<'_, '_> {
-    /// Stores the fields if there are any, and otherwise loads them. Every lane is on.
+    /// Stores the fields if there are any, and otherwise loads them. Every lane's place is valid.
     pub(super) fn move_pieces(
         &mut self,
         neighbours: Neighbours,
