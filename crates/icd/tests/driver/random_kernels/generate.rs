@@ -117,6 +117,7 @@ pub fn generate(seed: u64) -> Case {
     // Only a kernel that runs one work-item at a time gets vectors along its loops.
     plan.extend((features.has(LongRows) && !seed.is_multiple_of(4)).then(|| "width=1".into()));
     plan.extend((is_steered && features.has(Barriers)).then(|| "async-copies=1".into()));
+    plan.extend(std::env::var("OXCL_TEST_PLAN").ok());
     let options = match plan.join(",") {
         plan if plan.is_empty() => options.into(),
         plan => format!("{options} -cl-oxcl-plan={plan}"),
