@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { RUNS = 10, SAMPLES = 4000 };
+enum { RUNS = 10, SAMPLES = 77000 };
 
 static double now_ms(void) {
     struct timespec t;
