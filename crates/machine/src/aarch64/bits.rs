@@ -153,7 +153,7 @@ fn with_number(id: Id, number: i64, is_long: u32) -> Option<u32> {
     Some(bits | is_long << 31)
 }
 
-fn addressing(Address { index, shift, offset, bytes, .. }: Address) -> Option<u32> {
+pub(super) fn addressing(Address { index, shift, offset, bytes, .. }: Address) -> Option<u32> {
     let size = i32::from(bytes);
     match index {
         Some(index) => Some(

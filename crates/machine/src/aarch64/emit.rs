@@ -4,6 +4,7 @@ use object::elf;
 use oxcl_ir::NativeCode;
 use oxcl_ir::debug::Mark;
 
+use super::bits::addressing;
 use super::encode::{Last, branch_if, branch_on_zero};
 use super::instructions::*;
 
@@ -67,11 +68,8 @@ impl Emitter<'_, '_, Op> {
 
     /// The same address in a form that an access can hold.
     fn reachable(&mut self, address: Address) -> Result<Address, Error> {
-        let (scratch, size) = (Operand::of(SCRATCH[1], 8), i32::from(address.bytes));
-        let is_near = |offset: i32| {
-            (-256..256).contains(&offset)
-                || offset % size == 0 && (0..4096 * size).contains(&offset)
-        };
+        let scratch = Operand::of(SCRATCH[1], 8);
+        let is_near = |offset| addressing(Address { offset, index: None, ..address }).is_some();
         let (base, offset) = match (self.frame_offset(&address), address.base) {
             (Some(offset), _) => (Operand::of(SP, 8), offset),
             (_, Base::Reg(base)) => (base, address.offset),

@@ -8,6 +8,8 @@ mod calls;
 mod inline_assembly;
 mod shuffles;
 
+use std::cell::OnceCell;
+
 use oxcl_ir::debug::Mark;
 use oxcl_ir::{
     self as ir, Const, EntitySet, Flags, Location, Node, PrimaryMap, SecondaryMap, Terminator,
@@ -34,8 +36,7 @@ pub struct Selector<'a, 'm, T> {
     location: Location,
     regs: SecondaryMap<Value, Option<Reg>>,
     use_counts: SecondaryMap<Value, u32>,
-    /// The values that a constant is added to.
-    displaced: EntitySet<Value>,
+    displaced: OnceCell<EntitySet<Value>>,
     /// The block of each value, and how many ordered instructions had been selected before it.
     origins: SecondaryMap<Value, (usize, u32)>,
     epoch: u32,
@@ -79,7 +80,7 @@ pub fn select<T: Isa>(
         location: Location::default(),
         regs: SecondaryMap::with_capacity(function.nodes.len()),
         use_counts: SecondaryMap::with_capacity(function.nodes.len()),
-        displaced: EntitySet::new(),
+        displaced: OnceCell::new(),
         origins: SecondaryMap::with_default((usize::MAX, 0)),
         epoch: 0,
         constants: FxHashMap::default(),
@@ -90,12 +91,6 @@ pub fn select<T: Isa>(
         significant_bits: SecondaryMap::with_default(64),
     };
     function.uses().for_each(|value| this.use_counts[value] += 1);
-    for node in function.insts().map(|inst| &function[inst]) {
-        if node.op == ir::Op::Binary(ir::BinaryOp::Add) && function.as_bits(node.args[1]).is_some()
-        {
-            this.displaced.insert(node.args[0]);
-        }
-    }
     this.enter();
     for block in 0..this.out.blocks.len() {
         this.block = block;
@@ -323,8 +318,19 @@ impl<'a, T: Isa> Selector<'a, '_, T> {
         self.use_counts[value] == 1
     }
 
+    /// Whether a constant is added to it anywhere.
     pub fn is_displaced(&self, value: Value) -> bool {
-        self.displaced.contains(value)
+        let function = self.function;
+        let adds_constant = |node: &&Node| {
+            node.op == ir::Op::Binary(ir::BinaryOp::Add) && function.as_bits(node.args[1]).is_some()
+        };
+        let find = || {
+            let mut displaced = EntitySet::new();
+            let sums = function.insts().map(|inst| &function[inst]).filter(adds_constant);
+            displaced.extend(sums.map(|node| node.args[0]));
+            displaced
+        };
+        self.displaced.get_or_init(find).contains(value)
     }
 
     /// Has the later users of a value of this block read another register that holds it.
