@@ -39,6 +39,8 @@ pub struct GpuKernel {
     /// By the function of each family's first version.
     timers: Mutex<FxHashMap<Handle, Arc<Timer>>>,
     has_code: AtomicBool,
+    /// Whether a first launch has been enqueued.
+    is_expected: AtomicBool,
     /// The one stream that may use the constant banks of its code, since those hold one launch's arguments at a time.
     bank_owner: OnceLock<Weak<Launcher>>,
 }
@@ -101,6 +103,7 @@ impl GpuKernel {
             habits: habits.into(),
             timers: Mutex::default(),
             has_code: has_code.into(),
+            is_expected: false.into(),
             bank_owner: OnceLock::new(),
         };
         if has_code {
@@ -132,9 +135,16 @@ impl GpuKernel {
         self.interests.get_or_init(|| timeline::making_code(find).unwrap_or_default())
     }
 
+    /// Starts on the code of a first launch that has to wait, so that a chain of new kernels is built side by side.
+    pub fn expect(&self, launcher: &Arc<Launcher>, launch: &Launch, must_wait: bool) {
+        let is_first = !self.is_expected.swap(true, Relaxed);
+        if is_first && must_wait && self.loaded.gpu.context.check_process().is_ok() {
+            self.versions.build_ahead(self.facts(launch, Some(launcher)));
+        }
+    }
+
     /// A launch that is being recorded has no `launcher` yet.
-    fn choose(&self, launch: &Launch, launcher: Option<&Arc<Launcher>>) -> Result<Chosen<'_>> {
-        self.loaded.gpu.context.check_process()?;
+    fn facts(&self, launch: &Launch, launcher: Option<&Arc<Launcher>>) -> LaunchFacts {
         let interests = self.interests();
         let mut habits = self.habits.lock();
         let mut facts =
@@ -158,6 +168,12 @@ impl GpuKernel {
         if self.only_groups.get().is_some_and(|groups| *groups != facts.groups) {
             facts = facts.for_any_size();
         }
+        facts
+    }
+
+    fn choose(&self, launch: &Launch, launcher: Option<&Arc<Launcher>>) -> Result<Chosen<'_>> {
+        self.loaded.gpu.context.check_process()?;
+        let facts = self.facts(launch, launcher);
         let family = self.versions.family(&facts)?;
         let (function, mut timers) = (family.first().code.function, self.timers.lock());
         let timer = timers.entry(function).or_insert_with(|| {

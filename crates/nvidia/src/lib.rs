@@ -11,6 +11,7 @@ mod kernel;
 mod launcher;
 mod mark;
 mod memory;
+mod module;
 mod parameters;
 mod program;
 mod staging;

@@ -1,20 +1,21 @@
-//! A loaded program: its variables, and how its PTX becomes the driver's modules.
+//! A loaded program: its variables, and the code of its kernels.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use oxcl_compiler::gpu::Blocks;
-use oxcl_compiler::{BANKED_BYTES, CodeRequest, Extra, Flags, Program, PtxCode, Uses};
+use oxcl_compiler::{BANKED_BYTES, CodeRequest, Extra, Program, PtxCode, Uses};
 use oxcl_runtime::device::versions::Version;
 use oxcl_runtime::device::{Argument, DeviceKernel, DeviceProgram, write_globals};
-use oxcl_runtime::{Result, bail, error};
+use oxcl_runtime::{Result, error};
 
-use crate::cuda::{self, Context, Garbage, Handle, Status, cu};
+use crate::cuda::{self, Handle, cu};
 use crate::kernel::GpuKernel;
 use crate::launcher::Launcher;
 use crate::memory::DeviceMemory;
+use crate::module::Module;
 use crate::{Gpu, facts, stream};
 
 /// How many times as long a whole build takes as making its PTX.
@@ -30,8 +31,7 @@ pub struct Loaded {
 
 /// A loaded version of a kernel.
 pub struct Code {
-    context: Context,
-    module: Handle,
+    module: Module,
     pub function: Handle,
     pub extras: Vec<Extra>,
     pub dynamic_local_bytes: u64,
@@ -87,10 +87,10 @@ impl Loaded {
         let ptx_bytes = text.len();
         let [text, entry] =
             [text, entry].map(|text| CString::new(text).map_err(|error| failure(&error)));
-        let module = self.assemble(&text?).map_err(|error| failure(&error.message()))?;
         let context = self.gpu.context;
+        let module = Module::assemble(context, &text?, self.program.options())
+            .map_err(|error| failure(&error.message()))?;
         let mut code = Code {
-            context,
             module,
             function: Handle::default(),
             extras,
@@ -100,7 +100,7 @@ impl Loaded {
             has_started: false.into(),
             banked: Vec::new(),
         };
-        let (current, entry) = (context.enter()?, entry?);
+        let (current, entry, module) = (context.enter()?, entry?, code.module.handle);
         // SAFETY: the module is live, and the outputs are valid.
         unsafe {
             cu!(current, cuModuleGetFunction(&mut code.function, module, entry.as_ptr()))?;
@@ -126,51 +126,6 @@ impl Loaded {
         // The driver's share is not known where that comes from its own cache.
         Ok(Version { request, code, build_time: build_time * ASSEMBLY_FACTOR, rivals })
     }
-
-    /// Has the driver turn PTX into a module.
-    fn assemble(&self, text: &CStr) -> Result<Handle> {
-        const LOG_BYTES: usize = 16 << 10;
-        let options = self.program.options();
-        let [mut notes, mut errors] = [(); 2].map(|()| vec![0u8; LOG_BYTES + 1]);
-        let (mut names, mut values): (Vec<_>, Vec<_>) = [
-            (cuda::JIT_INFO_LOG, notes.as_mut_ptr() as usize),
-            (cuda::JIT_INFO_LOG_SIZE, LOG_BYTES),
-            (cuda::JIT_ERROR_LOG, errors.as_mut_ptr() as usize),
-            (cuda::JIT_ERROR_LOG_SIZE, LOG_BYTES),
-            (cuda::JIT_LOG_VERBOSE, options.flags.contains(Flags::NV_VERBOSE).into()),
-        ]
-        .into_iter()
-        .chain(
-            options.nv_opt_level.map(|level| (cuda::JIT_OPTIMIZATION_LEVEL, level.min(4) as usize)),
-        )
-        .unzip();
-        let (current, mut module, start) =
-            (self.gpu.context.enter()?, Handle::default(), std::time::Instant::now());
-        // SAFETY: the two lists have that length, and the logs outlive the call.
-        let status = unsafe {
-            (current.cuModuleLoadDataEx)(
-                &mut module,
-                text.as_ptr(),
-                names.len() as u32,
-                names.as_mut_ptr(),
-                values.as_mut_ptr(),
-            )
-        };
-        let [notes, errors] = [&notes, &errors]
-            .map(|log| CStr::from_bytes_until_nul(log).unwrap_or_default().to_string_lossy());
-        if status != Status::SUCCESS {
-            bail!(CL_OUT_OF_RESOURCES, "{}\n{errors}", current.describe(status));
-        }
-        tracing::debug!(
-            "the driver assembled {} bytes of PTX in {:.1?}",
-            text.count_bytes(),
-            start.elapsed()
-        );
-        if !notes.is_empty() {
-            tracing::info!("{notes}");
-        }
-        Ok(module)
-    }
 }
 
 impl Code {
@@ -189,11 +144,5 @@ impl Code {
             }?;
         }
         Ok(())
-    }
-}
-
-impl Drop for Code {
-    fn drop(&mut self) {
-        self.context.discard([Garbage::Module(self.module)]);
     }
 }

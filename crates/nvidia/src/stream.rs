@@ -251,6 +251,12 @@ impl Stream for GpuStream {
         }
     }
 
+    fn expect(&self, launch: &Launch<'_>, must_wait: bool) {
+        if let Ok(kernel) = GpuKernel::of(launch) {
+            kernel.expect(&self.launcher, launch, must_wait);
+        }
+    }
+
     /// A launch that prints has to be waited for, and a single one is quicker without a graph.
     fn prepare(&self, launches: &[Launch<'_>]) -> Option<Box<dyn Sequence>> {
         let is_silent = |launch| GpuKernel::of(launch).is_ok_and(|kernel| !kernel.prints());

@@ -446,6 +446,38 @@ fn a_value_that_was_built_in_may_change() {
     }
 }
 
+/// All but the first are built while they wait, and each is launched again with another value built in.
+#[test]
+fn a_chain_of_new_kernels_runs_in_order() {
+    let session = gpu!();
+    let define = |n| {
+        format!("kernel void k{n}(global uint *o, uint d) {{ *o = *o * 31 + 1000 * {n} / d; }}\n")
+    };
+    let program = session.build((0..20).map(define).collect::<String>(), "").unwrap();
+    let kernels: Vec<_> = (0..20).map(|n| program.kernel(&format!("k{n}"))).collect();
+    let (out, mut expected) = (session.buffer(&[1u32]), 1u32);
+    for divisor in [7, 9u32] {
+        for (n, kernel) in (0..).zip(&kernels) {
+            kernel.set(&[&out, &divisor]).unwrap();
+            let queue = session.queue;
+            checked(cl!(clEnqueueNDRangeKernel(
+                queue,
+                kernel.handle,
+                1,
+                null(),
+                &1,
+                null(),
+                0,
+                null(),
+                null_mut()
+            )))
+            .unwrap();
+            expected = expected.wrapping_mul(31).wrapping_add(1000 * n / divisor);
+        }
+    }
+    assert_eq!(out.read(), [expected]);
+}
+
 /// Long enough for graphs to be made and used again, with other arguments and sizes each time.
 #[test]
 fn chains_of_short_kernels_run_in_order_and_end_their_events() {

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use libloading::Library;
 use oxcl_runtime::fork;
 
-/// A context, stream, event, module, function, graph or node.
+/// A context, stream, event, library, module, function, graph or node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Handle(usize);
@@ -133,6 +133,36 @@ const _: () = assert!(
     size_of::<Copy3d>() == 200 && size_of::<Resource>() == 144 && size_of::<Sampling>() == 104
 );
 
+/// `cuLibraryLoadData`, `cuLibraryGetModule` and `cuLibraryUnload`.
+#[allow(clippy::type_complexity)]
+pub struct LibraryCalls {
+    pub load: unsafe extern "C" fn(
+        *mut Handle,
+        *const c_char,
+        *mut c_int,
+        *mut usize,
+        c_uint,
+        *mut c_int,
+        *mut usize,
+        c_uint,
+    ) -> Status,
+    pub get_module: unsafe extern "C" fn(*mut Handle, Handle) -> Status,
+    pub unload: unsafe extern "C" fn(Handle) -> Status,
+}
+
+impl LibraryCalls {
+    fn resolve(driver: &Library) -> Option<Self> {
+        // SAFETY: each symbol has the type that is declared for it here.
+        unsafe {
+            Some(Self {
+                load: *driver.get(b"cuLibraryLoadData").ok()?,
+                get_module: *driver.get(b"cuLibraryGetModule").ok()?,
+                unload: *driver.get(b"cuLibraryUnload").ok()?,
+            })
+        }
+    }
+}
+
 macro_rules! api {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case, clippy::type_complexity)]
@@ -143,6 +173,8 @@ macro_rules! api {
             pub cuDeviceGetUuid_v2: Option<unsafe extern "C" fn(*mut [u8; 16], c_int) -> Status>,
             /// Since CUDA 10.1.
             pub cuGraphExecKernelNodeSetParams: Option<unsafe extern "C" fn(Handle, Handle, *const KernelNode) -> Status>,
+            /// Since CUDA 12.
+            pub libraries: Option<LibraryCalls>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) -> Status,)*
         }
 
@@ -154,6 +186,7 @@ macro_rules! api {
                         generation: fork::generation(),
                         cuDeviceGetUuid_v2: library.get(b"cuDeviceGetUuid_v2").ok().map(|it| *it),
                         cuGraphExecKernelNodeSetParams: library.get(b"cuGraphExecKernelNodeSetParams").ok().map(|it| *it),
+                        libraries: LibraryCalls::resolve(library),
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
                     })
                 }

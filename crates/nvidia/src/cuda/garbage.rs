@@ -16,6 +16,7 @@ pub enum Garbage {
     Memory(u64, usize),
     Pinned(u64, usize),
     Module(Handle),
+    Library(Handle),
 }
 
 #[derive(Default)]
@@ -43,7 +44,7 @@ impl Context {
         self.bin.has_items.store(true, Relaxed);
         let size = |item: &Garbage| match *item {
             Garbage::Memory(_, size) | Garbage::Pinned(_, size) => size,
-            Garbage::Module(_) => 0,
+            Garbage::Module(_) | Garbage::Library(_) => 0,
         };
         let is_full =
             items.len() > MOST_ITEMS || items.iter().map(size).sum::<usize>() > MOST_BYTES;
@@ -71,6 +72,10 @@ impl Context {
                     Garbage::Memory(address, _) => (current.cuMemFree_v2)(address),
                     Garbage::Pinned(address, _) => (current.cuMemFreeHost)(address),
                     Garbage::Module(module) => (current.cuModuleUnload)(module),
+                    Garbage::Library(library) => current
+                        .libraries
+                        .as_ref()
+                        .map_or(Status::SUCCESS, |it| (it.unload)(library)),
                 }
             };
         }

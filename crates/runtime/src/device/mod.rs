@@ -137,7 +137,7 @@ pub trait Sequence: Any + Send + Sync {}
 
 /// Operations that run in order. The defaults suit a synchronous device.
 ///
-/// Only one thread at a time submits, but others may call `fence` and `finish` meanwhile.
+/// Only one thread at a time submits, but others may call `expect`, `fence` and `finish` meanwhile.
 pub trait Stream: Send + Sync {
     /// Runs or starts an operation.
     ///
@@ -145,6 +145,10 @@ pub trait Stream: Send + Sync {
     ///
     /// Every address in it is valid, and stays so until the operation has finished.
     unsafe fn submit(&self, operation: Operation<'_>) -> Result<()>;
+
+    /// Tells an asynchronous stream of a launch that is being enqueued and has no code yet, and whether other commands
+    /// are ahead of it. It is only a hint.
+    fn expect(&self, _launch: &Launch<'_>, _must_wait: bool) {}
 
     /// Plans launches for any stream of the device to run many times. `None` if that fails or gains
     /// nothing, and then the runtime submits them one by one. Their kernels outlive the sequence.

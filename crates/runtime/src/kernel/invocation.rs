@@ -194,6 +194,15 @@ impl Invocation {
         Ok(Launch { kernel, range: &self.range, arguments, default_queue: self.default_queue })
     }
 
+    /// What fails here fails again when the launch is submitted.
+    pub fn announce(&self, stream: &dyn Stream, place: Place, must_wait: bool) {
+        if let Ok(arguments) = self.arguments(place)
+            && let Ok(launch) = self.launch(&arguments)
+        {
+            stream.expect(&launch, must_wait);
+        }
+    }
+
     pub fn submit(&self, stream: &dyn Stream, place: Place) -> Result<()> {
         if let Some(recorder) = capture::recorder().filter(|it| it.wants(self.name())) {
             return self.submit_captured(recorder, stream, place);

@@ -128,6 +128,10 @@ impl Goal<'_> {
 }
 
 impl State {
+    fn is_idle(&self) -> bool {
+        self.running.is_none() && self.pending.is_empty()
+    }
+
     fn has_started_all_before(&self, end: u64) -> bool {
         let first_pending = self.pending.first().map(|it| it.number);
         let running = self.running.as_ref().map(|it| it.number);
@@ -243,17 +247,19 @@ impl Scheduler {
             event.wake_when_over(self);
         }
         let is_prompt = self.is_asynchronous && command.action.is_prompt(&*self.stream, self.place);
+        if let (true, Action::Launch(launch)) =
+            (self.is_asynchronous && !is_prompt, &command.action)
+        {
+            let is_idle = self.lock().is_idle();
+            launch.announce(&*self.stream, self.place, !is_idle);
+        }
         let mut state = self.lock();
         if will_wait {
             state.check_caller_may_wait()?;
         }
         command.number = state.enqueued;
         state.enqueued += 1;
-        if is_prompt
-            && state.running.is_none()
-            && state.pending.is_empty()
-            && self.is_unblocked(&command)
-        {
+        if is_prompt && state.is_idle() && self.is_unblocked(&command) {
             state = self.run(state, command);
         } else {
             state.pending.push(command);

@@ -7,7 +7,7 @@
 mod contest;
 mod family;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ use crate::{Result, timeline};
 /// run for as long as a build takes.
 const FREE_FAMILIES: usize = 4;
 const MOST_FAMILIES: usize = 64;
+/// Each may take hundreds of MiB for a large kernel.
+const MOST_BUILDERS: usize = 8;
 
 static IS_TUNING: AtomicBool = AtomicBool::new(true);
 
@@ -106,7 +108,7 @@ impl<M: Maker> Versions<M> {
         if let Some(family) = self.find(facts) {
             return Ok(family);
         }
-        let mut last_build = self.last_build.lock();
+        let mut last_build = timeline::making_code(|| self.last_build.lock());
         // Another thread may have made it meanwhile.
         if let Some(family) = self.find(facts) {
             return Ok(family);
@@ -130,6 +132,23 @@ impl<M: Maker> Versions<M> {
             Some(family) => Ok(family),
             None => self.add(&mut last_build, facts.least()),
         }
+    }
+
+    /// Makes a family on a thread of its own, if there is a core to spare. A failure is met again by [`Self::family`].
+    pub fn build_ahead(self: &Arc<Self>, facts: LaunchFacts) {
+        static BUILDERS: AtomicUsize = AtomicUsize::new(0);
+        let spare = std::thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+        if BUILDERS.fetch_add(1, Relaxed) < spare.min(MOST_BUILDERS) {
+            let versions = self.clone();
+            let build = move || {
+                _ = crate::without_panic(|| versions.family(&facts).map(drop));
+                BUILDERS.fetch_sub(1, Relaxed);
+            };
+            if std::thread::Builder::new().name("oxcl-build".into()).spawn(build).is_ok() {
+                return;
+            }
+        }
+        BUILDERS.fetch_sub(1, Relaxed);
     }
 
     /// A launch took this long in code that assumed less than it could have.
