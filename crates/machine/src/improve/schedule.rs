@@ -14,6 +14,8 @@ use crate::mir::{Class, Effect, Function, Inst, Op, Reg};
 
 /// How many of the instructions that have lately become ready are considered.
 const WINDOW: usize = 24;
+/// How far an instruction may move. Chains that drift further apart no longer overlap, which costs more than spills.
+const MOST_DELAY: usize = 64;
 
 pub fn schedule<T>(function: &mut Function<T>, live_in: &LiveIn, registers: &Registers) {
     // One is left for constants and copies.
@@ -158,7 +160,9 @@ fn reorder(steps: &mut [Step], pressure: &mut Pressure, keeps_last: bool) -> Vec
         if let Some(class) =
             Class::ALL.into_iter().find(overflows).filter(|_| !(keeps_last && order.is_empty()))
         {
-            let is_involved = |&index: &usize| steps[index].defs.iter().any(|def| def.1 == class);
+            let is_involved = |&index: &usize| {
+                next - index <= MOST_DELAY && steps[index].defs.iter().any(|def| def.1 == class)
+            };
             let rivals = recent.iter().rev().take(WINDOW).copied().filter(is_involved);
             chosen = rivals
                 .chain([next])

@@ -9,6 +9,8 @@ use crate::mir::{Block, Edge, Loop};
 
 const TRIPS: f32 = 8.0;
 const COLD_SHARE: f32 = 1.0 / 64.0;
+/// The most instructions of a branch's side that does little but call.
+const SHORT_SIDE: usize = 200;
 
 /// Gives each loop a preheader, and a block of its own to each edge that may need moves.
 pub fn split_edges(function: &mut ir::Function) {
@@ -48,6 +50,7 @@ pub fn arrange<T>(
         parent: data.parent.map(|id| id.index()),
     };
     let loops: Vec<_> = nest.loops.values().map(describe).collect();
+    let calling = calling_sides(function, &cfg, &nest);
     let start = |&source: &ir::Block| {
         let edges = function[source].terminator.edges().iter();
         let mut predecessors: smallvec::SmallVec<_> =
@@ -60,13 +63,34 @@ pub fn arrange<T>(
             edges: edges.map(|edge| Edge { to: numbers[edge.to], args: Vec::new() }).collect(),
             predecessors,
             frequency: 0.0,
-            is_cold: cold.contains(source),
+            is_cold: cold.contains(source) || calling.contains(source),
             innermost: nest.innermost(source).map(|id| id.index()),
         }
     };
     let mut blocks: Vec<_> = order.iter().map(start).collect();
     estimate(&mut blocks, &loops);
     (cfg, blocks, loops)
+}
+
+/// The short sides of branches that surely call. They count as cold, so that the way round them spills nothing.
+fn calling_sides(function: &ir::Function, cfg: &Cfg, nest: &Loops) -> EntitySet<ir::Block> {
+    let (mut sides, mut below) = (EntitySet::new(), SecondaryMap::<_, (usize, bool)>::new());
+    for &block in cfg.order.iter().rev() {
+        let Some(above) = cfg.dominator(block) else { continue };
+        let insts = &function[block].insts;
+        let size = below[block].0 + insts.len();
+        let calls =
+            below[block].1 || insts.iter().any(|&it| matches!(function[it].op, ir::Op::Call(_)));
+        let edges = function[above].terminator.edges();
+        let stays = |edge: &ir::Edge| nest.innermost(edge.to) == nest.innermost(above);
+        let is_side =
+            cfg.predecessors(block).len() == 1 && edges.len() == 2 && edges.iter().all(stays);
+        if is_side && calls && size <= SHORT_SIDE {
+            sides.insert(block);
+        }
+        below[above] = (below[above].0 + size, below[above].1 || calls && !is_side);
+    }
+    sides
 }
 
 /// Reverse postorder, except that each loop is finished before anything that follows it.

@@ -17,7 +17,11 @@ fn a_listing_assembles_to_the_same_instructions() {
                 .unwrap();
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("ours.o"), output.object).unwrap();
-        fs::write(folder.path().join("code.s"), output.listing.unwrap()).unwrap();
+        let listing = output.listing.unwrap();
+        fs::write(folder.path().join("code.s"), &listing).unwrap();
+        // The jump tables follow the code, and are no instructions.
+        let is_instruction = |line: &&str| line.starts_with('\t') && !line.starts_with("\t.");
+        let count = listing.lines().filter(is_instruction).filter(|it| !it.contains("nop")).count();
         shell(folder.path(), &format!("clang-22 --target={} -c code.s -o theirs.o", triple(level)));
         // Encodings may differ in length, and so may padding and the distances of jumps.
         let [ours, theirs] = ["ours", "theirs"].map(|name| {
@@ -28,12 +32,7 @@ fn a_listing_assembles_to_the_same_instructions() {
                 ),
             );
             let text = fs::read_to_string(folder.path().join(name)).unwrap();
-            let code = text
-                .rsplit_once("ret")
-                .unwrap()
-                .0
-                .lines()
-                .filter(|line| line.starts_with(' ') && !line.contains("nop"));
+            let code = text.lines().filter(|line| line.starts_with(' ') && !line.contains("nop"));
             let plain = |line: &str| match line.split(" # ").next().unwrap().trim() {
                 jump if jump.contains('<') || jump.starts_with("leaq") && jump.contains("rip") => {
                     jump.split('\t').next().unwrap().to_owned()
@@ -46,7 +45,7 @@ fn a_listing_assembles_to_the_same_instructions() {
                     words.join(" ")
                 }
             };
-            code.map(plain).collect::<Vec<_>>()
+            code.take(count).map(plain).collect::<Vec<_>>()
         });
         assert!(ours.len() > 1000);
         assert_eq!(ours.iter().zip(&theirs).find(|pair| pair.0 != pair.1), None, "{level}");
