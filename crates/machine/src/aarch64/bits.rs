@@ -45,6 +45,7 @@ pub(super) fn encode(id: Id, args: &[Arg], last: Last) -> Option<u32> {
         Last::Nothing => 0,
         Last::Shift(count) if matches!(format, Format::Wide) => (count as u32 / 16) << 21,
         Last::Shift(count) => (count as u32) << 10,
+        Last::Extension(count) => 0x0020_c000 | (count as u32) << 10,
         Last::Condition(condition) => {
             u32::from(condition.negated_if(matches!(id, Cset | Csetm)).0) << 12
         }
@@ -112,6 +113,10 @@ pub(super) fn encode(id: Id, args: &[Arg], last: Last) -> Option<u32> {
                 | is_double << 22
                 | is_from_general << 16
                 | usual
+        }
+        (Format::LaneAccess, _) => {
+            let place = (u32::from(regs[0].view.lane?) * narrowest) | (narrowest / 8);
+            bits | (place >> 3) << 30 | narrowest.ilog2().min(2) << 14 | (place & 7) << 10 | usual
         }
         (Format::Element, _) => {
             let lane = |side: usize| u32::from(regs[side].view.lane.unwrap_or(0));

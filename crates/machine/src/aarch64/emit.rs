@@ -143,6 +143,9 @@ impl Emitter<'_, '_, Op> {
             (Form::Shifted, &[ref rest @ .., Arg::Immediate(count)]) => {
                 self.encode_with(id, rest, Last::Shift(count))?
             }
+            (Form::Extended, &[ref rest @ .., Arg::Immediate(count)]) => {
+                self.encode_with(id, rest, Last::Extension(count))?
+            }
             (Form::Set(condition) | Form::Mask(condition), _) => {
                 self.compare(id, [args[1], args[2]])?;
                 let set = if matches!(form, Form::Set(_)) { Cset } else { Csetm };

@@ -20,6 +20,7 @@ const BRANCH_ON_ZERO: u32 = 0x3400_0000;
 pub(super) enum Last {
     Nothing,
     Shift(i64),
+    Extension(i64),
     Condition(Condition),
 }
 
@@ -100,11 +101,16 @@ fn spell(id: Id, args: &[Arg], last: Last) -> String {
     let mut operands: Vec<_> = args.iter().map(spell).collect();
     match last {
         Last::Shift(count) => operands.push(format!("lsl #{count}")),
+        Last::Extension(count) => operands.push(format!("sxtw #{count}")),
         Last::Condition(condition) => operands.push(condition.name().into()),
         Last::Nothing => {}
     }
     match id {
         TblV | TbxV => operands[1] = format!("{{{}}}", operands[1]),
+        Ld1V => {
+            operands =
+                vec![format!("{{{}", operands[0].replace('[', "}[")), format!("[{}]", operands[1])]
+        }
         Dmb => operands.push("ish".into()),
         Mrs => operands.push("cntvct_el0".into()),
         Prfm => operands.insert(0, "pldl1keep".into()),

@@ -28,6 +28,8 @@ pub enum Format {
     Float(u32),
     /// It names a lane.
     Element,
+    /// One lane of `Rt`, at the address in `Rn`.
+    LaneAccess,
 }
 
 macro_rules! instructions {
@@ -74,7 +76,9 @@ instructions! {
     LeftShift => ShlV 0x4f00_5400, SshllV 0x0f00_a400, UshllV 0x2f00_a400, Sshll2V 0x4f00_a400, Ushll2V 0x6f00_a400;
     RightShift => SshrV 0x4f00_0400, UshrV 0x6f00_0400, SsraV 0x4f00_1400, UsraV 0x6f00_1400;
     Element => DupV 0x4e00_0400, InsV 0x6e00_0400, UmovV 0x0e00_3c00;
-    Float(0) => FcmeqV 0x4e20_e400, FcmgeV 0x6e20_e400, FcmgtV 0x6ea0_e400, FcvtlV 0x0e21_7800, FcvtnV 0x0e21_6800;
+    LaneAccess => Ld1V 0x0d40_0000;
+    Float(0) => FcmeqV 0x4e20_e400, FcmgeV 0x6e20_e400, FcmgtV 0x6ea0_e400,
+        FcvtlV 0x0e21_7800, Fcvtl2V 0x4e21_7800, FcvtnV 0x0e21_6800, Fcvtn2V 0x4e21_6800;
     // The other form takes one lane of the last register.
     Float(0x4f80_1000) => FmlaV 0x4e20_cc00; Float(0x4f80_5000) => FmlsV 0x4ea0_cc00;
     Float(0x1e20_2800) => FaddV 0x4e20_d400; Float(0x1e20_3800) => FsubV 0x4ea0_d400;

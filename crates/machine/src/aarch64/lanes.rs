@@ -1,6 +1,6 @@
 //! Moving lanes, and taking the bits of masks.
 
-use oxcl_ir::{Const, Node, Op, Type, Value};
+use oxcl_ir::{Cast, Const, Node, Op, Type, Value};
 
 use super::Selector;
 use super::instructions::*;
@@ -29,8 +29,10 @@ impl Selector<'_, '_> {
                 let first = loaded.unwrap_or_else(|| self.reg(args[0]));
                 let first = self.move_across(first, Class::Vector);
                 (1..).zip(&args[1..]).fold(first, |vector, (lane, &scalar)| {
-                    let source = self.as_lane(scalar);
-                    self.insert(vector, size, lane, source)
+                    self.load_lane(vector, lane, scalar).unwrap_or_else(|| {
+                        let source = self.as_lane(scalar);
+                        self.insert(vector, size, lane, source)
+                    })
                 })
             }
             Op::Insert => {
@@ -46,11 +48,37 @@ impl Selector<'_, '_> {
                     (reg, _) => self.vector(DupV, size.into(), &args![element(reg, size, lane)]),
                 }
             }),
-            _ => self.reload_slice(node).unwrap_or_else(|| {
+            _ => self.reload_slice(node).or_else(|| self.narrow_pair(node)).unwrap_or_else(|| {
                 let (sources, pattern) = self.pattern_of(node);
                 self.shuffle(sources, pattern)
             }),
         }
+    }
+
+    /// The instruction adds nothing to its address, so an offset is better left to a plain load.
+    fn load_lane(&mut self, vector: Reg, lane: u8, scalar: Value) -> Option<Reg> {
+        let (pointer, effect) = self.reloadable(scalar).filter(|_| self.has_one_use(scalar))?;
+        if self.split_offset(pointer, 0, 1).1 != 0 || self.function.as_const(pointer).is_some() {
+            return None;
+        }
+        let old = element(vector, size_of(self.ty(scalar)), lane).with(Role::REUSED);
+        let pointer = self.read(pointer);
+        Some(self.define(Ld1V.into(), effect, Class::Vector, old.view, &args![old, pointer]))
+    }
+
+    /// Two halves side by side, the second of which was rounded from a whole register of wider floats.
+    fn narrow_pair(&mut self, shuffle: &Node) -> Option<Reg> {
+        let (Op::Shuffle(picks), &[low, high]) = (&shuffle.op, &shuffle.args[..]) else {
+            return None;
+        };
+        let wide = self.own(high, Op::Cast(Cast::FpTrunc))?[0];
+        let sizes = [low, wide].map(|it| size_of(self.ty(it)));
+        if sizes != [8, 16] || !picks.iter().copied().eq(0..2 * self.ty(low).lanes) {
+            return None;
+        }
+        let old = Operand::read(self.reg(low), view(shuffle.ty)).with(Role::REUSED);
+        let wide = Operand::read(self.reg(wide), view(self.ty(wide)));
+        Some(self.vector(Fcvtn2V, old.view, &args![old, wide]))
     }
 
     /// A scalar, as `dup` and `ins` take it.

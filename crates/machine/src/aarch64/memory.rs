@@ -14,9 +14,18 @@ impl Selector<'_, '_> {
         let operands = |value: Value, op: ir::Op| {
             self.nearby(value).filter(|node| node.op == op).map(|node| &node.args[..])
         };
-        // A sum that other accesses add their offsets to is in a register anyway.
-        if let Some(&[start, mut index]) = operands(base, ir::Op::Binary(BinaryOp::Add))
-            .filter(|_| offset == 0 && !self.is_displaced(base))
+        // A sum that other accesses add their offsets to is in a register anyway. A lone offset joins the start, outside the loop.
+        let takes_index = |sum: &&[Value]| match offset {
+            0 => !self.is_displaced(base),
+            _ => {
+                offset.abs() < 4096
+                    && self.has_one_use(base)
+                    && self.has_one_use(pointer)
+                    && self.nearby(sum[0]).is_none()
+            }
+        };
+        if let Some(&[start, mut index]) =
+            operands(base, ir::Op::Binary(BinaryOp::Add)).filter(takes_index)
         {
             let (mut shift, mut size) = (0, 8);
             if let Some(&[inner, count]) = operands(index, ir::Op::Binary(BinaryOp::Shl))
@@ -29,10 +38,16 @@ impl Selector<'_, '_> {
             {
                 (index, size) = (word, 4);
             }
+            let mut start = self.reg(start);
+            if offset != 0 {
+                let id = if offset < 0 { Sub } else { Add };
+                start =
+                    self.integer(id, 8, &args![Operand::read(start, 8), i64::from(offset.abs())]);
+            }
             return Address {
                 index: Some(Operand::read(self.reg(index), size)),
                 shift,
-                ..Address::at(self.reg(start), 0, bytes)
+                ..Address::at(start, 0, bytes)
             };
         }
         match self.function.as_const(base) {

@@ -50,6 +50,8 @@ enum Form {
     Plain,
     /// Likewise, and the last is how far the one before it is shifted left.
     Shifted,
+    /// Likewise, and that one is a word, which is first extended by its sign.
+    Extended,
     /// `result, number`
     Number,
     /// `result, address`

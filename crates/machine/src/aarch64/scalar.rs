@@ -94,6 +94,13 @@ impl Selector<'_, '_> {
             && let Some(count) =
                 self.function.as_bits(count).filter(|&count| count < 8 * u64::from(bytes))
         {
+            if let Some(&[word]) = self
+                .own(shifted, ir::Op::Cast(Cast::SExt))
+                .filter(|it| is_sum && count <= 4 && self.ty(it[0]) == Type::I32)
+            {
+                let args = args![first, self.read(word), count as i64];
+                return Some(self.integer(Op { id, form: Form::Extended }, bytes, &args));
+            }
             let args = args![first, self.read(shifted), count as i64];
             return Some(self.integer(Op { id, form: Form::Shifted }, bytes, &args));
         }

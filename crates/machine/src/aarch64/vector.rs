@@ -129,14 +129,20 @@ impl Selector<'_, '_> {
         Some(self.vector(id, view(ty), &args![total.with(Role::REUSED), source, count as i64]))
     }
 
+    /// The register that a value is the high half of.
+    fn whole_of_high_half(&self, value: Value) -> Option<Value> {
+        let size = u16::from(size_of(self.ty(value).element()));
+        let is_high_half = |node: &&Node| {
+            matches!(node.op, ir::Op::Shuffle(_))
+                && self.slice_start(node).is_some_and(|start| start * size == 8)
+        };
+        self.nearby(value).filter(is_high_half).map(|node| node.args[0])
+    }
+
     /// Doubles the lanes until they have the size of `to`'s. The last step shifts them left by `count`.
     fn lengthen(&mut self, value: Value, to: Type, is_signed: bool, count: u64) -> Reg {
         let sizes = [self.ty(value), to].map(|ty| size_of(ty.element()));
-        let is_high_half = |node: &&Node| {
-            matches!(node.op, ir::Op::Shuffle(_))
-                && self.slice_start(node).is_some_and(|start| start * u16::from(sizes[0]) == 8)
-        };
-        let whole = self.nearby(value).filter(is_high_half).map(|node| node.args[0]);
+        let whole = self.whole_of_high_half(value);
         let (mut reg, mut is_high) = (self.reg(whole.unwrap_or(value)), whole.is_some());
         for log in sizes[0].ilog2()..sizes[1].ilog2() {
             let ids = if is_signed { [SshllV, Sshll2V] } else { [UshllV, Ushll2V] };
@@ -370,11 +376,13 @@ impl Selector<'_, '_> {
                 return Some(self.lengthen(node.args[0], to, cast == Cast::SExt, 0));
             }
             Cast::FpExt if is_vector => {
-                return Some(self.vector(
-                    FcvtlV,
-                    view(to),
-                    &args![Operand::read(reg, arranged(8, sizes[0]))],
-                ));
+                let (id, source) = match self.whole_of_high_half(node.args[0]) {
+                    Some(whole) => {
+                        (Fcvtl2V, Operand::read(self.reg(whole), arranged(16, sizes[0])))
+                    }
+                    None => (FcvtlV, Operand::read(reg, arranged(8, sizes[0]))),
+                };
+                return Some(self.vector(id, view(to), &args![source]));
             }
             Cast::FpTrunc if is_vector => {
                 return Some(self.vector(
