@@ -11,6 +11,8 @@ const STACK_SIZE: usize = 20 << 20;
 /// A thread keeps this much scratch between launches.
 const KEPT_SCRATCH: usize = 64 << 20;
 const LEAST_SCRATCH: usize = 1 << 20;
+/// Before and after the scratch. A masked access takes hundreds of cycles if a lane that is off lies in an absent page.
+const MARGIN: usize = 4096;
 
 thread_local! {
     static KEPT: Cell<Option<Workspace>> = const { Cell::new(None) };
@@ -43,12 +45,17 @@ pub unsafe fn enter(
     flush_denormals: bool,
     work: impl FnOnce(*mut u8),
 ) -> io::Result<()> {
-    let mut workspace = Workspace::take(scratch_size)?;
+    let mut workspace = Workspace::take(scratch_size.saturating_add(2 * MARGIN))?;
+    let scratch = workspace.scratch.start().wrapping_add(MARGIN);
+    for margin in [scratch.wrapping_sub(1), scratch.wrapping_add(scratch_size)] {
+        // SAFETY: the byte is in this thread's own mapping.
+        unsafe { margin.write_volatile(0) };
+    }
     let outer = float_control::get();
     float_control::set(
         float_control::IEEE | if flush_denormals { float_control::FLUSH } else { 0 },
     );
-    oxcl_system::on_stack(&mut workspace.stack, || work(workspace.scratch.start()));
+    oxcl_system::on_stack(&mut workspace.stack, || work(scratch));
     float_control::set(outer);
     if workspace.scratch.size() <= KEPT_SCRATCH {
         // This fails only while the thread exits, and then the workspace is freed.
