@@ -15,7 +15,25 @@ impl Simplifier<'_> {
         (ty.float_from_bits(bits) == value).then(|| self.bits(ty, bits))
     }
 
+    /// A finite number times a `factor` that is chosen from one and zero, as a choice.
+    fn gate(&mut self, number: Value, factor: Value) -> Option<Value> {
+        let Node { op: Op::Select, mut args, ty, .. } = self.function[factor].clone() else {
+            return None;
+        };
+        let arms = [1, 2].map(|arm| self.as_float(args[arm]));
+        let one = [[1.0, 0.0], [0.0, 1.0]].iter().position(|it| it.map(Some) == arms)?;
+        args[1 + one] = number;
+        Some(self.emit(Op::Select, ty, &args, Flags::empty()))
+    }
+
     pub(super) fn fold_float(&mut self, op: BinaryOp, node: &Node) -> Option<Value> {
+        if op == BinaryOp::FMul
+            && node.flags.contains(Flags::NO_NAN | Flags::NO_INF | Flags::NO_SIGNED_ZERO)
+            && let Some(chosen) =
+                (0..2).find_map(|side| self.gate(node.args[side], node.args[1 - side]))
+        {
+            return Some(chosen);
+        }
         let (a, c) = (node.args[0], self.as_float(node.args[1])?);
         let any_zero = node.flags.contains(Flags::NO_SIGNED_ZERO);
         let is_power_of_two = c.is_normal() && c.to_bits() << 12 == 0;

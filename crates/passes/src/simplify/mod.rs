@@ -283,7 +283,7 @@ impl<'a> Simplifier<'a> {
             Op::Select => self.fold_select(node),
             Op::Cast(cast) => self.fold_cast(cast, node),
             Op::PtrAdd => self.fold_ptr_add(node),
-            Op::Extract | Op::Insert | Op::Build | Op::Shuffle(_) | Op::Reduce(_) => {
+            Op::Extract | Op::Insert | Op::Build | Op::Splat | Op::Shuffle(_) | Op::Reduce(_) => {
                 self.fold_vector(node)
             }
             Op::Load { .. } => self.fold_load(node),

@@ -9,6 +9,11 @@ impl Simplifier<'_> {
         let first = node.args[0];
         let source = self.function[first].clone();
         match (&node.op, &source.op) {
+            // A product takes the sign for nothing, and a load can fill the lanes.
+            (Op::Splat, Op::Intrinsic(Intrinsic::FNeg)) => {
+                let lanes = self.emit(Op::Splat, node.ty, &source.args, Flags::empty());
+                Some(self.emit(source.op, node.ty, &[lanes], source.flags))
+            }
             (Op::Extract, Op::Splat) => Some(source.args[0]),
             (Op::Reduce(BinaryOp::And | BinaryOp::Or), Op::Splat) => Some(source.args[0]),
             (Op::Reduce(BinaryOp::And | BinaryOp::Or), &Op::Const(Const::Bits(bits))) => {
