@@ -1,6 +1,6 @@
 // Measures the rows of the vectorizer's cost table on this CPU, in cycles: cc -O2 -march=native costs.c && ./a.out
 //
-// A cycle is taken to be the time of one dependent addition. Each figure is the best of many short runs.
+// A cycle is taken to be the time of one dependent addition of general registers. Each figure is the best of many short runs.
 #include <immintrin.h>
 #include <stdio.h>
 #include <time.h>
@@ -63,7 +63,8 @@ static double now(void)
 
 int main(void)
 {
-    double cycle = TIME(1, 0, FLOATS(V(add_epi32)(BITS(x), BITS(one))));
+    long sum = 1;
+    double cycle = TIME(1, 0, ({ __asm__ volatile("add %0, %0" : "+r"(sum)); x; }));
     printf("%d lanes at %.2f GHz\n%-14s%8s%9s\n", LANES, 1 / cycle, "", "issue", "latency");
     ROW("simple", 0, FLOATS(V(add_epi32)(BITS(x), BITS(one))));
     ROW("float", 0, V(fmadd_ps)(x, one, one));

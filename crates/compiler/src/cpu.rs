@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use oxcl_codegen::cpu::Cpu;
 use oxcl_codegen::{Format, Job};
 use oxcl_interpret::Form;
-use oxcl_ir::{Fit, FunctionId, Groups, LaunchFacts, Module};
+use oxcl_ir::{ArgumentSet, Fit, FunctionId, Groups, LaunchFacts, Module};
 use oxcl_target::{Arch, CpuLevel};
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,8 @@ pub struct CpuCode {
     /// The groups to run, if the code was free to choose them.
     pub strips: Strips,
     /// The buffers of which each thread needs its own copy.
+    /// The buffers that it only adds to, and those of them that it was offered copies of.
+    pub summed: ArgumentSet,
     pub private_sums: Vec<PrivateSum>,
     /// As much of the request's as it relies on.
     pub fit: Fit,
@@ -247,6 +249,7 @@ impl CpuCode {
             plan: Steering::default(),
             fit: Fit::default(),
             cycles: report.plan.cycles,
+            summed: report.summed,
             private_sums: report.private_sums,
             rivals: Vec::new(),
             build_time: Duration::ZERO,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use oxcl_abi::{ArgumentLayout, Entry, HANDLE, argument_offsets};
-use oxcl_compiler::{CodeRequest, Core, KernelSummary, PrivateSum, Program, Strips};
+use oxcl_compiler::{ArgumentSet, CodeRequest, Core, KernelSummary, PrivateSum, Program, Strips};
 use oxcl_runtime::device::versions::{Maker, Version, Versions};
 use oxcl_runtime::{Result, error};
 use oxcl_sanitize::Checks;
@@ -26,6 +26,8 @@ pub struct CodeMaker {
     is_checked: bool,
     /// The program, if crashes are reported.
     sealed: Option<Arc<Sealed>>,
+    /// The buffers that the first version only adds to.
+    pub summed: OnceLock<ArgumentSet>,
 }
 
 pub struct Code {
@@ -50,7 +52,13 @@ impl Kernel {
         let parameters = parameters.iter().map(|parameter| parameter.kind.size_and_align());
         Self {
             layout: argument_offsets(parameters.chain(is_checked.then_some(HANDLE))),
-            versions: Versions::new(CodeMaker { program, index, is_checked, sealed }),
+            versions: Versions::new(CodeMaker {
+                program,
+                index,
+                is_checked,
+                sealed,
+                summed: OnceLock::new(),
+            }),
             item_time: 0.into(),
         }
     }
@@ -116,6 +124,7 @@ impl Maker for CodeMaker {
             None => tracing::info!("kernel `{name}` runs {} work-items wide", made.width),
         }
         tracing::debug!("kernel `{name}` has the plan {}", made.plan);
+        _ = self.summed.set(made.summed);
         let image = Arc::new(Image::load(&made.object).map_err(|cause| failed(&cause))?);
         perf::name(&image, name);
         let recipe = self.sealed.as_ref().and_then(|program| {

@@ -154,7 +154,12 @@ impl<'a> Context<'a> {
         let is_even = !(tiling.is_fixed && tiling.has_short_groups(range));
         // Other code for the whole groups might take other buffers.
         if is_even && !self.loaded.is_checked && kernel.summary().uses.contains(Uses::ATOMICS) {
-            facts.privatizable = private_sums::offer(arguments, facts.disjoint, [items, threads]);
+            let offer = |items| private_sums::offer(arguments, facts.disjoint, [items, threads]);
+            // A version of its own is built only where the first has shown that it would differ.
+            let summed = kernel.versions.maker().summed.get().copied().unwrap_or_default();
+            let by_time = offer(kernel.expected_time(items).map_or(0, private_sums::items_in));
+            let late = by_time.iter().filter(|&index| summed.contains(index));
+            facts.privatizable = offer(items).iter().chain(late).collect();
         }
         if is_even && kernel.versions.wants_values() {
             facts.values = values();

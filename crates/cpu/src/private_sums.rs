@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use oxcl_abi::{ArgumentLayout, SCRATCH_ALIGN};
 use oxcl_compiler::{ArgumentSet, PrivateSum};
@@ -9,6 +10,9 @@ use oxcl_runtime::device::Argument;
 
 /// A shorter launch would not earn back a version of its own.
 const FEWEST_ITEMS: usize = 1 << 16;
+
+/// Where work-items are few and long, each stretch of this time counts as one.
+const ITEM_NANOS: u128 = 32;
 
 const MOST_BYTES: u64 = 4 << 20;
 
@@ -37,6 +41,11 @@ pub fn offer(
         })
     };
     disjoint.iter().take_while(|_| items >= FEWEST_ITEMS).filter(is_cheap).collect()
+}
+
+/// The work-items that a launch counts as, if one thread would take this `time` over it.
+pub fn items_in(time: Duration) -> usize {
+    (time.as_nanos() / ITEM_NANOS) as usize
 }
 
 /// Of the offered buffers that the code took.

@@ -9,6 +9,8 @@ pub enum Core {
     /// Intel's from Skylake to Rocket Lake. The microcode against Downfall makes their gathers slow.
     Skylake,
     Zen3,
+    /// Its vector additions take two cycles, and four start in each.
+    Zen5,
 }
 
 impl Core {
@@ -33,6 +35,7 @@ impl Core {
                 0x4e | 0x55 | 0x5e | 0x6a | 0x6c | 0x7e | 0x8c..=0x8e | 0x9e | 0xa5..=0xa7,
             ) => Self::Skylake,
             (b"Auth", 0x19, 0x00..=0x0f | 0x20..=0x5f) => Self::Zen3,
+            (b"Auth", 0x1a, _) => Self::Zen5,
             _ => Self::Unknown,
         }
     }
@@ -45,10 +48,11 @@ mod tests {
     #[test]
     fn a_core_is_known_by_its_family_and_model() {
         let (ice_lake, sapphire_rapids) = (0x0006_06a6, 0x0008_06f8);
-        let (milan, genoa) = (0x00a0_0f11, 0x00a1_0f11);
+        let (milan, genoa, turin) = (0x00a0_0f11, 0x00a1_0f11, 0x00b0_0f21);
         assert_eq!(Core::identify(*b"Genu", ice_lake), Core::Skylake);
         assert_eq!(Core::identify(*b"Genu", sapphire_rapids), Core::Unknown);
         assert_eq!(Core::identify(*b"Auth", milan), Core::Zen3);
         assert_eq!(Core::identify(*b"Auth", genoa), Core::Unknown);
+        assert_eq!(Core::identify(*b"Auth", turin), Core::Zen5);
     }
 }

@@ -27,10 +27,14 @@ pub struct Costs {
     pub registers: u32,
     pub has_mask_registers: bool,
     pub has_masked_moves: bool,
+    /// Whether a load or store takes no longer under a mask, even if it misses the cache or feeds the next load.
+    pub has_free_masks: bool,
     /// The most vectors of a table that permutes look up sooner than a gather.
     pub table_vectors: u64,
     /// The work that a core looks ahead over. In a shorter loop it overlaps trips by itself.
     pub window: f32,
+    /// How much of the sum of its issue times a loop takes, since different units work at once.
+    pub issue_share: f32,
 
     pub simple: Cost,
     pub compare: Cost,
@@ -67,8 +71,10 @@ impl Costs {
             registers: 16,
             has_mask_registers: false,
             has_masked_moves: false,
+            has_free_masks: false,
             table_vectors: 0,
             window: 50.0,
+            issue_share: 0.6,
             simple: cost(0.5, 1.0),
             compare: cost(0.5, 3.0),
             float: cost(0.5, 4.0),
@@ -96,6 +102,7 @@ impl Costs {
                 registers: 32,
                 has_mask_registers: true,
                 has_masked_moves: true,
+                has_free_masks: true,
                 table_vectors: 16,
                 ..common
             },
@@ -120,6 +127,15 @@ impl Costs {
                 divide: cost(3.5, 10.5),
                 square_root: cost(5.0, 14.5),
                 prefers_gather_instructions: beats_loads(10.0),
+                ..self
+            },
+            Core::Zen5 => Self {
+                has_free_masks: false,
+                issue_share: 0.4,
+                simple: cost(0.25, 2.0),
+                multiply: cost(0.5, 3.0),
+                divide: cost(2.5, 10.0),
+                square_root: cost(4.5, 14.0),
                 ..self
             },
         }

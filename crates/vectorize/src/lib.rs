@@ -42,6 +42,8 @@ pub use crate::tile::Strips;
 pub struct Report {
     pub plan: Plan,
     pub scratch_bytes: u64,
+    /// The buffers that it only adds to, and those of them that it was offered copies of.
+    pub summed: ArgumentSet,
     pub private_sums: Vec<PrivateSum>,
     /// What the plans of the regions say, in source order.
     pub notes: Vec<Note>,
@@ -64,7 +66,7 @@ pub fn work_group_function(
     if summaries[kernel].polls && facts.local_size() != Some([1; 3]) {
         item::yields::insert(&mut item, &summaries);
     }
-    let private_sums = item::privatize::find(&mut item, facts.privatizable);
+    let (summed, private_sums) = item::privatize::find(&mut item, facts.privatizable);
     scalar_promotion::promote_scalars(&mut item, scratch.context(true));
     observe("scalar_promotion", &item);
     if facts.is_narrow {
@@ -141,5 +143,5 @@ pub fn work_group_function(
     notes.extend(plan.note(location));
     notes.sort();
     notes.dedup();
-    Ok(Report { plan, scratch_bytes, private_sums, notes })
+    Ok(Report { plan, scratch_bytes, summed, private_sums, notes })
 }

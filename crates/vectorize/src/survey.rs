@@ -161,12 +161,21 @@ impl Survey {
 
     /// Whether neighbouring work-items leave every loop together.
     pub fn has_even_loops(&self, kernel: &Function) -> bool {
-        self.exit_tests(kernel).all(|test| self.along.shapes[test].is_uniform())
+        self.leave_together(kernel, &self.schedule.cfg.order)
+    }
+
+    /// Likewise by the exits in these blocks.
+    pub fn leave_together(&self, kernel: &Function, blocks: &[Block]) -> bool {
+        self.exit_tests_in(kernel, blocks).all(|test| self.along.shapes[test].is_uniform())
     }
 
     fn exit_tests(&self, kernel: &Function) -> impl Iterator<Item = Value> {
+        self.exit_tests_in(kernel, &self.schedule.cfg.order)
+    }
+
+    fn exit_tests_in(&self, kernel: &Function, blocks: &[Block]) -> impl Iterator<Item = Value> {
         let loops = &self.schedule.loops;
-        self.schedule.cfg.order.iter().filter_map(move |&block| {
+        blocks.iter().filter_map(move |&block| {
             let (id, terminator) = (loops.innermost(block)?, &kernel[block].terminator);
             terminator
                 .operand()

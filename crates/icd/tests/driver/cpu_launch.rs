@@ -156,3 +156,21 @@ fn additions_from_every_thread_reach_a_buffer_that_is_only_added_to() {
     kernel.run(&range(&[ITEMS], &[]), &[&both, &sum, &both, &last]).unwrap();
     assert_eq!(both.read(), [third - 98 + items, third - 98, third - 100 - items]);
 }
+
+#[test]
+fn few_work_items_that_add_for_long_get_sums_of_their_own() {
+    let output =
+        in_child(&[("OXCL_LOG", "trace"), ("OXCL_CACHE", "0"), ("OXCL_THREADS", "2")], || {
+            let session = Session::cpu();
+            let source = "kernel void k(global uint *bins) {
+            for (uint i = 0; i < 1 << 22; i++) atomic_add(bins + i % 4, get_group_id(0) + i % 4);
+        }";
+            let (kernel, bins) = (session.kernel(source, ""), session.buffer(&[0u32; 4]));
+            for launches in 1..=3 {
+                kernel.run(&range(&[4], &[1]), &[&bins]).unwrap();
+                assert_eq!(bins.read(), [6, 10, 14, 18].map(|sum| (launches * sum) << 20));
+            }
+        });
+    let log = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(log.contains("applied ReductionPrivatization"), "{log}");
+}

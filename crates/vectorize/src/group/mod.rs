@@ -11,7 +11,7 @@ use oxcl_passes::copy::Copier;
 use oxcl_passes::loops::Variables;
 
 use self::rounds::Rounds;
-use self::tiles::Tiles;
+use self::tiles::{Stretch, Tiles};
 use self::widening::Widening;
 
 use crate::options::Options;
@@ -68,21 +68,25 @@ pub fn assemble(
         let may_yield = region.function.insts().any(|inst| region.function[inst].op == Op::Yield);
         let rounds = may_yield.then(|| Rounds::begin(builder, tiling, scratch));
         tiles.for_each(builder, first_axis, |builder, positions| {
-            if let Some(Interior { fast, limits }) = interior.as_mut().filter(|_| is_for_all) {
+            if let Some(Interior { fast, idle, limits }) = interior.as_mut().filter(|_| is_for_all)
+            {
                 let is_fast_copy = fast.is_some();
                 return tiles.along_row(
                     builder,
                     (limits, &arguments),
                     positions,
-                    [is_fast_copy, must_steer],
-                    |builder, positions, is_inside| {
-                        let (source, mask) = match fast.as_mut().filter(|_| is_inside) {
-                            Some(fast) => {
+                    [is_fast_copy, idle.is_some(), must_steer],
+                    |builder, positions, stretch| {
+                        let (source, mask) = match (stretch, &mut *fast, &mut *idle) {
+                            (Stretch::Idle, _, Some(idle)) => {
+                                (idle, tiles.mask(builder, positions))
+                            }
+                            (Stretch::Interior, Some(fast), _) => {
                                 (fast, builder.int(Type::BOOL.with_lanes(tiling.width()), 1))
                             }
-                            None => (&mut region.function, tiles.mask(builder, positions)),
+                            _ => (&mut region.function, tiles.mask(builder, positions)),
                         };
-                        widening.is_cold = is_fast_copy && !is_inside;
+                        widening.is_cold = is_fast_copy && stretch == Stretch::Edge;
                         widening.region(
                             builder,
                             source,

@@ -8,6 +8,14 @@ use crate::tile::Tiling;
 
 type Positions = [Value; POSITIONS];
 
+/// Where a tile lies in its row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stretch {
+    Interior,
+    Edge,
+    Idle,
+}
+
 pub struct Tiles<'t> {
     pub tiling: &'t Tiling,
     /// The work-items along each axis.
@@ -46,16 +54,15 @@ impl Tiles<'_> {
         }
     }
 
-    /// Builds `body` for the tiles of one row of them that have work to do, by the kernel's `limits`. If there
-    /// `is_fast_copy`, it is built a second time with `true`, for those in the interior. If one
-    /// `must_steer` the group, it runs even if it has no work.
+    /// Builds `body` for each stretch of one row of tiles, by the kernel's `limits`. Without a fast copy the interior
+    /// counts as edge, and without an idle copy the idle tiles are skipped. If one `must_steer` the group, it runs even so.
     pub fn along_row(
         &self,
         builder: &mut Builder,
         (limits, arguments): (&Function, &[Value]),
         mut positions: Positions,
-        [is_fast_copy, must_steer]: [bool; 2],
-        mut body: impl FnMut(&mut Builder, Positions, bool),
+        [is_fast_copy, is_idle_copy, must_steer]: [bool; 3],
+        mut body: impl FnMut(&mut Builder, Positions, Stretch),
     ) {
         use BinaryOp::*;
         let arguments = [arguments, &positions].concat();
@@ -73,7 +80,7 @@ impl Tiles<'_> {
             [end, first].map(|limit| builder.binary_imm(UDiv, limit, self.tiling.columns.into()));
         let [start, last] = [start, last].map(|limit| self.reaching(builder, 0, limit));
         let count = self.reaching(builder, 0, self.lengths[0]);
-        let [first, last] = match must_steer {
+        let [first, last] = match must_steer && !is_idle_copy {
             true => {
                 let final_tile = builder.binary_imm(Add, count, -1);
                 let first = builder.binary(UMin, first, final_tile);
@@ -83,32 +90,48 @@ impl Tiles<'_> {
             false => [first, last],
         };
         let tiles_before = builder.binary(Mul, positions[3], count);
-        let mut run = |builder: &mut Builder, position: Value, is_inside: bool| {
+        let mut run = |builder: &mut Builder, position: Value, stretch: Stretch| {
             (positions[0], positions[3]) = (position, builder.binary(Add, tiles_before, position));
-            body(builder, positions, is_inside);
+            body(builder, positions, stretch);
             builder.binary_imm(Add, position, 1)
         };
-        let [head, choose, edge, done] = [(); 4].map(|()| builder.function.add_block());
-        builder.jump(head, &[first]);
+        let [head, choose, done] = [(); 3].map(|()| builder.function.add_block());
+        let [from, to] =
+            if is_idle_copy { [builder.int(Type::I64, 0), count] } else { [first, last] };
+        builder.jump(head, &[from]);
         builder.block = head;
         let position = builder.function.add_param(head, Type::I64);
-        let more = builder.compare(Predicate::ULt, position, last);
-        builder.branch(more, if is_fast_copy { choose } else { edge }, done);
-        if is_fast_copy {
-            let interior = builder.function.add_block();
-            builder.block = choose;
+        let more = builder.compare(Predicate::ULt, position, to);
+        builder.branch(more, choose, done);
+        builder.block = choose;
+        let is_within = |builder: &mut Builder, start: Value, end: Value| {
             let [is_past, is_before] = [(Predicate::UGe, start), (Predicate::ULt, end)]
                 .map(|(test, limit)| builder.compare(test, position, limit));
-            let is_inside = builder.binary(And, is_past, is_before);
-            builder.branch(is_inside, Edge::new(interior, &[position]), edge);
-            builder.block = interior;
-            let position = builder.function.add_param(interior, Type::I64);
-            let next = run(builder, position, true);
-            let stays = builder.compare(Predicate::ULt, next, end);
-            builder.branch(stays, Edge::new(interior, &[next]), Edge::new(head, &[next]));
+            builder.binary(And, is_past, is_before)
+        };
+        // A loop to the stretch's end, if the tile lies in it.
+        let mut run_stretch =
+            |builder: &mut Builder, stretch: Stretch, is_there: Value, end: Value| {
+                let [inner, elsewhere] = [(); 2].map(|()| builder.function.add_block());
+                builder.branch(is_there, Edge::new(inner, &[position]), elsewhere);
+                builder.block = inner;
+                let position = builder.function.add_param(inner, Type::I64);
+                let next = run(builder, position, stretch);
+                let stays = builder.compare(Predicate::ULt, next, end);
+                builder.branch(stays, Edge::new(inner, &[next]), Edge::new(head, &[next]));
+                builder.block = elsewhere;
+            };
+        if is_idle_copy {
+            let has_work = is_within(builder, first, last);
+            let is_early = builder.compare(Predicate::ULt, position, first);
+            let (is_idle, end) = (builder.not(has_work), builder.select(is_early, first, count));
+            run_stretch(builder, Stretch::Idle, is_idle, end);
         }
-        builder.block = edge;
-        let next = run(builder, position, false);
+        if is_fast_copy {
+            let is_inside = is_within(builder, start, end);
+            run_stretch(builder, Stretch::Interior, is_inside, end);
+        }
+        let next = run(builder, position, Stretch::Edge);
         builder.jump(head, &[next]);
         builder.block = done;
     }

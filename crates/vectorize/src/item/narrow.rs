@@ -3,6 +3,7 @@
 //! A register then holds two or four times the work-items. That pays only if most of a kernel's work fits.
 
 use BinaryOp::*;
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_analysis::ranges::{Range, Ranges};
 use oxcl_ir::*;
 use oxcl_passes::simplify::simplify;
@@ -16,7 +17,7 @@ use oxcl_analysis::uniformity::Shape;
 /// Gives the bits of the lanes that do most of the work, and changes the kernel only if they are under 32.
 pub fn narrow(kernel: &mut Function, options: &Options, context: Context) -> u32 {
     let is_small = |ty: Type| matches!(ty, Type::I8 | Type::I16);
-    if !kernel.insts().any(|inst| kernel[inst].op.is_load() && is_small(kernel.ty(inst))) {
+    if !kernel.insts().any(|inst| accessed_type(kernel, &kernel[inst]).is_some_and(is_small)) {
         return 32;
     }
     let mut narrowed = kernel.clone();

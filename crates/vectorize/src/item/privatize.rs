@@ -14,24 +14,22 @@ pub struct PrivateSum {
     pub bytes: u32,
 }
 
-/// Makes the additions to such buffers plain, if the device `offers` copies of them.
-pub fn find(item: &mut Function, offers: ArgumentSet) -> Vec<PrivateSum> {
+/// Gives such buffers, and makes the additions to them plain if the device `offers` copies of them.
+pub fn find(item: &mut Function, offers: ArgumentSet) -> (ArgumentSet, Vec<PrivateSum>) {
     if !item.insts().any(|inst| is_addition(&item[inst]))
         || item.insts().any(|inst| may_show_progress(item, &item[inst]))
     {
-        return Vec::new();
+        return Default::default();
     }
     let roots = Roots::new(item, &cfg::reverse_postorder(item), true);
-    let Some(sizes) = sizes_added(item, &roots) else { return Vec::new() };
+    let Some(sizes) = sizes_added(item, &roots) else { return Default::default() };
     let sum = |(argument, root): (usize, &Value)| {
-        let is_apart = offers.contains(argument);
-        Some(PrivateSum {
-            argument,
-            bytes: sizes.get(root).copied().flatten().filter(|_| is_apart)?,
-        })
+        Some(PrivateSum { argument, bytes: sizes.get(root).copied().flatten()? })
     };
-    let private_sums: Vec<PrivateSum> =
+    let mut private_sums: Vec<PrivateSum> =
         item.arguments().iter().enumerate().filter_map(sum).collect();
+    let summed = private_sums.iter().map(|sum| sum.argument).collect();
+    private_sums.retain(|sum| offers.contains(sum.argument));
     for inst in item.insts().collect::<Vec<_>>() {
         if let Op::Atomic(op, ordering, _) = item[inst].op
             && private_sums.iter().any(|sum| {
@@ -42,7 +40,7 @@ pub fn find(item: &mut Function, offers: ArgumentSet) -> Vec<PrivateSum> {
             item[inst].op = Op::Atomic(op, ordering, Scope::WorkItem);
         }
     }
-    private_sums
+    (summed, private_sums)
 }
 
 fn is_addition(node: &Node) -> bool {

@@ -45,12 +45,21 @@ impl Planner<'_> {
                 .is_some_and(|shape| shape.0 == self.context.layout.size_of(ty) as i64)
     }
 
-    /// Without mask registers, masked loads and stores slow down short code that does little else.
+    /// On most cores, masked loads and stores slow down short code that does little else.
     pub fn deserves_unmasked_copy(&self, block: Block) -> bool {
         let (position, nest) = (self.schedule.positions[block], &self.schedule.loops);
-        let is_contiguous = |&&inst: &&Value| {
+        let is_hindered = |node: &Node, is_repeated: bool| match node.op {
+            Op::Load { .. } | Op::Store { .. } if !self.costs.has_mask_registers => true,
+            // A mask register costs time only where the cache is missed, or the next trip reads what this one stores.
+            Op::Store { .. } if is_repeated => true,
+            Op::Load { .. } | Op::Store { .. } => {
+                self.source.ty(node.args[0]).space() == Some(AddressSpace::Global)
+            }
+            _ => false,
+        };
+        let gains = |inst: Value, is_repeated: bool| {
             let node = &self.source[inst];
-            matches!(node.op, Op::Load { .. } | Op::Store { .. })
+            is_hindered(node, is_repeated)
                 && !self.shapes[node.args[0]].is_uniform()
                 && self.likely_stride(node.args[0]).is_some()
         };
@@ -74,8 +83,9 @@ impl Planner<'_> {
         };
         let has_loop = blocks().any(|block| nest.headed_by(block).is_some());
         let gain = |other: Block| {
-            self.source[other].insts.iter().filter(is_contiguous).count()
-                << (2 * usize::from(nest.innermost(other) != nest.innermost(block)))
+            let is_repeated = nest.innermost(other) != nest.innermost(block);
+            let gaining = self.source[other].insts.iter().filter(|&&inst| gains(inst, is_repeated));
+            gaining.count() << (2 * usize::from(is_repeated))
         };
         let accesses = match blocks().any(parts) {
             true if has_loop => 0,
@@ -85,7 +95,7 @@ impl Planner<'_> {
         accesses > 0
             && self.chooser.decide(
                 Choice::UnmaskedCopies,
-                !self.costs.has_mask_registers && size < COPIED_PER_ACCESS * accesses,
+                !self.costs.has_free_masks && size < COPIED_PER_ACCESS * accesses,
             )
     }
 }

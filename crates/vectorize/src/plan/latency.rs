@@ -48,6 +48,7 @@ impl Work {
                 let always = |&block: &Block| survey.schedule.runs_in_every_trip(block, id);
                 let certain = body_of(&own.iter().copied().filter(always).collect::<Vec<_>>());
                 let body = if certain.issue > costs.window { certain } else { body_of(&own) };
+                let body = Body { is_uneven: !survey.leave_together(kernel, &own), ..body };
                 (body.issue * (1 << (2 * nest.around(data.header).take(8).count())) as f32, body)
             });
         let busiest = bodies.max_by(|a, b| a.0.total_cmp(&b.0));
@@ -60,7 +61,7 @@ impl Work {
 
     /// The cycles that one trip takes however few vectors it has.
     fn waiting(&self) -> f32 {
-        if self.body.issue > self.costs.window {
+        if self.body.is_uneven || self.body.issue > self.costs.window {
             self.body.longest_chain
         } else {
             self.body.recurrence
@@ -103,10 +104,10 @@ impl Work {
         }
         // In a short loop, fetching and broadcasting what all lanes have in common is much of the work.
         let shares_operands = !survey.schedule.loops.loops.is_empty()
-            && body.broadcasts > 0
-            && 10.0 * body.broadcasts as f32 * costs.access.issue >= body.issue
+            && body.shared > 0
+            && 10.0 * body.shared as f32 * costs.simple.issue >= body.issue
             && survey.has_even_loops(kernel)
-            && !kernel.insts().any(|inst| kernel[inst].op.is_work_group_barrier());
+            && body.barriers == 0;
         // Without masked moves, each access may become a loop over its lanes.
         let per_access = if costs.has_masked_moves { 0 } else { 24 };
         let accesses =
@@ -115,7 +116,7 @@ impl Work {
         let pays = |&vectors: &u32| {
             // A chain that keeps eight waiting has few other values.
             let spare = if vectors == 8 { 1 } else { 3 };
-            let is_waiting = self.waiting() > 0.6 * vectors as f32 * body.issue;
+            let is_waiting = self.waiting() > costs.issue_share * vectors as f32 * body.issue;
             (is_waiting || share_work || shares_operands)
                 && (body.carried + spare) * vectors <= costs.registers
                 && size * vectors as usize <= BUDGET
@@ -135,10 +136,12 @@ struct Body {
     longest_chain: f32,
     /// The longest chain that starts from what the last trip left.
     recurrence: f32,
-    /// Its loads of one value for all lanes.
-    broadcasts: u32,
+    /// Its loads of one value for all lanes, and what it computes from those alone.
+    shared: usize,
     barriers: usize,
     gathers: bool,
+    /// Whether some lanes leave before others. The core then cannot foresee the next trip.
+    is_uneven: bool,
     carried: u32,
     /// Those of them that hold 64-bit values.
     carried_wide: u32,
@@ -161,7 +164,7 @@ impl Body {
             (u32::from(kernel.ty(value).lanes) * kernel.ty(value).bits().max(bits_per_item.min(32)))
                 .div_ceil(bits_per_item)
         };
-        let mut this = Self::default();
+        let (mut this, mut shared) = (Self::default(), rustc_hash::FxHashSet::default());
         let mut ready = rustc_hash::FxHashMap::<Value, (f32, Option<f32>)>::default();
         for &param in kernel[blocks[0]].params.iter().filter(is_varying) {
             this.carried += vectors(param);
@@ -169,11 +172,12 @@ impl Body {
             ready.insert(param, (0.0, Some(0.0)));
         }
         for &block in blocks {
-            let is_broadcast = |&&inst: &&Value| {
-                kernel[inst].op.is_load()
-                    && axis.pattern(kernel, &kernel[inst]) == Some(Pattern::Same)
-            };
-            this.broadcasts += kernel[block].insts.iter().filter(is_broadcast).count() as u32;
+            for &inst in kernel[block].insts.iter().filter(|&&it| axis.shapes[it].is_uniform()) {
+                let node = &kernel[inst];
+                if node.op.is_load() || node.args.iter().any(|arg| shared.contains(arg)) {
+                    shared.insert(inst);
+                }
+            }
             let is_barrier = |&&inst: &&Value| kernel[inst].op.is_work_group_barrier();
             this.barriers += kernel[block].insts.iter().filter(is_barrier).count();
             for &inst in kernel[block].insts.iter().filter(is_varying) {
@@ -207,7 +211,7 @@ impl Body {
                 }
             }
         }
-        this
+        Self { shared: shared.len(), ..this }
     }
 }
 

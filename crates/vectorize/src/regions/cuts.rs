@@ -33,11 +33,13 @@ pub struct Cuts {
 
 impl Cuts {
     /// Cuts at the barriers, and also wherever the whole group arrives from several regions: each of
-    /// those would otherwise get its own copy of what follows.
+    /// those would otherwise get its own copy of what follows. A region that would start with a branch that the whole
+    /// group takes alike ends at it, so that no tile repeats the test.
     pub fn new(
         item: &mut Function,
         schedule: &Schedule,
         in_group: &Shapes,
+        recomputable: &EntitySet<Value>,
         barriers: &[Block],
     ) -> Self {
         let mut has_barrier = EntitySet::new();
@@ -50,6 +52,8 @@ impl Cuts {
         // Work-items that pass a barrier by must get to the end while the others wait at it.
         let is_passed_by = barriers.iter().any(|&block| in_group.partial.contains(block));
         let before_barriers = reaching(&schedule.cfg, barriers);
+        // The blocks up to whose end a region has done nothing for any one work-item, and the sides of their branches.
+        let (mut idle, mut sides) = (EntitySet::new(), EntitySet::new());
         let mut this = Self { starts: Vec::new(), region_at: SecondaryMap::new() };
         for &block in &schedule.cfg.order {
             let is_earlier =
@@ -70,7 +74,29 @@ impl Cuts {
             let may_cut = !in_group.partial.contains(block)
                 && !is_end
                 && (!is_passed_by || before_barriers.contains(block));
+            let is_side = may_cut && !is_passed_by && sides.contains(block);
+            if is_side {
+                oxcl_passes::Transformation::GroupBranch.fired();
+            }
+            let shared = shared.filter(|_| !is_side);
             owners[block] = owners[block].or(shared).or(may_cut.then_some(block));
+            let is_for_group = |&inst: &Value| {
+                recomputable.contains(inst)
+                    || in_group[inst].is_uniform() && !item[inst].has_effect()
+            };
+            let follows_idle = schedule.cfg.predecessors(block).iter().all(|&it| idle.contains(it));
+            if (owners[block] == Some(block) || follows_idle)
+                && item[block].insts.iter().all(is_for_group)
+            {
+                let terminator = &item[block].terminator;
+                match terminator.operand() {
+                    None => _ = idle.insert(block),
+                    Some(test) if in_group[test].is_uniform() => {
+                        sides.extend(terminator.edges().iter().map(|edge| edge.to))
+                    }
+                    Some(_) => {}
+                }
+            }
             if owners[block] == Some(block) {
                 let start = split_off_body(item, block);
                 this.region_at[start] = Some(this.starts.len());

@@ -98,8 +98,9 @@ pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Region
         [(View::Group, Shape::Varying), (View::Tile, Shape::UNIFORM)].map(|(view, position)| {
             Shapes::new(&item, &schedule, &ranges, view, &[position; POSITIONS])
         });
-    let cuts = Cuts::new(&mut item, &schedule, &in_group, &barriers);
-    let needs = Needs::new(&item, &cuts, [&in_group, &in_tile]);
+    let recomputable = live::recomputable(&item, [&in_group, &in_tile]);
+    let cuts = Cuts::new(&mut item, &schedule, &in_group, &recomputable, &barriers);
+    let needs = Needs::new(&item, &cuts, &recomputable);
     let state = State::new(&item, &needs, [&in_group, &in_tile], tiling, scratch);
     // Some work-items may have returned by then, which GPUs forgive.
     let alive = barriers

@@ -24,7 +24,9 @@ impl Widener<'_, '_> {
         let places = Places { starts, indices: *indices, scale: *scale };
         oxcl_passes::Transformation::RegularityTest.fired();
         let mask = self.mask;
-        let (first, off_first) = self.run_through(0, places, stride, mask);
+        // Clamps and guards take the lanes at the ends.
+        let column = if breaks { 0 } else { self.columns() / 2 };
+        let (first, off_first) = self.run_through(column, places, stride, mask);
         let (last, off_both) = match breaks {
             true => self.run_through(self.columns() - 1, places, stride, off_first),
             false => (first.clone(), off_first),

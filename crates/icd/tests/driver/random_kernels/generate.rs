@@ -187,8 +187,9 @@ impl Generator {
 
     /// Some helpers, and then the kernel.
     fn functions(&mut self) -> Vec<Function> {
-        let needs_group =
-            [Barriers, SubGroups, GroupFunctions].iter().any(|&it| self.features.has(it));
+        let needs_group = [Barriers, Wavefronts, SubGroups, GroupFunctions]
+            .iter()
+            .any(|&it| self.features.has(it));
         let mut functions = Vec::new();
         for _ in 0..if self.features.has(Helpers) { self.rng.u32(1..3) } else { 0 } {
             let is_convergent = needs_group && self.rng.bool();
@@ -222,6 +223,9 @@ impl Generator {
             self.declare_struct_arguments();
         }
         self.declare_variables(if is_helper || self.is_short { 1 } else { 3 }, &mut body);
+        if !is_helper && self.features.has(Wavefronts) {
+            self.wavefront(&mut body);
+        }
         if is_convergent {
             body.extend(self.region(Context {
                 is_convergent: true,

@@ -6,10 +6,11 @@
 //! ```
 //!
 //! The tiles within the first stretch run a copy of the region with no such test and no mask, and those outside the
-//! second are skipped.
+//! second are skipped, or run a copy that only saves their state.
 
 mod slopes;
 mod solve;
+mod work;
 
 use oxcl_analysis::flow;
 use oxcl_ir::cfg::Cfg;
@@ -21,13 +22,14 @@ use rustc_hash::FxHashMap;
 
 use self::slopes::Slopes;
 use self::solve::{FAR, hull, intersect, solve};
+use self::work::Work;
 use super::{Region, Regions};
 use crate::options::Options;
 use crate::tile::Tiling;
 
 /// A longer region hardly notices its tests, and takes too long to compile twice.
 const MOST_INSTRUCTIONS: usize = 300;
-const MOST_REGIONS: usize = 12;
+const MOST_REGIONS: usize = 16;
 const MOST_TESTS: usize = 24;
 /// How far conditions and nests of branches are looked into.
 const DEPTH: usize = 6;
@@ -37,6 +39,8 @@ const FEWEST_TILES: u32 = 8;
 pub struct Interior {
     /// The region as it is within the first stretch.
     pub fast: Option<Function>,
+    /// The region as it is outside the second, if it does anything there.
+    pub idle: Option<Function>,
     /// For the first work-item of a row: the start and end of each stretch.
     pub limits: Function,
 }
@@ -52,13 +56,18 @@ enum Test {
 /// A part of a condition, the value that it is to have, and what that takes.
 type Part = (Value, bool, Test);
 
+/// A block with work, and tests that all who reach it pass.
+struct Way {
+    block: Block,
+    tests: Vec<Test>,
+}
+
 struct Finder<'f> {
     region: &'f Function,
     cfg: &'f Cfg,
     slopes: Slopes<'f>,
-    /// The effects of each block, and of all that it dominates, other than steering the group.
-    own_work: SecondaryMap<Block, usize>,
-    work: SecondaryMap<Block, usize>,
+    /// The effects other than steering the group.
+    work: Work,
     /// The blocks from which a work-item can go on to another region.
     onward: EntitySet<Block>,
     /// What holds in the interior, and what that decides.
@@ -86,39 +95,27 @@ impl Regions {
         }
         let shared: Vec<GlobalId> =
             self.list.iter().flat_map(|region| &region.sets).map(|shared| shared.current).collect();
-        let (cfg, mut own_work) = (&Cfg::new(function), SecondaryMap::new());
-        for &block in &cfg.order {
-            own_work[block] = function[block]
-                .insts
-                .iter()
-                .filter(|&&inst| function[inst].has_effect() && !region.steers(inst, self.choice))
-                .count();
-        }
-        let mut work = own_work.clone();
-        for &block in cfg.order.iter().rev() {
-            cfg.dominator(block).inspect(|&above| work[above] += work[block]);
-        }
+        let cfg = &Cfg::new(function);
+        let work = Work::new(function, cfg, |inst| !region.steers(inst, self.choice));
         let steers = |&block: &Block| {
             function[block].insts.iter().any(|&inst| region.steers(inst, self.choice))
         };
         let onward = flow::reaching(cfg, &Vec::from_iter(cfg.order.iter().copied().filter(steers)));
         let (slopes, (tests, truths, unclamped)) =
             (Slopes::new(function, &cfg.order, &shared, tiling.columns), Default::default());
-        let mut finder = Finder {
-            region: function,
-            cfg,
-            slopes,
-            own_work,
-            work,
-            onward,
-            tests,
-            truths,
-            unclamped,
-        };
+        let mut finder =
+            Finder { region: function, cfg, slopes, work, onward, tests, truths, unclamped };
         // Any one tile steers the group, unless its work-items may have returned.
-        let ways = finder.ways_to_work(self.list.len() > 1).filter(|_| {
-            !self.has_early_returns && options.chooser.decide(Choice::SkipIdleTiles, true)
-        });
+        let (has_barriers, mut saves_when_idle) = (self.list.len() > 1, false);
+        let but_for_saves = || {
+            saves_when_idle = true;
+            let is_shared = |inst: Value| !work::is_private_store(function, inst);
+            has_barriers.then(|| finder.ways_to_work(&Work::new(function, cfg, is_shared), true))?
+        };
+        let ways =
+            finder.ways_to_work(&finder.work, has_barriers).or_else(but_for_saves).filter(|_| {
+                !self.has_early_returns && options.chooser.decide(Choice::SkipIdleTiles, true)
+            });
         let guards =
             finder.follow_main_path().filter(|_| copy::size(function) <= MOST_INSTRUCTIONS);
         let copies = guards.is_some_and(|guards| {
@@ -126,11 +123,14 @@ impl Regions {
             (tiling.overhangs(0) || !finder.tests.is_empty())
                 && options.chooser.guess(
                     Choice::Interior,
-                    !options.costs.has_mask_registers || finder.tests.len() > guards,
+                    !options.costs.has_free_masks || finder.tests.len() > guards,
                 )
         });
         (copies || ways.is_some()).then(|| Interior {
             fast: copies.then(|| finder.fast_copy(context)),
+            idle: ways.as_ref().filter(|_| saves_when_idle).map(|ways| {
+                work::without(function, cfg, ways.iter().map(|way| way.block), context)
+            }),
             limits: finder.limits(ways),
         })
     }
@@ -183,25 +183,26 @@ impl Finder<'_> {
     }
 
     /// A work-item that does anything passes all the tests of one of these ways. `None` if that says little.
-    fn ways_to_work(&self, has_barriers: bool) -> Option<Vec<Vec<Test>>> {
+    fn ways_to_work(&self, work: &Work, has_barriers: bool) -> Option<Vec<Way>> {
         let (mut ways, mut pending) = (Vec::new(), vec![(self.region.entry(), Vec::new(), 0)]);
         while let Some((block, mut tests, depth)) = pending.pop() {
             tests.extend(self.entry_condition(block).into_iter().map(|part| part.2));
-            if self.own_work[block] > 0 || depth == DEPTH {
-                ways.push(tests);
+            if work.own[block] > 0 || depth == DEPTH {
+                ways.push(Way { block, tests });
                 continue;
             }
-            let working = self.cfg.children(block).iter().filter(|&&child| self.work[child] > 0);
+            let working = self.cfg.children(block).iter().filter(|&&child| work.below[child] > 0);
             pending.extend(working.map(|&child| (child, tests.clone(), depth + 1)));
         }
         let depends_on_ids =
-            |tests: &Vec<Test>| tests.iter().any(|test| matches!(test, Test::Compares { .. }));
+            |way: &Way| way.tests.iter().any(|test| matches!(test, Test::Compares { .. }));
         // Between barriers, a way with no test of ids is the next trip of a loop, which every work-item takes.
-        let excludes_some = |tests: &Vec<Test>| {
-            if has_barriers { depends_on_ids(tests) } else { !tests.is_empty() }
+        let excludes_some = |way: &Way| {
+            if has_barriers { depends_on_ids(way) } else { !way.tests.is_empty() }
         };
         let says_much = ways.iter().all(excludes_some) && ways.iter().any(depends_on_ids);
-        (says_much && ways.iter().map(Vec::len).sum::<usize>() <= MOST_TESTS).then_some(ways)
+        (says_much && ways.iter().map(|way| way.tests.len()).sum::<usize>() <= MOST_TESTS)
+            .then_some(ways)
     }
 
     /// Takes the tests on the way to most of the work to hold in the interior. Gives their number, unless only one
@@ -212,19 +213,20 @@ impl Finder<'_> {
             let children = self.cfg.children(block).iter().copied();
             // Those that drop out while others go on have little left to do.
             let stays = |child: Block| self.onward.contains(child) || !self.onward.contains(block);
-            let matters = |&child: &Block| self.work[child] > 0 && stays(child) && depth < DEPTH;
+            let matters =
+                |&child: &Block| self.work.below[child] > 0 && stays(child) && depth < DEPTH;
             let children: Vec<Block> = children.filter(matters).collect();
             // Of two sides with the same effects, the one that computes more.
             let Some(&main) = children
                 .iter()
-                .max_by_key(|&&child| (self.work[child], self.region[child].insts.len()))
+                .max_by_key(|&&child| (self.work.below[child], self.region[child].insts.len()))
             else {
                 continue;
             };
             for (condition, truth, test) in self.entry_condition(main) {
                 match test {
                     Test::Compares { predicate: Predicate::Eq, .. }
-                        if self.own_work[block] == 0 && children.len() == 1 =>
+                        if self.work.own[block] == 0 && children.len() == 1 =>
                     {
                         return None;
                     }
@@ -262,11 +264,13 @@ impl Finder<'_> {
             self.region[block].insts.iter().any(|&inst| self.region[inst].op.is_load())
         };
         let is_idle = |side: Block| {
-            self.cfg.predecessors(side).len() > 1 || self.work[side] == 0 && !loads(side)
+            self.cfg.predecessors(side).len() > 1 || self.work.below[side] == 0 && !loads(side)
         };
         let &[from] = self.cfg.predecessors(block) else { return false };
         let mut sides = self.region[from].terminator.edges().iter().map(|edge| edge.to);
-        self.work[block] == 0 && loads(block) && sides.all(|side| side == block || is_idle(side))
+        self.work.below[block] == 0
+            && loads(block)
+            && sides.all(|side| side == block || is_idle(side))
     }
 
     /// The tests for one column, the guards of loads, and the clamps.
@@ -326,7 +330,7 @@ impl Finder<'_> {
         copy
     }
 
-    fn limits(&self, ways: Option<Vec<Vec<Test>>>) -> Function {
+    fn limits(&self, ways: Option<Vec<Way>>) -> Function {
         let mut function = self.region.declaration();
         function.result = Type::I64.with_lanes(4);
         let (entry, mut copier) = (function.define(), Copier::default());
@@ -362,9 +366,9 @@ impl Finder<'_> {
         let [start, end] = stretch(out, &self.tests, true);
         let [first, last] = ways.map_or([zero, far], |ways| {
             oxcl_passes::Transformation::IdleTileSkipping.fired();
-            ways.iter().fold([far, zero], |working, tests| {
-                let way = stretch(out, tests, false);
-                hull(out, working, way)
+            ways.iter().fold([far, zero], |working, way| {
+                let own = stretch(out, &way.tests, false);
+                hull(out, working, own)
             })
         });
         let limits = [

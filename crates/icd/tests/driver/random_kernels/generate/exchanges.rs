@@ -67,6 +67,34 @@ impl Generator {
         block.push(Stmt::Barrier);
     }
 
+    /// Those between two moving ends work, and all carry a value across the barrier that says whether they did.
+    pub(super) fn wavefront(&mut self, block: &mut Block) {
+        let (counter, carried) = (self.scalar("i", Ty::Int), self.scalar("carried", Ty::UInt));
+        let x = Expr::query(Query::LocalId, 0).to(Ty::Int);
+        let [low, high] = [-20..90, 40..220].map(|range| {
+            let moved = self.read(counter).by(ExactMul, self.rng.usize(1..40));
+            Expr::constant(Ty::Int, self.rng.i128(range))
+                .with(self.pick(&[ExactAdd, ExactSub]), moved)
+        });
+        let works = x.clone().test(Test::Le, high).test(Test::Both, low.test(Test::Lt, x));
+        let (own, value) = (self.gid().at(Memory::Planes), self.expr(Ty::UInt, 1, false));
+        let work = vec![
+            self.set(carried, value.with(Add, own.clone())),
+            Stmt::Assign(own.clone(), own.by(Add, 3)),
+        ];
+        let body = vec![
+            self.set(carried, self.read(carried).by(Mul, 5)),
+            Stmt::If(works, work, vec![]),
+            Stmt::Barrier,
+        ];
+        let trips = self.expr(Ty::UInt, 1, true).below(4).by(Add, 2).to(Ty::Int);
+        block.extend([
+            self.set(carried, self.gid().to(Ty::UInt)),
+            self.count_to(counter, trips, body),
+        ]);
+        block.push(self.keep(self.read(carried)));
+    }
+
     /// The work-items at the multiples of a doubling stride add, and the first keeps the total.
     fn interleaved_reduction(&mut self, memory: Memory, block: &mut Block) {
         let (size, lid) = (self.room.group_items, self.read(self.scope.ids[1]));

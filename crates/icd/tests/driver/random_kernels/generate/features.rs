@@ -26,6 +26,8 @@ pub enum Feature {
     Floats,
     // Its statements and values.
     Barriers,
+    /// Long groups, of which a moving stretch works between barriers.
+    Wavefronts,
     SubGroups,
     GroupFunctions,
     OwnLocal,
@@ -54,7 +56,8 @@ pub enum Feature {
 
 use Feature::*;
 
-const NEED_GROUPS: [Feature; 5] = [Barriers, SubGroups, GroupFunctions, OwnLocal, Queries];
+const NEED_GROUPS: [Feature; 6] =
+    [Barriers, Wavefronts, SubGroups, GroupFunctions, OwnLocal, Queries];
 
 /// The second of each pair is often what makes the first interesting.
 const PARTNERS: [(Feature, Feature); 12] = [
@@ -79,7 +82,8 @@ impl Features {
     pub fn new(seed: u64, rng: &mut Rng) -> Self {
         let all = Feature::VARIANTS;
         let leaders =
-            [all, &[ByteStream, VectorStream, VectorStream, Walks, Edges, Columns]].concat();
+            [all, &[ByteStream, VectorStream, VectorStream, Walks, Edges, Columns, Accumulators]]
+                .concat();
         let mut features = vec![leaders[seed as usize % leaders.len()]];
         // The features that cost a second build, or leave out the rest, are only ever the leading one.
         let is_cheap =

@@ -94,6 +94,10 @@ fn shape(rng: &mut Rng, features: &Features) -> (usize, [usize; 3], [usize; 3]) 
     let sizes = |size: &mut dyn FnMut(usize) -> usize| {
         [0, 1, 2].map(|axis| if axis < dimensions { size(axis) } else { 1 })
     };
+    if features.has(Wavefronts) && !features.has(Transposes) {
+        let local = pick(rng, &[[128, 1, 1], [128, 2, 1], [192, 1, 1], [200, 1, 1], [256, 1, 1]]);
+        return (local[1], local, [rng.usize(1..3), 1, 1]);
+    }
     match if features.has(Transposes) { 0 } else { rng.u32(..16) } {
         0..3 => {
             // Long enough both ways that lanes may run along either dimension, in tiles of several rows.
