@@ -73,7 +73,7 @@ pub enum View {
     Along(u8, u16),
     /// All the work-items of the group. Only `is_uniform` means anything.
     Group,
-    /// Like `Group`, but before a kernel has tiles, and even if its work-items race.
+    /// Like `Group`, but even if its work-items race, and also before a kernel has tiles.
     Launch,
 }
 

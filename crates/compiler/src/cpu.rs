@@ -29,9 +29,9 @@ pub struct CpuCode {
     pub width: u32,
     /// The groups to run, if the code was free to choose them.
     pub strips: Strips,
-    /// The buffers of which each thread needs its own copy.
-    /// The buffers that it only adds to, and those of them that it was offered copies of.
+    /// The buffers that it only adds to.
     pub summed: ArgumentSet,
+    /// Those of them of which each thread needs its own copy.
     pub private_sums: Vec<PrivateSum>,
     /// As much of the request's as it relies on.
     pub fit: Fit,

@@ -126,7 +126,7 @@ pub fn work_group_function(
     item::addresses::order(&mut item, tiling, scratch.context(true));
     item::fission::split_loops(&mut item, tiling, options, scratch.context(true));
 
-    let regions = regions::cut(item, tiling, &mut scratch);
+    let regions = regions::cut(item, summaries[kernel].breaks_lockstep, tiling, &mut scratch);
     let group::Assembled { mut function, widened, mut notes } =
         group::assemble(regions, tiling, options, &callees, &mut scratch);
     let scratch_bytes = scratch.allocate(&mut function, &params)?;

@@ -65,9 +65,19 @@ fn run(input: &str, steering: &Steering, level: CpuLevel) -> Outcome {
 
 #[test]
 fn a_thin_loop_of_barriers_gets_two_short_vectors() {
-    let width = |level, stride: u32| {
-        let text = format!(
-            "kernel @k(tile: local*, n: i32) {{
+    let widths = [(CpuLevel::Avx2, 4), (CpuLevel::Avx512, 4), (CpuLevel::Avx2, 68)];
+    assert_eq!(widths.map(|(level, stride)| width_of_a_loop(level, stride)), [16, 16, 8]);
+}
+
+#[test]
+fn stores_that_share_a_set_of_the_cache_get_few_lanes() {
+    let widths = [2048, 4096, 4100, 8192].map(|stride| width_of_a_loop(CpuLevel::Avx512, stride));
+    assert_eq!(widths, [16, 8, 16, 8]);
+}
+
+fn width_of_a_loop(level: CpuLevel, stride: u32) -> u16 {
+    let text = format!(
+        "kernel @k(tile: local*, n: i32) {{
               lid: i64 = local_id(0)
               offset: i64 = mul lid, {stride}
               own: local* = ptradd tile, offset
@@ -83,14 +93,11 @@ fn a_thin_loop_of_barriers_gets_two_short_vectors() {
             done:
               return
             }}"
-        );
-        let (mut module, steering): (Module, _) = (text.parse().unwrap(), Steering::default());
-        let facts = &LaunchFacts { groups: Groups::Of([64, 1, 1]), ..LaunchFacts::default() };
-        let (costs, chooser) = (&Costs::of(level), &steering.chooser());
-        let (kernel, options) =
-            (module.kernels().next().unwrap(), Options { costs, facts, chooser, is_scalar: false });
-        work_group_function(&mut module, kernel, &options, &mut |_, _, _| {}).unwrap().plan.width()
-    };
-    let widths = [width(CpuLevel::Avx2, 4), width(CpuLevel::Avx512, 4), width(CpuLevel::Avx2, 68)];
-    assert_eq!(widths, [16, 16, 8]);
+    );
+    let (mut module, steering): (Module, _) = (text.parse().unwrap(), Steering::default());
+    let facts = &LaunchFacts { groups: Groups::Of([64, 1, 1]), ..LaunchFacts::default() };
+    let (costs, chooser) = (&Costs::of(level), &steering.chooser());
+    let (kernel, options) =
+        (module.kernels().next().unwrap(), Options { costs, facts, chooser, is_scalar: false });
+    work_group_function(&mut module, kernel, &options, &mut |_, _, _| {}).unwrap().plan.width()
 }

@@ -90,6 +90,32 @@ fn a_lock_is_taken_in_turn_however_it_is_written() {
 }
 
 #[test]
+fn what_is_read_under_a_lock_outlasts_a_barrier() {
+    let fence = "mem_fence(CLK_GLOBAL_MEM_FENCE);";
+    count(["while (atomic_xchg(lock, 1));", "take(lock);"].into_iter().map(|take| {
+        format!(
+            "{take} {fence} int ticket = lock[1]; lock[1] = ticket + 1; {fence} atomic_xchg(lock, 0);
+             barrier(CLK_GLOBAL_MEM_FENCE);
+             if (ticket < 32) atomic_add(o, 2);"
+        )
+    }));
+}
+
+#[test]
+fn a_wait_ends_where_the_ways_round_a_barrier_meet() {
+    let barrier = "barrier(CLK_GLOBAL_MEM_FENCE);";
+    let (take, give) = ("while (atomic_xchg(lock, 1));", "atomic_xchg(lock, 0);");
+    let wait = "if (get_sub_group_id() == 0) while (!atomic_load(atom));";
+    let signal = "if (get_sub_group_id() == 1) atomic_store(atom, 1);";
+    let bodies = [
+        format!("if (!zero) {{ {barrier} {take} }} atomic_inc(o); if (!zero) {give}"),
+        format!("if (!zero) {{ {barrier} {wait} }} {signal} atomic_inc(o);"),
+        format!("{take} for (int i = 0; i < zero; i++) {barrier} atomic_inc(o); {give}"),
+    ];
+    count(bodies.into_iter());
+}
+
+#[test]
 fn loops_that_wait_for_nobody_stay_vectorized() {
     let bodies = [
         "add(lock, 1); add(lock + 1, id); atomic_inc(o);",

@@ -4,7 +4,7 @@ use oxcl_analysis::ranges::Range;
 use oxcl_ir::BinaryOp::*;
 use oxcl_ir::*;
 
-use super::support::is_scale;
+use super::support::{is_at_known_places, is_scale};
 use super::{Lowering, from_integer, index, integer_like, negate, with_bits};
 use crate::lane_bits;
 
@@ -55,7 +55,9 @@ impl Lowering {
     pub(super) fn indexed_access(&mut self, out: &mut Builder, node: &Node) -> Value {
         let (base, indices, mask) = (node.args[0], node.args[1], node.args[node.args.len() - 1]);
         match node.op {
-            Op::Gather { scale } if !self.has_gather(node.ty) => {
+            Op::Gather { scale }
+                if !self.has_gather(node.ty) || is_at_known_places(out.function, node) =>
+            {
                 self.gather_by_lane(out, node.ty, (base, indices, scale), mask)
             }
             Op::Gather { scale } if lane_bits(node.ty) < 32 => {

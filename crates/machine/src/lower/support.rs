@@ -46,7 +46,12 @@ impl Lowering {
                     && !is_constant(2)
                     && (self.level == Avx512 || !node.flags.contains(Flags::UNSHARED))
             }
-            Op::Gather { scale } => self.has_gather(ty) && lane_bits(ty) >= 32 && is_scale(scale),
+            Op::Gather { scale } => {
+                self.has_gather(ty)
+                    && !is_at_known_places(function, node)
+                    && lane_bits(ty) >= 32
+                    && is_scale(scale)
+            }
             Op::Scatter { scale } => self.has_scatter(operand(2)) && is_scale(scale),
             Op::MemCopy { .. } | Op::MemSet { .. } => false,
             Op::Atomic(op, ..) => {
@@ -148,6 +153,11 @@ impl Lowering {
     pub(super) fn has_scatter(&self, ty: Type) -> bool {
         self.level == Avx512 && ty.lanes >= 8 && lane_bits(ty) >= 32
     }
+}
+
+/// A load for each lane of such a gather needs no index, and is quicker than the instruction.
+pub(super) fn is_at_known_places(function: &Function, gather: &Node) -> bool {
+    function.as_const(gather.args[1]).is_some() && function.as_bits(gather.args[2]) == Some(1)
 }
 
 pub(super) fn is_scale(scale: u32) -> bool {

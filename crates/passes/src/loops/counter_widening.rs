@@ -84,8 +84,11 @@ impl Plan {
             function[self.header].params.iter().take_while(|&&param| param != value).count(),
         );
         let start = function[self.before].terminator.edges()[0].args[index];
-        let [start, step] = [start, step]
-            .map(|part| Builder::new(function, self.before).resize(part, Type::I64, true));
+        let [start, step] = [start, step].map(|part| match function.as_signed(part) {
+            // Later passes look for a constant step.
+            Some(number) => function.constant(Type::I64, Const::Bits(number as u64)),
+            None => Builder::new(function, self.before).resize(part, Type::I64, true),
+        });
         let wide = function.add_param(self.header, Type::I64);
         let sum = |added| Node::new(Op::Binary(BinaryOp::Add), Type::I64, &[wide, added]);
         let low_half = |value| Node::new(Op::Cast(Cast::Trunc), ty, &[value]);

@@ -92,10 +92,26 @@ impl Planner<'_> {
             true => gain(block),
             false => blocks().map(gain).sum(),
         };
+        // Where the data decides whether all lanes are on, the test costs more than a mask register does.
+        let is_gamble = || {
+            let above = self.schedule.cfg.dominator(block);
+            let test = above.and_then(|above| self.source[above].terminator.operand());
+            self.costs.has_mask_registers
+                && !has_loop
+                && test.is_some_and(|it| self.tests_data(it, 3))
+        };
         accesses > 0
             && self.chooser.decide(
                 Choice::UnmaskedCopies,
-                !self.costs.has_free_masks && size < COPIED_PER_ACCESS * accesses,
+                !self.costs.has_free_masks && size < COPIED_PER_ACCESS * accesses && !is_gamble(),
             )
+    }
+
+    /// Whether a condition compares what the lanes have loaded.
+    fn tests_data(&self, condition: Value, depth: u32) -> bool {
+        let node = &self.source[condition];
+        let in_operands = || node.args.iter().any(|&arg| self.tests_data(arg, depth - 1));
+        self.shapes[condition] == Shape::Varying
+            && (node.op.is_load() || depth > 0 && node.op.is_pure() && in_operands())
     }
 }

@@ -156,6 +156,7 @@ fn choose_tiling(
                 && row.is_some_and(|row| row.is_multiple_of(2 * u32::from(items)));
             let least = if is_thin { 2 * items } else { 1 };
             let best = work.items_at_once(kernel, survey, saves_work, is_unmasked).max(least);
+            let best = best.min(work.items_in_cache(survey));
             let width = choose_width(if is_vain { 1 } else { best }, MOST_LANES, options);
             if gain < 2.0 {
                 chooser.suggest((Choice::Width, if width == 1 { items.into() } else { 1 }));

@@ -13,6 +13,11 @@ const BUDGET: usize = 6000;
 /// In fewer cycles than these between barriers, a tile of fewer work-items than these does little but start and end.
 const THIN_REGION: f32 = 12.0;
 const THIN_TILE: u16 = 16;
+/// Addresses that agree in these low bits share a set of the first cache, which holds at least so many lines.
+const SET_BITS: u32 = 12;
+const WAYS: u32 = 8;
+/// What a vector's stores take if they overfill a set.
+const CONFLICT_CYCLES: f32 = 200.0;
 
 /// The loop with the most work of its own, or else the whole kernel, for one run of work-items.
 pub struct Work {
@@ -87,6 +92,13 @@ impl Work {
             && !kernel.insts().any(is_scattered)
     }
 
+    /// The most work-items whose stores in a loop do not drive each other's lines from the first cache.
+    pub fn items_in_cache(&self, survey: &Survey) -> u16 {
+        let matters = !survey.schedule.loops.loops.is_empty() && self.body.issue < CONFLICT_CYCLES;
+        let zeros = if matters { self.body.stride_zeros.min(SET_BITS) } else { 0 };
+        (WAYS << (SET_BITS - zeros)).min(MOST_LANES.into()) as u16
+    }
+
     /// One to eight runs: as many as are needed, and as there are registers for. If they
     /// `share_work`, more are always wanted.
     pub fn items_at_once(
@@ -142,6 +154,8 @@ struct Body {
     gathers: bool,
     /// Whether some lanes leave before others. The core then cannot foresee the next trip.
     is_uneven: bool,
+    /// The most trailing zeros of the bytes between two lanes of a store.
+    stride_zeros: u32,
     carried: u32,
     /// Those of them that hold 64-bit values.
     carried_wide: u32,
@@ -190,9 +204,14 @@ impl Body {
                 ready.insert(inst, (chain + cycles, carried.map(|carried| carried + cycles)));
                 this.issue += issue * vectors(inst).max(1) as f32;
                 this.longest_chain = this.longest_chain.max(chain + cycles);
-                if matches!(kernel[inst].op, Op::Store { .. })
-                    && kernel.ty(kernel[inst].args[0]).space() == Some(AddressSpace::Private)
-                {
+                let (Op::Store { .. }, &[pointer, _]) = (&kernel[inst].op, &kernel[inst].args[..])
+                else {
+                    continue;
+                };
+                if let Some((stride, _)) = axis.shapes[pointer].linear().filter(|it| it.0 != 0) {
+                    this.stride_zeros = this.stride_zeros.max(stride.trailing_zeros());
+                }
+                if kernel.ty(pointer).space() == Some(AddressSpace::Private) {
                     // The next trip is likely to read it back.
                     this.recurrence = this.recurrence.max(chain + cycles);
                 }

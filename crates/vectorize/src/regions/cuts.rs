@@ -33,8 +33,8 @@ pub struct Cuts {
 
 impl Cuts {
     /// Cuts at the barriers, and also wherever the whole group arrives from several regions: each of
-    /// those would otherwise get its own copy of what follows. A region that would start with a branch that the whole
-    /// group takes alike ends at it, so that no tile repeats the test.
+    /// those would otherwise get its own copy of what follows. A region that would start with the test of a loop around
+    /// barriers ends at it, so that no tile repeats the test.
     pub fn new(
         item: &mut Function,
         schedule: &Schedule,
@@ -52,6 +52,7 @@ impl Cuts {
         // Work-items that pass a barrier by must get to the end while the others wait at it.
         let is_passed_by = barriers.iter().any(|&block| in_group.partial.contains(block));
         let before_barriers = reaching(&schedule.cfg, barriers);
+        let after_waits = after_waits(item, barriers);
         // The blocks up to whose end a region has done nothing for any one work-item, and the sides of their branches.
         let (mut idle, mut sides) = (EntitySet::new(), EntitySet::new());
         let mut this = Self { starts: Vec::new(), region_at: SecondaryMap::new() };
@@ -73,6 +74,7 @@ impl Cuts {
             let is_end = item[block].insts.is_empty() && item[block].terminator.edges().is_empty();
             let may_cut = !in_group.partial.contains(block)
                 && !is_end
+                && !after_waits.contains(block)
                 && (!is_passed_by || before_barriers.contains(block));
             let is_side = may_cut && !is_passed_by && sides.contains(block);
             if is_side {
@@ -89,9 +91,14 @@ impl Cuts {
                 && item[block].insts.iter().all(is_for_group)
             {
                 let terminator = &item[block].terminator;
+                let around = schedule.loops.innermost(block).filter(|&id| has_barrier.contains(id));
+                let leaves =
+                    |edge: &Edge| around.is_some_and(|id| !schedule.loops.contains(id, edge.to));
                 match terminator.operand() {
                     None => _ = idle.insert(block),
-                    Some(test) if in_group[test].is_uniform() => {
+                    Some(test)
+                        if in_group[test].is_uniform() && terminator.edges().iter().any(leaves) =>
+                    {
                         sides.extend(terminator.edges().iter().map(|edge| edge.to))
                     }
                     Some(_) => {}
@@ -122,6 +129,19 @@ impl Cuts {
         }
         (blocks, exits)
     }
+}
+
+/// What a loop that may wait leads to before the next barrier. A cut there would hold back the write that it waits for.
+fn after_waits(item: &Function, barriers: &[Block]) -> EntitySet<Block> {
+    let yields = |&block: &Block| item[block].insts.iter().any(|&inst| item[inst].op == Op::Yield);
+    let mut work: Vec<Block> = item.blocks.keys().filter(yields).collect();
+    let (mut found, mut ends) = (EntitySet::new(), EntitySet::new());
+    ends.extend(barriers.iter().copied());
+    while let Some(block) = work.pop() {
+        let next = item[block].terminator.edges().iter().map(|edge| edge.to);
+        work.extend(next.filter(|&to| !ends.contains(to) && found.insert(to)));
+    }
+    found
 }
 
 /// Leaves a block only its parameters, and gives the new block that has the rest.

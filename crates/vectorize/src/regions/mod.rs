@@ -77,7 +77,8 @@ impl Region {
     }
 }
 
-pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Regions {
+/// Work-items that `may_wait` for each other, as at a lock, can each load another value from one place.
+pub fn cut(mut item: Function, may_wait: bool, tiling: &Tiling, scratch: &mut Scratch) -> Regions {
     let choice = scratch.add(4, 4);
     if !item.insts().any(|inst| item[inst].op.is_work_group_barrier()) {
         return Regions {
@@ -94,8 +95,10 @@ pub fn cut(mut item: Function, tiling: &Tiling, scratch: &mut Scratch) -> Region
     canonical::prepare(&mut item, tiling, scratch.layout);
     let barriers = cuts::isolate_barriers(&mut item);
     let (schedule, ranges) = (Schedule::new(&item), Ranges::new(&item));
+    let takes_turns = may_wait || item.insts().any(|inst| item[inst].op == Op::Yield);
+    let group = if takes_turns { View::Launch } else { View::Group };
     let [in_group, in_tile] =
-        [(View::Group, Shape::Varying), (View::Tile, Shape::UNIFORM)].map(|(view, position)| {
+        [(group, Shape::Varying), (View::Tile, Shape::UNIFORM)].map(|(view, position)| {
             Shapes::new(&item, &schedule, &ranges, view, &[position; POSITIONS])
         });
     let recomputable = live::recomputable(&item, [&in_group, &in_tile]);
