@@ -131,6 +131,7 @@ pub fn intrinsic(op: Intrinsic, ty: Type, [a, b, c]: [Bits; 3], fuses: bool) -> 
         FNeg => Some(a ^ sign),
         FAbs => Some(a & !sign),
         CopySign => Some(a & !sign | b & sign),
+        Scale => rounded(ty, p * (q / 2.0).floor().exp2() * (q / 2.0).ceil().exp2()),
         Sqrt => rounded(ty, p.sqrt()),
         Floor => rounded(ty, p.floor()),
         Ceil => rounded(ty, p.ceil()),

@@ -289,6 +289,9 @@ pub enum Intrinsic {
     UAddSat,
     SSubSat,
     USubSat,
+    /// `x, n`: `x` times 2 to the whole number `n`, rounded once. `n` is at most twice an exponent, and half of it must
+    /// leave `x` normal or zero.
+    Scale,
 }
 
 impl Intrinsic {
@@ -297,7 +300,7 @@ impl Intrinsic {
         match self {
             Fma | MulAdd | FunnelLeft => 3,
             FMin | FMax | CopySign | SMulHigh | UMulHigh | SAddSat | UAddSat | SSubSat
-            | USubSat => 2,
+            | USubSat | Scale => 2,
             _ => 1,
         }
     }
@@ -317,6 +320,7 @@ impl Intrinsic {
                 | FMin
                 | FMax
                 | CopySign
+                | Scale
         )
     }
 }

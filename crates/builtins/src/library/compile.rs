@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use oxcl_front::{MacroOption, Options, Source, Warnings};
 use oxcl_ir::*;
 use oxcl_passes::Tuning;
-use oxcl_target::{Target, Version};
+use oxcl_target::{Arch, CpuLevel, Target, Version};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -107,6 +107,8 @@ impl Request<'_> {
         let mut macros = self.bindings.macros();
         macros.push(format!("FAST_MATH={}", u8::from(self.is_fast)));
         macros.push(format!("HAS_FMA={}", u8::from(self.target.has_fast_fma())));
+        let has_scale = self.target.arch == Arch::Cpu(CpuLevel::Avx512);
+        macros.push(format!("HAS_SCALE={}", u8::from(has_scale)));
         Options {
             version: Some(Version::V3_0),
             macros: macros.into_iter().map(MacroOption::Define).collect(),
@@ -158,7 +160,7 @@ impl Request<'_> {
     }
 }
 
-/// Turns calls of labelled prototypes into the target's own instructions.
+/// Turns calls of labelled prototypes into the IR's intrinsic of that name, or else the target's own instruction.
 fn call_symbols(module: &mut Module, helpers: &[&Item]) {
     for (item, symbol) in helpers.iter().filter_map(|item| Some((item, item.symbol?))) {
         let Some(callee) = module.function_named(item.name) else { continue };
@@ -174,9 +176,8 @@ fn call_symbols(module: &mut Module, helpers: &[&Item]) {
             is_pure: has("const"),
             is_convergent: has("convergent"),
         });
+        let op = symbol.parse().map_or(Op::Native(native), Op::Intrinsic);
         let nodes = module.functions.values_mut().flat_map(|function| function.nodes.values_mut());
-        nodes
-            .filter(|node| node.op == Op::Call(callee))
-            .for_each(|node| node.op = Op::Native(native.clone()));
+        nodes.filter(|node| node.op == Op::Call(callee)).for_each(|node| node.op = op.clone());
     }
 }

@@ -130,6 +130,11 @@ pub fn intrinsic(
         Ctz => return body.call("llvm.cttz", ty, &[a, Ty::I1.constant(0)]),
         ByteSwap if ty.bits() == 8 => return a,
         SMulHigh | UMulHigh => return multiply_high(body, a, args[1], intrinsic == SMulHigh),
+        Scale => {
+            let count = body.cast("fptosi", args[1], ty.with_kind(Kind::Int(32)));
+            let count = body.freeze(count);
+            return body.call("llvm.ldexp", ty, &[a, count]);
+        }
         FAbs => "fabs",
         Sqrt => "sqrt",
         Floor => "floor",

@@ -3,7 +3,7 @@
 use oxcl_ir::BinaryOp::*;
 use oxcl_ir::*;
 
-use super::{Lowering, negate, scalar_of, sign, uniformly, with_bits};
+use super::{Lowering, integer_like, negate, scalar_of, sign, uniformly, with_bits};
 
 impl Lowering {
     pub(super) fn binary(&mut self, out: &mut Builder, node: &Node, op: BinaryOp) -> Value {
@@ -55,6 +55,7 @@ impl Lowering {
                 let product = out.binary(FMul, args[0], args[1]);
                 out.binary(FAdd, product, args[2])
             }
+            Scale => scale(out, args[0], args[1]),
             Fma if ty.is_vector() => super::scalarize(out, node),
             Fma => super::call(out, if ty == Type::F32 { "fmaf" } else { "fma" }, ty, args),
             Abs => {
@@ -183,4 +184,20 @@ fn saturate(out: &mut Builder, op: BinaryOp, a: Value, b: Value) -> Value {
     let negative = sign(out, result);
     let limit = out.binary_imm(Xor, negative, 1 << (out.ty(a).bits() - 1));
     out.select(has_wrapped, limit, result)
+}
+
+/// Multiplies by two powers, whose exponents are the halves of `n`.
+fn scale(out: &mut Builder, x: Value, n: Value) -> Value {
+    let (ty, words) = (out.ty(x), integer_like(out.ty(x)));
+    let (fraction, bias) = if ty.bits() == 32 { (23, 127.0) } else { (52, 1023.0) };
+    // The sum leaves both biased exponents in the low bits.
+    let rounder = out.float(ty, (3_u64 << (fraction - 1)) as f64 + 2.0 * bias);
+    let rounded = out.binary(FAdd, n, rounder);
+    let both = out.cast(Cast::Bitcast, rounded, words);
+    let first = out.binary_imm(LShr, both, 1);
+    [first, out.binary(Sub, both, first)].into_iter().fold(x, |product, exponent| {
+        let bits = out.binary_imm(Shl, exponent, fraction);
+        let power = out.cast(Cast::Bitcast, bits, ty);
+        out.binary(FMul, product, power)
+    })
 }

@@ -95,6 +95,7 @@ impl Lowering {
         let is_rotation = || node.args[0] == node.args[1];
         match intrinsic {
             Fma | MulAdd => bits > 16 && level.has_fma(),
+            Scale => bits > 16 && level == Avx512,
             _ if intrinsic.is_float() => bits > 16,
             Abs => is_vector && (bits < 64 || matches!(level, Avx512 | Neon)),
             Clz if is_vector => level == Avx512 && bits >= 32 || level == Neon && bits < 64,

@@ -59,6 +59,10 @@ impl Selector<'_, '_> {
                 id if ty.is_vector() => self.unary(id, view, a),
                 id => self.binary(id, view, a, a),
             },
+            Intrinsic::Scale => {
+                let n = self.reg(node.args[1]);
+                self.binary([Vscalefps, Vscalefpd, Vscalefss, Vscalefsd][suffix(ty)], view, a, n)
+            }
             Intrinsic::Rint => round(self, 0),
             Intrinsic::Floor => round(self, 1),
             Intrinsic::Ceil => round(self, 2),

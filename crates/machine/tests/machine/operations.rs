@@ -238,6 +238,15 @@ fn float_arithmetic() {
             case.out.intrinsic(Fma, &[a, factor, sum])
         },
     );
+    each_form(&mut suite, Scale, &FLOATS[1..], any, |case, rng, [a, ..]| {
+        let ty = case.out.ty(a);
+        let reach = if ty.bits() == 32 { 160 } else { 1090 };
+        let x = case.input(ty, |_| {
+            ty.float_to_bits((1.0 + rng.f64()) * [1.0, -0.5][rng.usize(..2)]).into()
+        });
+        let n = case.input(ty, |_| ty.float_to_bits(rng.i32(-reach..reach).into()).into());
+        case.out.intrinsic(Scale, &[x, n])
+    });
     // Either zero will do, and a signalling NaN need not be passed over.
     for op in [FMin, FMax] {
         each_form(

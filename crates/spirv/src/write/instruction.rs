@@ -43,7 +43,9 @@ fn extended_op(op: &ir::Op) -> Option<OpenclStd100Op> {
             Intrinsic::UAddSat => u_add_sat,
             Intrinsic::SSubSat => s_sub_sat,
             Intrinsic::USubSat => u_sub_sat,
-            Intrinsic::FNeg | Intrinsic::ByteSwap | Intrinsic::BitReverse => return None,
+            Intrinsic::FNeg | Intrinsic::ByteSwap | Intrinsic::BitReverse | Intrinsic::Scale => {
+                return None;
+            }
         },
         _ => return None,
     })

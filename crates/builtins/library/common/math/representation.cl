@@ -49,9 +49,13 @@ static gentype power_of_two(gentype n) {
 // ROUNDER for an exponent that goes to `scale_by`.
 #define SCALE_ROUNDER (ROUNDER + 2 * BIAS)
 
+gentype scale_instruction(gentype x, gentype n) __asm("scale");
+
 // x 2^n, where `rounded` is n + SCALE_ROUNDER and n is up to twice as large as an exponent.
 // Two steps reach the subnormals and infinity with one rounding.
 static gentype scale_by(gentype x, gentype rounded) {
+    if (HAS_SCALE)
+        return scale_instruction(x, rounded - SCALE_ROUNDER);
     ugentype whole = as_ugentype(rounded);
     ugentype first = whole >> 1;
     return x * as_gentype(first << FRACTION_BITS) * as_gentype((whole - first) << FRACTION_BITS);
