@@ -68,6 +68,7 @@ impl Ranges {
     }
 
     /// Of an integer of at most 64 bits; for any other value it says nothing.
+    #[inline]
     pub fn get(&self, function: &Function, value: Value) -> Range {
         let ty = function.ty(value);
         match function.as_const(value) {

@@ -100,6 +100,7 @@ pub struct Shapes {
 
 impl std::ops::Index<Value> for Shapes {
     type Output = Shape;
+    #[inline]
     fn index(&self, value: Value) -> &Shape {
         &self.shapes[value]
     }

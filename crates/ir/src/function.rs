@@ -53,6 +53,7 @@ pub struct Param {
 }
 
 impl Param {
+    #[inline]
     pub fn new(ty: Type) -> Self {
         Self {
             ty,
@@ -117,11 +118,13 @@ pub struct Node {
 }
 
 impl Node {
+    #[inline]
     pub fn new(op: Op, ty: Type, args: &[Value]) -> Self {
         Self { op, args: args.into(), ty, flags: Flags::empty(), location: Location::default() }
     }
 
     /// Whether it must run even if nothing uses its result.
+    #[inline]
     pub fn has_effect(&self) -> bool {
         let only_a_result = self.op.is_pure()
             || self.op.is_load()
@@ -153,6 +156,7 @@ pub struct Edge {
 }
 
 impl Edge {
+    #[inline]
     pub fn new(to: Block, args: &[Value]) -> Self {
         Self { to, args: args.into() }
     }
@@ -181,6 +185,7 @@ pub enum Terminator {
 }
 
 impl Terminator {
+    #[inline]
     pub fn edges(&self) -> &[Edge] {
         match self {
             Self::Jump(edge) => std::slice::from_ref(edge),
@@ -190,6 +195,7 @@ impl Terminator {
         }
     }
 
+    #[inline]
     pub fn edges_mut(&mut self) -> &mut [Edge] {
         match self {
             Self::Jump(edge) => std::slice::from_mut(edge),
@@ -205,6 +211,7 @@ impl Terminator {
     }
 
     /// The value that it tests or returns.
+    #[inline]
     pub fn operand(&self) -> Option<Value> {
         match *self {
             Self::Branch(value, _) | Self::Switch { on: value, .. } => Some(value),
@@ -234,6 +241,7 @@ impl Terminator {
 
 impl Function {
     /// A declaration, which [`Function::define`] gives a body.
+    #[inline]
     pub fn new(
         name: impl Into<String>,
         linkage: Linkage,
@@ -280,11 +288,13 @@ impl Function {
         !self.blocks.is_empty()
     }
 
+    #[inline]
     pub fn entry(&self) -> Block {
         Block::new(0)
     }
 
     /// The values of the function's parameters.
+    #[inline]
     pub fn arguments(&self) -> &[Value] {
         &self[self.entry()].params
     }
@@ -306,6 +316,7 @@ impl Function {
     }
 
     /// Adds an instruction at the end of a block.
+    #[inline]
     pub fn append(&mut self, block: Block, node: Node) -> Value {
         let value = self.nodes.push(node);
         self[block].insts.push(value);
@@ -337,10 +348,12 @@ impl Function {
         }
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self[value].ty
     }
 
+    #[inline]
     pub fn as_const(&self, value: Value) -> Option<&Const> {
         match &self[value].op {
             Op::Const(constant) => Some(constant),
@@ -349,6 +362,7 @@ impl Function {
     }
 
     /// The bits of a constant that is the same in every lane.
+    #[inline]
     pub fn as_bits(&self, value: Value) -> Option<u64> {
         match self[value].op {
             Op::Const(Const::Bits(bits)) => Some(bits),
@@ -357,6 +371,7 @@ impl Function {
     }
 
     /// Like [`Function::as_bits`], read as a signed number of at most 64 bits.
+    #[inline]
     pub fn as_signed(&self, value: Value) -> Option<i64> {
         let ty = self.ty(value);
         self.as_bits(value).filter(|_| ty.bits() <= 64).map(|bits| ty.sign_extend(bits))
@@ -404,12 +419,14 @@ impl Function {
 
 impl Index<Value> for Function {
     type Output = Node;
+    #[inline]
     fn index(&self, value: Value) -> &Node {
         &self.nodes[value]
     }
 }
 
 impl IndexMut<Value> for Function {
+    #[inline]
     fn index_mut(&mut self, value: Value) -> &mut Node {
         &mut self.nodes[value]
     }
@@ -417,12 +434,14 @@ impl IndexMut<Value> for Function {
 
 impl Index<Block> for Function {
     type Output = BlockData;
+    #[inline]
     fn index(&self, block: Block) -> &BlockData {
         &self.blocks[block]
     }
 }
 
 impl IndexMut<Block> for Function {
+    #[inline]
     fn index_mut(&mut self, block: Block) -> &mut BlockData {
         &mut self.blocks[block]
     }

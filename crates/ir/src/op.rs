@@ -502,6 +502,7 @@ pub const WORK_GROUP_ALL: &str = "oxcl.work_group_all";
 impl Op {
     /// Whether the result depends on the operands and the work-item alone, so that the instruction may
     /// be moved, repeated, shared or dropped.
+    #[inline]
     pub fn is_pure(&self) -> bool {
         use Op::*;
         match self {
@@ -517,6 +518,7 @@ impl Op {
     }
 
     /// Whether it reads memory and does nothing else.
+    #[inline]
     pub fn is_load(&self) -> bool {
         matches!(self, Op::Load { .. } | Op::MaskedLoad { .. } | Op::Gather { .. })
     }
