@@ -1,6 +1,7 @@
 //! Moves what does not change in a loop out of it.
 
 use oxcl_ir::*;
+use rustc_hash::FxHashSet;
 
 use crate::{Context, loops};
 use oxcl_analysis::addresses::split_constant;
@@ -9,6 +10,12 @@ use oxcl_analysis::effects::Footprint;
 use oxcl_analysis::flow::preheader;
 
 pub fn hoist(function: &mut Function, context: Context) {
+    hoist_for(function, context, usize::MAX);
+}
+
+/// A loop that broadcasts more scalars from memory than there are vector `registers` keeps those loads. Outside it they
+/// would be spilled as whole vectors, and read back at the same cost.
+pub fn hoist_for(function: &mut Function, context: Context, registers: usize) {
     let (cfg, nest) = loops::add_preheaders(function);
     if nest.loops.is_empty() {
         return;
@@ -33,7 +40,12 @@ pub fn hoist(function: &mut Function, context: Context) {
             .filter(ends_trip)
             .reduce(|a, b| cfg.common_dominator(a, b))
             .unwrap_or(data.header);
-        for &block in data.blocks.iter().filter(|&&block| nest.innermost(block) == Some(id)) {
+        let own = data.blocks.iter().filter(|&&block| nest.innermost(block) == Some(id));
+        let broadcast: FxHashSet<Value> = (own.clone().flat_map(|&block| &function[block].insts))
+            .filter_map(|&inst| (function[inst].op == Op::Splat).then(|| function[inst].args[0]))
+            .filter(|&scalar| function[scalar].op.is_load())
+            .collect();
+        for &block in own {
             let always_runs = cfg.dominates(block, certain);
             let mut insts = std::mem::take(&mut function[block].insts);
             insts.retain(|&inst| {
@@ -46,6 +58,7 @@ pub fn hoist(function: &mut Function, context: Context) {
                     {
                         always_runs || !node.ty.is_vector()
                     }
+                    _ if broadcast.len() > registers && broadcast.contains(&inst) => false,
                     _ if node.op.is_load() && !node.has_effect() => {
                         let is_unchanged = node.flags.contains(Flags::INVARIANT)
                             || !footprint.may_change(function, &roots, node.args[0]);
@@ -77,4 +90,37 @@ fn is_in_bounds(function: &Function, context: Context, load: &Node) -> bool {
         _ => return false,
     };
     offset >= 0 && offset as u64 + context.layout.size_of(load.ty) <= extent.size
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn broadcasts_leave_a_loop_only_if_the_registers_hold_them_all() {
+        let text = "kernel @k(out: global* [restrict], a: global* [restrict], b: global* [restrict], n: i32) {
+              jump head(i32 0)
+            head(i: i32):
+              x: i32 = load(4) a
+              y: i32 = load(4) b
+              xs: i32x4 = splat x
+              ys: i32x4 = splat y
+              sum: i32x4 = add xs, ys
+              store(4) out, sum
+              next: i32 = add i, 1
+              more: bool = slt next, n
+              branch more, head(next), done
+            done:
+              return
+            }";
+        let loads_in_front = |registers| {
+            let mut module: Module = text.parse().unwrap();
+            let context =
+                Context { layout: module.layout, globals: &module.globals, is_entry: true };
+            let kernel = module.functions.values_mut().next().unwrap();
+            hoist_for(kernel, context, registers);
+            kernel[kernel.entry()].insts.iter().filter(|&&inst| kernel[inst].op.is_load()).count()
+        };
+        assert_eq!([1, 2].map(loads_in_front), [0, 2]);
+    }
 }

@@ -167,6 +167,17 @@ impl Costs {
         }
     }
 
+    pub fn scalar_latency(&self, node: &Node) -> f32 {
+        match node.op {
+            _ if node.ty.is_float() || node.op.is_load() => self.vector(node).latency,
+            Op::Binary(op) if op.is_division() => self.divide.latency,
+            Op::Binary(BinaryOp::Mul)
+            | Op::Intrinsic(Intrinsic::UMulHigh | Intrinsic::SMulHigh) => 3.0,
+            Op::PtrAdd | Op::Cast(_) => 0.0,
+            _ => 1.0,
+        }
+    }
+
     /// In scalar code, which waits for a part of each latency.
     pub fn scalar(&self, node: &Node) -> f32 {
         match node.op {

@@ -84,6 +84,7 @@ pub fn work_group_function(
     let blocking = item::blocking::plan(&item, &survey, options, module.layout)
         .filter(|_| !summaries[kernel].polls);
     let traits = plan::Traits {
+        context: scratch.context(true),
         blocked: blocking.as_ref().map_or(&[], |blocking| &blocking.headers),
         lane_bits,
         may_wait: summaries[kernel].breaks_lockstep,

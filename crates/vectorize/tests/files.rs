@@ -94,8 +94,46 @@ fn width_of_a_loop(level: CpuLevel, stride: u32) -> u16 {
               return
             }}"
     );
+    width(&text, level, &LaunchFacts { groups: Groups::Of([64, 1, 1]), ..LaunchFacts::default() })
+}
+
+#[test]
+fn work_items_that_walk_along_rows_run_alone_unless_a_sum_or_short_rows_would_hold_them_up() {
+    let is_scalar = |work: &str, has_long_loops| {
+        let [start, sum, new] =
+            if work.contains("sum") { [", f32 0.0", ", sum: f32", ", new"] } else { [""; 3] };
+        let text = format!(
+            "kernel @k(out: global* [restrict], in: global* [restrict], n: i64) {{
+              id: i64 = global_id(0)
+              first: i64 = mul id, n
+              jump head(i64 0{start})
+            head(i: i64{sum}):
+              index: i64 = add first, i
+              offset: i64 = shl index, 2
+              from: global* = ptradd in, offset
+              to: global* = ptradd out, offset
+              term: f32 = load(4) from
+              {work}
+              store(4) to, new
+              next: i64 = add i, 1
+              more: bool = slt next, n
+              branch more, head(next{new}), done
+            done:
+              return
+            }}"
+        );
+        let groups = Groups::Free { is_long: [true, false, false], takes_rows: [false; 3] };
+        let facts = LaunchFacts { groups, is_narrow: true, has_long_loops, ..Default::default() };
+        width(&text, CpuLevel::Avx512, &facts) == 1
+    };
+    let (root, update) =
+        ("new: f32 = sqrt term", "old: f32 = load(4) to\nnew: f32 = fadd old, term");
+    assert!(is_scalar(update, false) && is_scalar(root, true));
+    assert!(!is_scalar(root, false) && !is_scalar("new: f32 = fadd sum, term", true));
+}
+
+fn width(text: &str, level: CpuLevel, facts: &LaunchFacts) -> u16 {
     let (mut module, steering): (Module, _) = (text.parse().unwrap(), Steering::default());
-    let facts = &LaunchFacts { groups: Groups::Of([64, 1, 1]), ..LaunchFacts::default() };
     let (costs, chooser) = (&Costs::of(level), &steering.chooser());
     let (kernel, options) =
         (module.kernels().next().unwrap(), Options { costs, facts, chooser, is_scalar: false });

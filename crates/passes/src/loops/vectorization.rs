@@ -30,13 +30,33 @@ pub fn vectorize_loops(
     vector_bytes: u16,
     is_narrow: bool,
 ) {
+    for plan in plans(function, context, vector_bytes, is_narrow) {
+        plan.apply(function, context.layout);
+    }
+}
+
+/// The header of each loop that [`vectorize_loops`] would take, and its lanes.
+pub fn vectorizable_loops(
+    function: &Function,
+    context: Context,
+    vector_bytes: u16,
+    is_narrow: bool,
+) -> FxHashMap<Block, u16> {
+    let plans = plans(&mut function.clone(), context, vector_bytes, is_narrow);
+    plans.iter().map(|plan| (plan.header, plan.lanes)).collect()
+}
+
+fn plans(
+    function: &mut Function,
+    context: Context,
+    vector_bytes: u16,
+    is_narrow: bool,
+) -> Vec<Plan> {
     super::add_preheaders(function);
     let analyses = Analyses::new(function, context.is_entry);
     let precision = if is_narrow { Precision::Low32 } else { Precision::Exact };
     let plan = |id| Plan::new(&analyses, id, context.layout, vector_bytes, precision);
-    for plan in innermost(analyses.loops()).filter_map(plan).collect::<Vec<_>>() {
-        plan.apply(function, context.layout);
-    }
+    innermost(analyses.loops()).filter_map(plan).collect()
 }
 
 /// What a parameter of the header does.
@@ -211,14 +231,25 @@ fn reduction(function: &Function, insts: &[Value], param: Value, next: Value) ->
     };
     let (mut value, mut found) = (param, None);
     while value != next {
-        let [user] = users(value).collect::<Vec<_>>()[..] else { return None };
+        let (user, result) = match users(value).collect::<Vec<_>>()[..] {
+            [user] => (user, user),
+            // A step that some iterations skip.
+            [user, choice]
+                if function[choice].op == Op::Select
+                    && user != next
+                    && users(user).eq([choice]) =>
+            {
+                (user, choice)
+            }
+            _ => return None,
+        };
         let op = match function[user].op {
             Op::Binary(Sub) if function[user].args[0] == value => Add,
             Op::Binary(op @ (Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax)) => op,
             _ => return None,
         };
         (*found.get_or_insert(op) == op).then_some(())?;
-        value = user;
+        value = result;
     }
     found.filter(|_| users(next).next().is_none() && !function.ty(param).is_bool())
 }

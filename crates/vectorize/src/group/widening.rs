@@ -118,6 +118,6 @@ impl<'a> Widening<'a> {
             registers::split(function, run, context.layout);
         }
         simplify(function, context);
-        hoist::hoist(function, context);
+        hoist::hoist_for(function, context, self.options.costs.registers as usize);
     }
 }

@@ -1,9 +1,9 @@
 //! Chooses a kernel's tile: how many work-items run at once, and how they lie.
 
 use oxcl_ir::*;
-use oxcl_passes::{Choice, copy};
+use oxcl_passes::{Choice, Context, copy};
 
-use super::estimate;
+use super::estimate::{Estimate, estimate};
 use super::latency::Work;
 use super::notes::Note;
 use super::vectors::{fills_vectors_itself, items_that_fill_vectors};
@@ -14,11 +14,12 @@ use crate::tile::{MOST_LANES, Strips, Tiling};
 /// Every case of a divergent switch is tested in turn, so one past this size is cheaper item by item.
 pub const MAX_CASES: usize = 1024;
 /// The most instructions for which vectors, across work-items or iterations, add little to a build.
-const SHORT_KERNEL: usize = 1000;
+pub const SHORT_KERNEL: usize = 1000;
 
 /// What earlier steps have found.
 #[derive(Clone, Copy)]
 pub struct Traits<'a> {
+    pub context: Context<'a>,
     pub lane_bits: u32,
     pub may_wait: bool,
     /// Whether the kernel or a callee has an operation of sub-groups.
@@ -148,9 +149,10 @@ fn choose_tiling(
             choose_width(work.items_at_once(kernel, survey, saves_work, is_unmasked), 8, options)
         }
         None => {
-            let gain = estimate::gain_over_scalar(kernel, survey, options.costs);
+            let Estimate { gain, mostly_walks } = estimate(kernel, survey, options, traits.context);
             // A long kernel that gains nothing is also several times as quick to compile as it stands.
-            let is_vain = gain < 1.0 && copy::size(kernel) + traits.callees_size > SHORT_KERNEL;
+            let is_long = copy::size(kernel) + traits.callees_size > SHORT_KERNEL;
+            let is_vain = gain < 1.0 && (is_long || mostly_walks);
             let row = options.facts.local_size().map(|it| it[usize::from(survey.dimensions[0])]);
             let is_thin = work.is_thin(kernel, survey)
                 && row.is_some_and(|row| row.is_multiple_of(2 * u32::from(items)));

@@ -7,16 +7,14 @@ use oxcl_analysis::addresses::accessed_type;
 use oxcl_ir::cfg::Loop;
 use oxcl_ir::*;
 use oxcl_passes::Choice;
-use rustc_hash::FxHashMap;
 
 use super::region::Planner;
+use super::walks::{MAX_STEP, recurrence};
 use oxcl_analysis::induction::Inductions;
 use oxcl_analysis::uniformity::Shape;
 
 /// A gather costs about as much as this many other instructions.
 const GATHER_COST: usize = 10;
-/// The most bytes from one trip to the next that still make a walk.
-const MAX_STEP: u64 = 64;
 /// The most instructions in a loop that only retries a compare-and-exchange.
 const MAX_RETRY: usize = 32;
 /// The most instructions that are built a second time, as scalar code.
@@ -81,7 +79,8 @@ impl Planner<'_> {
         matches!(node.op, Op::Load { .. } | Op::Store { .. } | Op::Atomic(..))
             && self.shapes[node.args[0]] == Shape::Varying
             // Lanes that part in a loop are unlikely to stay at the same place in their stacks.
-&& (self.source.ty(node.args[0]).space() == Some(AddressSpace::Private) || self.likely_stride(node.args[0]).is_none())
+            && (self.source.ty(node.args[0]).space() == Some(AddressSpace::Private)
+                || self.likely_stride(node.args[0]).is_none())
     }
 
     /// Whether each lane mostly walks a stretch of its own, which scalar code reads in order.
@@ -149,33 +148,17 @@ impl Planner<'_> {
             scalar += narrow * trips * if is_certain { 1.0 } else { 0.5 };
         }
         // A core has half as many scalar units again, but one work-item cannot fill the waits of its own chain.
-        (vector, (scalar / 1.5).max(self.recurrence(id)).max(self.costs.simple.issue))
-    }
-
-    /// The cycles of floating-point work from what one trip leaves to what the next does.
-    fn recurrence(&self, id: Loop) -> f32 {
-        let (source, data) = (self.source, &self.schedule.loops[id]);
-        let mut ready: FxHashMap<Value, f32> =
-            source[data.header].params.iter().map(|&param| (param, 0.0)).collect();
-        for &inst in data.blocks.iter().flat_map(|&block| &source[block].insts) {
-            let node = &source[inst];
-            if let Some(start) = node
-                .args
-                .iter()
-                .filter_map(|arg| ready.get(arg).copied())
-                .reduce(f32::max)
-                .filter(|_| node.ty.is_float())
-            {
-                ready.insert(inst, start + self.costs.vector(node).latency);
-            }
-        }
-        let edges = data.blocks.iter().flat_map(|&block| source[block].terminator.edges());
-        let carried = edges.filter(|edge| edge.to == data.header).flat_map(|edge| &edge.args);
-        carried.filter_map(|value| ready.get(value).copied()).fold(0.0, f32::max)
+        let waiting = recurrence(self.source, &nest[id], |value| {
+            let node = &self.source[value];
+            node.ty.is_float().then(|| self.costs.scalar_latency(node))
+        });
+        (vector, (scalar / 1.5).max(waiting).max(self.costs.simple.issue))
     }
 
     fn scalar_cycles(&self, node: &Node) -> f32 {
+        // Nothing waits for a store.
         let may_miss = self.is_indexed(node)
+            && !matches!(node.op, Op::Store { .. })
             && self.source.ty(node.args[0]).space() == Some(AddressSpace::Global);
         if may_miss { self.costs.miss } else { self.costs.scalar(node) }
     }

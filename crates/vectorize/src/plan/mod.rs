@@ -14,6 +14,7 @@ mod loops;
 mod notes;
 mod region;
 mod vectors;
+mod walks;
 
 pub use self::accesses::{Access, Neighbours, PIECE_BYTES, Table};
 pub use self::addresses::AddressForm;

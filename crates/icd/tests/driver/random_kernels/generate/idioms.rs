@@ -65,10 +65,12 @@ impl Generator {
         let [first, second, fold] =
             [(); 3].map(|()| self.pick(&[Add, Sub, Mul, And, Or, Xor, Min, Max]));
         let value = from.with(first, term.clone()).with(second, i.to(to.ty));
-        let body = vec![
-            Stmt::Assign(to, value),
-            self.set(total, self.read(total).with(fold, term.to(Ty::UInt))),
-        ];
+        let mut step = self.set(total, self.read(total).with(fold, term.clone().to(Ty::UInt)));
+        if self.one_in(2) {
+            let is_wanted = term.to(Ty::Int).test(Test::Gt, i);
+            step = Stmt::If(is_wanted, vec![step], vec![]);
+        }
+        let body = vec![Stmt::Assign(to, value), step];
         let end =
             Expr::new(Ty::UInt, Kind::Argument, []).below(self.room.row).by(Max, self.room.row / 2);
         block.push(self.count_to(counter, end, body));
