@@ -68,13 +68,18 @@ pub(crate) fn expand_small(function: &mut Function, layout: DataLayout) -> bool 
         let node = builder.function[inst].clone();
         let sides: Vec<(Slot, i64)> =
             node.args[..2].iter().filter_map(|&arg| pointers.get(builder.function, arg)).collect();
+        // What may yet be promoted is better not made of pairs.
+        let may_be_private = |&arg: &Value| {
+            matches!(builder.ty(arg).space(), Some(AddressSpace::Private | AddressSpace::Generic))
+        };
+        let widest = if node.args[..2].iter().any(may_be_private) { 4 } else { 8 };
         let mut offset = 0;
         while offset < size {
             let places =
                 sides.iter().map(|&(slot, start)| (slot, start.wrapping_add(offset as i64)));
             let align = 1 << (align | offset).trailing_zeros();
             let used = places.clone().find_map(|place| types.get(&place).copied());
-            let plain = Type::int(8 * align.min(4).min(1 << (size - offset).ilog2()) as u32);
+            let plain = Type::int(8 * align.min(widest).min(1 << (size - offset).ilog2()) as u32);
             let ty = used.filter(|&ty| layout.size_of(ty) <= size - offset).unwrap_or(plain);
             if used.is_some() {
                 places.for_each(|place| _ = types.entry(place).or_insert(ty));
