@@ -9,7 +9,7 @@ use oxcl_passes::{Context, copy};
 use rustc_hash::FxHashMap;
 
 use super::kernel::SHORT_KERNEL;
-use super::walks::Walk;
+use super::walks::{Walk, is_in_long_record};
 use crate::options::Options;
 use crate::survey::{Pattern, Survey, frequency};
 
@@ -32,7 +32,7 @@ struct Odds {
 pub struct Estimate {
     /// The cycles of a machine vector of work-items one after another, over their cycles side by side.
     pub gain: f32,
-    /// Whether side by side most of them go to the accesses of [`Walk`]s.
+    /// Whether side by side most of them go to the accesses of [`Walk`]s and long records.
     pub mostly_walks: bool,
 }
 
@@ -80,10 +80,13 @@ pub fn estimate(
                 }
                 None => scalar += items * alone,
             }
-            if let Some((_, walk)) = walked.filter(|it| it.1.scattered.contains(&inst)) {
+            let in_pieces = match walked {
+                Some((_, walk)) => walk.scattered.contains(&inst).then_some(walk.moves_pieces),
+                None => is_in_long_record(kernel, survey, node).then_some(true),
+            };
+            if let Some(in_pieces) = in_pieces {
                 let lane = if node.op.is_load() { costs.gather_lane } else { costs.scatter_lane };
-                walking +=
-                    tiles * lanes * lane * words * if walk.moves_pieces { IN_PIECES } else { 1.0 };
+                walking += tiles * lanes * lane * words * if in_pieces { IN_PIECES } else { 1.0 };
                 continue;
             }
             vector += match (pattern, &node.op) {
@@ -115,6 +118,9 @@ pub fn estimate(
             vector += tiles * costs.guard;
         }
     }
+    let mostly_walks = walking > vector;
+    // Where work-items mostly move their records, the core runs ahead of them as it does of a walk.
+    scalar *= if mostly_walks && walks.is_empty() { costs.issue_share } else { 1.0 };
     let vectorizable = match options.facts.has_long_loops
         && !walks.is_empty()
         && copy::size(kernel) <= SHORT_KERNEL
@@ -128,7 +134,7 @@ pub fn estimate(
         let at_once = vectorizable.get(&header).map_or(1, |lanes| lanes.div_ceil(2));
         scalar += overlapped[id].max(items_in(header) * walk.waiting) / f32::from(at_once);
     }
-    Estimate { gain: scalar / (vector + walking), mostly_walks: walking > vector }
+    Estimate { gain: scalar / (vector + walking), mostly_walks }
 }
 
 /// Each way out of a block is as likely as another, but for those that leave a loop or only return.

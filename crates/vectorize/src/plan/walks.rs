@@ -61,6 +61,15 @@ impl Walk {
     }
 }
 
+/// Whether an access is to a buffer of records that are too long to move whole, as if a walk had been unrolled.
+pub fn is_in_long_record(kernel: &Function, survey: &Survey, node: &Node) -> bool {
+    survey.along.pattern(kernel, node) == Some(Pattern::Scattered)
+        && kernel.ty(node.args[0]).space() == Some(AddressSpace::Global)
+        && survey.along.shapes[node.args[0]]
+            .linear()
+            .is_some_and(|it| it.0.unsigned_abs() > MAX_STEP)
+}
+
 /// The cycles from what one trip leaves to what the next does, through values that have a `latency`.
 pub fn recurrence(
     function: &Function,
