@@ -4,6 +4,8 @@ use oxcl_ir::*;
 
 /// The cost of the instructions that may run needlessly to save a branch.
 const SPECULATION_BUDGET: u32 = 10;
+/// How many operations deep two addresses are compared.
+const ALIKE_DEPTH: u32 = 5;
 
 /// Says whether anything changed.
 pub(crate) fn tidy(function: &mut Function) -> bool {
@@ -136,12 +138,88 @@ impl Tidier<'_> {
         {
             return None;
         }
-        let cost = |&inst: &Value| match self.function[inst].op {
-            Op::Binary(op) if op.is_division() || op == BinaryOp::FDiv => None,
-            Op::Intrinsic(Intrinsic::Sqrt) | Op::Native(_) | Op::MaskToBits => None,
-            ref op => op.is_pure().then_some(1),
+        data.insts.iter().map(|&inst| self.is_cheap(inst).then_some(1)).sum()
+    }
+
+    fn is_cheap(&self, inst: Value) -> bool {
+        match self.function[inst].op {
+            Op::Binary(op) if op.is_division() || op == BinaryOp::FDiv => false,
+            Op::Intrinsic(Intrinsic::Sqrt) | Op::Native(_) | Op::MaskToBits => false,
+            ref op => op.is_pure(),
+        }
+    }
+
+    /// The store of a block that would otherwise be cheap to speculate, and where that block leads.
+    fn lone_store(&self, block: Block) -> Option<(Value, &Edge)> {
+        let data = &self.function[block];
+        let Terminator::Jump(next) = &data.terminator else { return None };
+        let is_short = data.insts.len() <= SPECULATION_BUDGET as usize;
+        (self.entries[block] == 1 && data.params.is_empty() && is_short).then_some(())?;
+        let mut others = data.insts.iter().filter(|&&inst| !self.is_cheap(inst));
+        let store = *others.next().filter(|_| others.next().is_none())?;
+        let node = &self.function[store];
+        (matches!(node.op, Op::Store { .. }) && !node.flags.contains(Flags::VOLATILE))
+            .then_some((store, next))
+    }
+
+    /// Whether two values are one, or `b` is computed in `side` just as `a` is.
+    fn are_alike(&self, a: Value, b: Value, side: Block, depth: u32) -> bool {
+        let [left, right] = [a, b].map(|value| &self.function[value]);
+        a == b
+            || depth > 0
+                && right.op.is_pure()
+                && self.function[side].insts.contains(&b)
+                && (&left.op, left.ty, left.flags) == (&right.op, right.ty, right.flags)
+                && left.args.len() == right.args.len()
+                && left
+                    .args
+                    .iter()
+                    .zip(&right.args)
+                    .all(|(&a, &b)| self.are_alike(a, b, side, depth - 1))
+    }
+
+    /// Joins two cheap sides that store to the same place.
+    fn merge_stores(&mut self, block: Block, condition: Value, sides: [Block; 2]) -> bool {
+        let [Some((kept, if_true)), Some((dropped, if_false))] =
+            sides.map(|it| self.lone_store(it))
+        else {
+            return false;
         };
-        data.insts.iter().map(cost).sum()
+        let [left, right] = [kept, dropped].map(|store| &self.function[store]);
+        let values = [left.args[1], right.args[1]];
+        let [ty, other_ty] = values.map(|value| self.function.ty(value));
+        let is_same_place = (&left.op, left.flags, ty) == (&right.op, right.flags, other_ty)
+            && self.are_alike(left.args[0], right.args[0], sides[1], ALIKE_DEPTH);
+        if !is_same_place || if_true.to != if_false.to || matches!(ty.scalar, Scalar::Opaque(_)) {
+            return false;
+        }
+        let [first, second] = sides.map(|side| &self.function[side].insts);
+        let is_own =
+            |&&b: &&Value| !first.iter().any(|&a| self.are_alike(a, b, sides[1], ALIKE_DEPTH));
+        let cost = first.len() + second.iter().filter(is_own).count() - 2;
+        if cost as u32 + self.select_cost(if_true, if_false) > SPECULATION_BUDGET {
+            return false;
+        }
+        crate::Transformation::StoreMerging.fired();
+        let (if_true, if_false) = (if_true.clone(), if_false.clone());
+        for side in sides {
+            self.function[side].insts.retain(|&inst| inst != kept && inst != dropped);
+            self.pull_up(side, block);
+        }
+        let mut builder = Builder::new(self.function, block);
+        builder.location = builder.function[kept].location;
+        self.function[kept].args[1] = builder.select(condition, values[0], values[1]);
+        self.function[block].insts.push(kept);
+        self.uses[condition] += 1;
+        self.join(block, condition, &if_true, &if_false);
+        true
+    }
+
+    /// Ends a block that has taken in both of its sides.
+    fn join(&mut self, block: Block, condition: Value, if_true: &Edge, if_false: &Edge) {
+        let joined = self.select_edge(block, condition, if_true, if_false);
+        self.function[block].terminator = Terminator::Jump(joined);
+        self.absorb_successor(block);
     }
 
     /// Joins the two sides of a branch if they are cheap and meet, or the two branches of `a && b`.
@@ -165,12 +243,11 @@ impl Tidier<'_> {
         {
             crate::Transformation::IfConversion.fired();
             [left, right].into_iter().flatten().for_each(|side| self.pull_up(side, block));
-            let joined = self.select_edge(block, condition, &if_true, &if_false);
-            self.function[block].terminator = Terminator::Jump(joined);
-            self.absorb_successor(block);
+            self.join(block, condition, &if_true, &if_false);
             return true;
         }
-        (0..2).any(|side| self.merge_conditions(block, condition, &edges, side))
+        self.merge_stores(block, condition, edges.each_ref().map(|edge| edge.to))
+            || (0..2).any(|side| self.merge_conditions(block, condition, &edges, side))
     }
 
     fn merge_conditions(

@@ -16,6 +16,7 @@ pub enum Transformation {
     CopyExpansion,
     IfConversion,
     ConditionMerging,
+    StoreMerging,
     EqualityPropagation,
     RemainderByPowerOfTwo,
     LoadForwarding,

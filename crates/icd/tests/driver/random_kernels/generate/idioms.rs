@@ -14,9 +14,17 @@ impl Generator {
         let (which, test) = (self.pick(&[0, 0, 1, 7]), self.pick(&[Test::Eq, Test::Eq, Test::Le]));
         let memory = self.pick(&[Memory::Octets, Memory::Halves, Memory::Planes]);
         let input = self.pick(&[Memory::Words, Memory::Words, Memory::Wides, Memory::Shorts]);
+        let is_chosen = id.test(test, Expr::constant(Ty::Int, which));
+        if self.one_in(3) {
+            // The others store something else, to the same place or not.
+            let other = self.pick(&[memory, memory, Memory::Planes]);
+            let [then, otherwise] = [memory, other].map(|memory| {
+                vec![Stmt::Assign(self.gid().at(memory), self.expr(memory.ty(), 0, false))]
+            });
+            return Stmt::If(is_chosen, then, otherwise);
+        }
         let value = self.gid().at(input).by(self.pick(&[Mul, Add, Shr]), 3).to(memory.ty());
-        let store = Stmt::Assign(self.gid().at(memory), value);
-        Stmt::If(id.test(test, Expr::constant(Ty::Int, which)), vec![store], vec![])
+        Stmt::If(is_chosen, vec![Stmt::Assign(self.gid().at(memory), value)], vec![])
     }
 
     /// Loads or stores of neighbouring fields, at times with something between them.
@@ -67,7 +75,7 @@ impl Generator {
         let value = from.with(first, term.clone()).with(second, i.to(to.ty));
         let mut step = self.set(total, self.read(total).with(fold, term.clone().to(Ty::UInt)));
         if self.one_in(2) {
-            let is_wanted = term.to(Ty::Int).test(Test::Gt, i);
+            let is_wanted = term.to(Ty::Int).test(Test::Gt, self.read(counter).to(Ty::Int));
             step = Stmt::If(is_wanted, vec![step], vec![]);
         }
         let body = vec![Stmt::Assign(to, value), step];
