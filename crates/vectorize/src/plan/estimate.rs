@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::kernel::SHORT_KERNEL;
 use super::walks::{Walk, is_in_long_record};
+use crate::costs::Costs;
 use crate::options::Options;
 use crate::survey::{Pattern, Survey, frequency};
 
@@ -42,99 +43,141 @@ pub fn estimate(
     options: &Options,
     context: Context,
 ) -> Estimate {
-    let costs = options.costs;
-    let (odds, lanes, shapes) =
-        (odds(kernel, survey), f32::from(costs.lanes()), &survey.along.shapes);
-    let nest = &survey.schedule.loops;
-    let walks: FxHashMap<Loop, Walk> = nest
-        .loops
-        .keys()
-        .filter_map(|id| Some((id, Walk::find(kernel, survey, costs, id)?)))
-        .collect();
-    let (mut scalar, mut vector) = (costs.simple.issue * lanes, costs.simple.issue);
-    let (mut walking, mut overlapped) = (0.0, SecondaryMap::<Loop, f32>::new());
-    let walk_of = |block| nest.innermost(block).and_then(|id| walks.get_key_value(&id));
-    let times_of = |block| {
-        let is_long = options.facts.has_long_loops && walk_of(block).is_some();
-        frequency(&survey.schedule, block) as f32 * if is_long { LONG_WALK } else { 1.0 }
+    let (costs, nest) = (options.costs, &survey.schedule.loops);
+    let walk = |id| Some((id, Walk::find(kernel, survey, costs, id)?));
+    let estimator = Estimator {
+        kernel,
+        survey,
+        costs,
+        odds: odds(kernel, survey),
+        walks: nest.loops.keys().filter_map(walk).collect(),
+        has_long_loops: options.facts.has_long_loops,
     };
-    let items_in = |block| times_of(block) * odds[block].lane * lanes;
-    for &block in &survey.schedule.cfg.order {
-        let (items, walked) = (items_in(block), walk_of(block));
-        let tiles = items.min(times_of(block) * odds[block].open);
-        for &inst in &kernel[block].insts {
-            let (node, pattern) = (&kernel[inst], survey.along.pattern(kernel, &kernel[inst]));
-            let ty = accessed_type(kernel, node).unwrap_or(node.ty);
-            let (words, alone) = (
-                f32::from(ty.lanes) * ty.bits().div_ceil(32).max(1) as f32,
-                costs.scalar(node).max(costs.simple.issue / 2.0),
-            );
-            match walked {
-                Some((&id, walk)) if walk.leaps.contains(&inst) => {
-                    overlapped[id] += items * costs.miss
-                }
-                // The core runs ahead of such a loop's trips, as far as its recurrence allows.
-                Some((&id, _)) => {
-                    overlapped[id] +=
-                        items * costs.issue_share * alone.min(costs.vector(node).issue)
-                }
-                None => scalar += items * alone,
-            }
-            let in_pieces = match walked {
-                Some((_, walk)) => walk.scattered.contains(&inst).then_some(walk.moves_pieces),
-                None => is_in_long_record(kernel, survey, node).then_some(true),
-            };
-            if let Some(in_pieces) = in_pieces {
-                let lane = if node.op.is_load() { costs.gather_lane } else { costs.scatter_lane };
-                walking += tiles * lanes * lane * words * if in_pieces { IN_PIECES } else { 1.0 };
-                continue;
-            }
-            vector += match (pattern, &node.op) {
-                (Some(Pattern::Scattered), Op::Load { .. }) => {
-                    tiles * costs.gather.issue * f32::from(ty.lanes.div_ceil(2))
-                }
-                (Some(Pattern::Scattered), _) => {
-                    tiles * costs.scatter * f32::from(ty.lanes.div_ceil(2))
-                }
-                (Some(Pattern::Records), _) => tiles * costs.record_field * words,
-                (_, Op::Barrier { .. }) => 0.0,
-                (_, Op::Call(_) | Op::Atomic(..) | Op::Native(_)) => {
-                    tiles * costs.serial + items * costs.branch
-                }
-                _ if shapes[inst] == Shape::Varying => tiles * costs.vector(node).issue * words,
-                _ => tiles * alone,
-            };
-        }
-        let terminator = &kernel[block].terminator;
-        if terminator.operand().is_some_and(|test| !shapes[test].is_uniform()) {
-            let share = match walked {
-                Some((&id, _)) if terminator.edges().iter().all(|it| nest.contains(id, it.to)) => {
-                    DATA_BRANCH
-                }
-                Some(_) => 0.0,
-                None => 1.0,
-            };
-            scalar += items * costs.branch * share;
-            vector += tiles * costs.guard;
-        }
-    }
+    let (walking, vector) = estimator.side_by_side();
     let mostly_walks = walking > vector;
+    let has_walks = !estimator.walks.is_empty();
+    let vectorizable =
+        match has_walks && estimator.has_long_loops && copy::size(kernel) <= SHORT_KERNEL {
+            true => vectorizable_loops(kernel, context, 4 * costs.lanes(), options.facts.is_narrow),
+            false => FxHashMap::default(),
+        };
     // Where work-items mostly move their records, the core runs ahead of them as it does of a walk.
-    scalar *= if mostly_walks && walks.is_empty() { costs.issue_share } else { 1.0 };
-    let vectorizable = match options.facts.has_long_loops
-        && !walks.is_empty()
-        && copy::size(kernel) <= SHORT_KERNEL
-    {
-        true => vectorizable_loops(kernel, context, 4 * costs.lanes(), options.facts.is_narrow),
-        false => FxHashMap::default(),
-    };
-    for (&id, walk) in &walks {
-        let header = nest[id].header;
-        // The last trips stay scalar.
-        let at_once = vectorizable.get(&header).map_or(1, |lanes| lanes.div_ceil(2));
-        scalar += overlapped[id].max(items_in(header) * walk.waiting) / f32::from(at_once);
+    let share = if mostly_walks && !has_walks { costs.issue_share } else { 1.0 };
+    let scalar = share * estimator.one_by_one(&vectorizable);
+    Estimate { gain: scalar / (walking + vector), mostly_walks }
+}
+
+struct Estimator<'a> {
+    kernel: &'a Function,
+    survey: &'a Survey,
+    costs: &'a Costs,
+    odds: SecondaryMap<Block, Odds>,
+    walks: FxHashMap<Loop, Walk>,
+    has_long_loops: bool,
+}
+
+impl Estimator<'_> {
+    fn walk_at(&self, block: Block) -> Option<(Loop, &Walk)> {
+        let id = self.survey.schedule.loops.innermost(block)?;
+        Some((id, self.walks.get(&id)?))
     }
-    Estimate { gain: scalar / (vector + walking), mostly_walks }
+
+    /// How often a block runs for a machine vector of work-items: one by one, and side by side.
+    fn runs(&self, block: Block) -> (f32, f32) {
+        let is_long = self.has_long_loops && self.walk_at(block).is_some();
+        let times =
+            frequency(&self.survey.schedule, block) as f32 * if is_long { LONG_WALK } else { 1.0 };
+        let items = times * self.odds[block].lane * f32::from(self.costs.lanes());
+        (items, items.min(times * self.odds[block].open))
+    }
+
+    fn diverges(&self, block: Block) -> bool {
+        let test = self.kernel[block].terminator.operand();
+        test.is_some_and(|test| !self.survey.along.shapes[test].is_uniform())
+    }
+
+    fn alone(&self, node: &Node) -> f32 {
+        self.costs.scalar(node).max(self.costs.simple.issue / 2.0)
+    }
+
+    /// The cycles of walks and long records, and those of all else.
+    fn side_by_side(&self) -> (f32, f32) {
+        let Self { kernel, survey, costs, .. } = *self;
+        let (mut walking, mut rest) = (0.0, costs.simple.issue);
+        for &block in &survey.schedule.cfg.order {
+            let (items, tiles) = self.runs(block);
+            for &inst in &kernel[block].insts {
+                let node = &kernel[inst];
+                let ty = accessed_type(kernel, node).unwrap_or(node.ty);
+                let words = f32::from(ty.lanes) * ty.bits().div_ceil(32).max(1) as f32;
+                let in_pieces = match self.walk_at(block) {
+                    Some((_, walk)) => walk.scattered.contains(&inst).then_some(walk.moves_pieces),
+                    None => is_in_long_record(kernel, survey, node).then_some(true),
+                };
+                if let Some(in_pieces) = in_pieces {
+                    let lane =
+                        if node.op.is_load() { costs.gather_lane } else { costs.scatter_lane };
+                    let share = if in_pieces { IN_PIECES } else { 1.0 };
+                    walking += tiles * f32::from(costs.lanes()) * lane * words * share;
+                    continue;
+                }
+                rest += match (survey.along.pattern(kernel, node), &node.op) {
+                    (Some(Pattern::Scattered), Op::Load { .. }) => {
+                        tiles * costs.gather.issue * f32::from(ty.lanes.div_ceil(2))
+                    }
+                    (Some(Pattern::Scattered), _) => {
+                        tiles * costs.scatter * f32::from(ty.lanes.div_ceil(2))
+                    }
+                    (Some(Pattern::Records), _) => tiles * costs.record_field * words,
+                    (_, Op::Barrier { .. }) => 0.0,
+                    (_, Op::Call(_) | Op::Atomic(..) | Op::Native(_)) => {
+                        tiles * costs.serial + items * costs.branch
+                    }
+                    _ if survey.along.shapes[inst] == Shape::Varying => {
+                        tiles * costs.vector(node).issue * words
+                    }
+                    _ => tiles * self.alone(node),
+                };
+            }
+            if self.diverges(block) {
+                rest += tiles * costs.guard;
+            }
+        }
+        (walking, rest)
+    }
+
+    /// The loops that are `vectorizable` then run several trips at once.
+    fn one_by_one(&self, vectorizable: &FxHashMap<Block, u16>) -> f32 {
+        let Self { kernel, survey, costs, .. } = *self;
+        let nest = &survey.schedule.loops;
+        let mut cycles = costs.simple.issue * f32::from(costs.lanes());
+        let mut overlapped = SecondaryMap::<Loop, f32>::new();
+        for &block in &survey.schedule.cfg.order {
+            let ((items, _), insts) = (self.runs(block), kernel[block].insts.iter());
+            let branch = if self.diverges(block) { costs.branch } else { 0.0 };
+            let Some((id, walk)) = self.walk_at(block) else {
+                cycles +=
+                    items * (insts.map(|&inst| self.alone(&kernel[inst])).sum::<f32>() + branch);
+                continue;
+            };
+            // The core runs ahead of a walk's trips, as far as its recurrence allows.
+            let issue = |inst: &Value| match &kernel[*inst] {
+                _ if walk.leaps.contains(inst) => costs.miss,
+                node => costs.issue_share * self.alone(node).min(costs.vector(node).issue),
+            };
+            overlapped[id] += items * insts.map(issue).sum::<f32>();
+            if kernel[block].terminator.edges().iter().all(|edge| nest.contains(id, edge.to)) {
+                cycles += items * branch * DATA_BRANCH;
+            }
+        }
+        for (&id, walk) in &self.walks {
+            let header = nest[id].header;
+            // The last trips stay scalar.
+            let at_once = vectorizable.get(&header).map_or(1, |lanes| lanes.div_ceil(2));
+            cycles += overlapped[id].max(self.runs(header).0 * walk.waiting) / f32::from(at_once);
+        }
+        cycles
+    }
 }
 
 /// Each way out of a block is as likely as another, but for those that leave a loop or only return.
