@@ -137,6 +137,7 @@ impl GpuKernel {
 
     /// Starts on the code of a first launch that has to wait, so that a chain of new kernels is built side by side.
     pub fn expect(&self, launcher: &Arc<Launcher>, launch: &Launch, must_wait: bool) {
+        oxcl_system::exit::watch_this_thread();
         let is_first = !self.is_expected.swap(true, Relaxed);
         if is_first && must_wait && self.loaded.gpu.context.check_process().is_ok() {
             self.versions.build_ahead(self.facts(launch, Some(launcher)));

@@ -67,6 +67,7 @@ struct Gpu {
 /// The usable GPUs. The error says why there is none.
 pub fn devices() -> Result<Vec<NvidiaDevice>, String> {
     let api = Api::load()?;
+    oxcl_system::exit::watch_this_thread();
     let (mut version, mut count) = (0, 0);
     // SAFETY: the outputs are valid.
     let started = unsafe {

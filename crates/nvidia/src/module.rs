@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use oxcl_compiler::{Flags, Options};
 use oxcl_runtime::{Result, bail};
+use oxcl_system::exit;
 
 use crate::cuda::{self, Context, Current, Garbage, Handle, Status};
 
@@ -20,6 +21,12 @@ pub struct Module {
 
 impl Module {
     pub fn assemble(context: Context, text: &CStr, options: &Options) -> Result<Self> {
+        // The driver's assembler is a library of its own, whose globals `exit` destroys even while they are in use.
+        exit::postpone(|| Self::assemble_now(context, text, options))
+            .unwrap_or_else(|| bail!(CL_OUT_OF_RESOURCES, "the process is exiting"))
+    }
+
+    fn assemble_now(context: Context, text: &CStr, options: &Options) -> Result<Self> {
         let (current, start) = (context.enter()?, Instant::now());
         let is_plain = options.nv_opt_level.is_none() && !options.flags.contains(Flags::NV_VERBOSE);
         let (handle, library) = match is_plain.then(|| in_library(&current, text)).flatten() {

@@ -1,5 +1,6 @@
 //! All that differs between operating systems. `linux` and `windows` have the same items, which the first documents.
 
+pub mod exit;
 #[cfg(target_os = "linux")]
 mod linux;
 mod mapping;

@@ -7,23 +7,18 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char};
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::time::{Duration, Instant};
-use std::{process, thread};
+use std::thread;
+use std::time::Duration;
 
-use oxcl_system::thread::{on_exit, stack_bytes};
+use oxcl_system::exit;
+use oxcl_system::thread::stack_bytes;
 use parking_lot::Mutex;
 
 use super::library::Llvm;
 
-/// The longest that an exiting process waits for a job.
-const EXIT_PATIENCE: Duration = Duration::from_secs(30);
-
-static RUNNING: AtomicU32 = AtomicU32::new(0);
-/// The process that the jobs in `RUNNING` belong to: a forked child has the count but not the threads.
-static OWNER: AtomicU32 = AtomicU32::new(0);
-static EXITING: AtomicBool = AtomicBool::new(false);
+const EXITING: &str = "the process is exiting";
 
 /// The jobs that ended in a fatal error, with its message. Nobody waits for this lock, as a forked child might for ever.
 static FATAL: Mutex<Vec<(u64, String)>> = Mutex::new(Vec::new());
@@ -43,27 +38,18 @@ pub fn isolate<T: Send + 'static>(
     if let Some((_, message)) = known {
         return Err(message);
     }
-    wait_at_exit();
-    if OWNER.swap(process::id(), SeqCst) != process::id() {
-        RUNNING.store(0, SeqCst);
-    }
-    RUNNING.fetch_add(1, SeqCst);
-    let result = unless_exiting().and_then(|()| run_on_thread(key, move || job(prepare()?)));
-    RUNNING.fetch_sub(1, SeqCst);
-    result
-}
-
-fn unless_exiting() -> Result<(), String> {
-    if EXITING.load(SeqCst) { Err("the process is exiting".into()) } else { Ok(()) }
+    exit::postpone(|| run_on_thread(key, move || job(prepare()?))).ok_or(EXITING)?
 }
 
 fn prepare() -> Result<&'static Llvm, String> {
     static HAS_HANDLER: AtomicBool = AtomicBool::new(false);
     let llvm = Llvm::get()?;
-    wait_at_exit();
-    unless_exiting()?;
+    exit::renew();
+    if exit::has_begun() {
+        return Err(EXITING.into());
+    }
     // Another driver that shares the library may have put its own handler there since the last job.
-    if !HAS_HANDLER.swap(true, SeqCst) || RUNNING.load(SeqCst) == 1 {
+    if !HAS_HANDLER.swap(true, SeqCst) || exit::running_jobs() == 1 {
         // SAFETY: the handler is a plain function, and this library is never unloaded.
         unsafe {
             (llvm.LLVMResetFatalErrorHandler)();
@@ -94,22 +80,11 @@ fn run_on_thread<T: Send + 'static>(
     loop {
         match receiver.recv_timeout(patience) {
             Ok(result) => return result,
-            Err(RecvTimeoutError::Timeout) if wait_at_exit() => {}
+            Err(RecvTimeoutError::Timeout) if exit::renew() => {}
             Err(RecvTimeoutError::Timeout) => patience = Duration::MAX,
             Err(_) => return Err("the code generator's thread panicked".into()),
         }
     }
-}
-
-/// `exit` runs its handlers from the last to the first, and LLVM adds some during its first jobs. So ours is added
-/// again and again for the first few seconds of them. Returns whether those still last.
-fn wait_at_exit() -> bool {
-    static LEFT: AtomicU32 = AtomicU32::new(4096);
-    let is_early = LEFT.fetch_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_ok();
-    if is_early && !EXITING.load(SeqCst) {
-        on_exit(finish_jobs);
-    }
-    is_early
 }
 
 extern "C" fn report_and_park(reason: *const c_char) {
@@ -123,20 +98,6 @@ extern "C" fn report_and_park(reason: *const c_char) {
     report(reason);
     loop {
         thread::park();
-    }
-}
-
-/// `exit` goes on to run the destructors of LLVM's globals, which a running job would then use.
-extern "C" fn finish_jobs() {
-    if EXITING.swap(true, SeqCst) {
-        return;
-    }
-    let start = Instant::now();
-    while OWNER.load(SeqCst) == process::id()
-        && RUNNING.load(SeqCst) > 0
-        && start.elapsed() < EXIT_PATIENCE
-    {
-        thread::sleep(Duration::from_millis(1));
     }
 }
 

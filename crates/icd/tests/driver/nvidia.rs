@@ -446,6 +446,32 @@ fn a_value_that_was_built_in_may_change() {
     }
 }
 
+#[test]
+fn a_process_may_exit_while_kernels_are_assembled() {
+    drop(gpu!());
+    for (count, pause) in [(1, 10), (1, 25), (12, 0), (12, 10), (12, 25)] {
+        in_child(&[("OXCL_CACHE", "0"), ("CUDA_CACHE_DISABLE", "1")], || {
+            let session = gpu!();
+            let define = |n| {
+                format!(
+                    "kernel void k{n}(global float *o) {{ *o = tan(*o) + lgamma(*o + {n}); }}\n"
+                )
+            };
+            let program = session.build((0..count).map(define).collect::<String>(), "").unwrap();
+            let out = session.buffer(&[1.0f32]);
+            for n in 0..count {
+                let kernel = program.kernel(&format!("k{n}"));
+                kernel.set(&[&out]).unwrap();
+                checked(cl!(clEnqueueTask(session.queue, kernel.handle, 0, null(), null_mut())))
+                    .unwrap();
+            }
+            cl!(clFlush(session.queue));
+            std::thread::sleep(std::time::Duration::from_millis(pause));
+            std::process::exit(0);
+        });
+    }
+}
+
 /// All but the first are built while they wait, and each is launched again with another value built in.
 #[test]
 fn a_chain_of_new_kernels_runs_in_order() {
