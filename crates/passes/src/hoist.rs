@@ -42,7 +42,8 @@ pub fn hoist_for(function: &mut Function, context: Context, registers: usize) {
             .unwrap_or(data.header);
         let own = data.blocks.iter().filter(|&&block| nest.innermost(block) == Some(id));
         let broadcast: FxHashSet<Value> = (own.clone().flat_map(|&block| &function[block].insts))
-            .filter_map(|&inst| (function[inst].op == Op::Splat).then(|| function[inst].args[0]))
+            .filter(|&&inst| function[inst].op == Op::Splat)
+            .map(|&inst| function[inst].args[0])
             .filter(|&scalar| function[scalar].op.is_load())
             .collect();
         for &block in own {
