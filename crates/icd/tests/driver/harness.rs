@@ -78,7 +78,8 @@ pub fn own_command() -> Command {
         .into_iter()
         .chain([std::env::current_exe().unwrap().into()]);
     let mut command = Command::new(words.next().unwrap());
-    command.args(words);
+    // Loaders add these drivers to the ones that a test asks for.
+    command.args(words).env_remove("OCL_ICD_FILENAMES");
     command
 }
 

@@ -16,7 +16,12 @@ fn input(index: usize) -> u32 {
 /// Runs `body`, which sees `o`, `in` and its global id `g`, and compares `o` with what `reference`
 /// makes of zeros. Gives the driver's log.
 #[track_caller]
-fn check(local_sizes: &[usize], body: &str, reference: impl Fn(&mut [u32], usize)) -> String {
+fn check_with_options(
+    options: &str,
+    local_sizes: &[usize],
+    body: &str,
+    reference: impl Fn(&mut [u32], usize),
+) -> String {
     let source = format!(
         "kernel void k(global uint *o) {{ global const uint *in = o + {HALF}; uint g = get_global_id(0); {body} }}"
     );
@@ -29,7 +34,7 @@ fn check(local_sizes: &[usize], body: &str, reference: impl Fn(&mut [u32], usize
             [("OXCL_CPU", &*level.to_string()), ("OXCL_LOG", "1"), ("OXCL_THREADS", "2")];
         let output = in_child(&variables, || {
             for &size in local_sizes {
-                let results = run(&source, "", range(&[ITEMS], &[size]), &start);
+                let results = run(&source, options, range(&[ITEMS], &[size]), &start);
                 let wrong = results.iter().zip(&expected).position(|(got, wanted)| got != wanted);
                 assert_eq!(wrong, None, "in groups of {size}");
             }
@@ -38,6 +43,11 @@ fn check(local_sizes: &[usize], body: &str, reference: impl Fn(&mut [u32], usize
             &output.map_or(String::new(), |output| String::from_utf8_lossy(&output.stderr).into());
     }
     log
+}
+
+#[track_caller]
+fn check(local_sizes: &[usize], body: &str, reference: impl Fn(&mut [u32], usize)) -> String {
+    check_with_options("", local_sizes, body, reference)
 }
 
 #[track_caller]
@@ -495,12 +505,16 @@ fn a_trip_reads_what_the_last_one_stored() {
         for (int i = 1; i < n; i++) row[i] = 3 * row[i - 1] + in[g + i];
         for (int i = n; i > g % 11; i--) row[i - 1] += row[i] >> 1;
         for (global uint *p = row + 8; p < row + 8 + n - 2; p += 2) p[2] = p[0] + p[-1];";
-    check_vectorized(&[64], body, |o, g| {
+    let reference = |o: &mut [u32], g: usize| {
         let (row, n) = (&mut o[16 * g..], 7 + g % 2);
         (1..n).for_each(|i| row[i] = row[i - 1].wrapping_mul(3).wrapping_add(input(g + i)));
         (g % 11 + 1..=n).rev().for_each(|i| row[i - 1] = row[i - 1].wrapping_add(row[i] >> 1));
         (8..6 + n).step_by(2).for_each(|i| row[i + 2] = row[i].wrapping_add(row[i - 1]));
-    });
+    };
+    check(&[64], body, reference);
+    // Left to itself, the planner keeps such walks scalar.
+    let log = check_with_options("-cl-oxcl-plan=width=8", &[64], body, reference);
+    assert!(!log.contains("stays scalar"), "{log}");
 }
 
 #[test]
