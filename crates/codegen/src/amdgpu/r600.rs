@@ -1,6 +1,7 @@
 //! The R600 family from Cedar on. LLVM writes assembly for it, with the arguments that Mesa passes.
 
 use oxcl_analysis::Analyses;
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_analysis::effects::{Effects, Footprint};
 use oxcl_ir::{
     AddressSpace, AtomicOp, Block, EntitySet, Fenced, Function, Intrinsic, Module, Node, Op, Query,
@@ -16,6 +17,8 @@ const PARAMETERS: u32 = 7;
 
 pub struct R600 {
     chip: &'static R600Chip,
+    /// LLVM cannot select some vectors of parts of words, and runs out of memory on others.
+    avoids_vectors: bool,
 }
 
 impl R600 {
@@ -26,9 +29,23 @@ impl R600 {
                 "kernels: code is generated for Cedar and later chips".into(),
             ));
         }
-        let mut functions = module.functions.values().filter(|function| function.is_defined());
-        functions.find_map(obstacle).map_or(Ok(Self { chip }), |what| Err(Error::Unsupported(what)))
+        let functions = || module.functions.values().filter(|function| function.is_defined());
+        match functions().find_map(obstacle) {
+            Some(what) => Err(Error::Unsupported(what)),
+            None => Ok(Self { chip, avoids_vectors: functions().any(accesses_parts_of_words) }),
+        }
     }
+}
+
+fn accesses_parts_of_words(function: &Function) -> bool {
+    function.insts().any(|inst| match function[inst].op {
+        Op::Load { align, .. } | Op::Store { align, .. } => {
+            let ty = accessed_type(function, &function[inst]);
+            align < 4 || ty.is_some_and(|ty| matches!(ty.bits(), 8 | 16))
+        }
+        Op::MemCopy { align } | Op::MemSet { align } => align < 4,
+        _ => false,
+    })
 }
 
 fn obstacle(function: &Function) -> Option<String> {
@@ -105,7 +122,10 @@ impl Backend for R600 {
     }
 
     fn passes(&self) -> String {
-        "default<O2>".into()
+        match self.avoids_vectors {
+            true => "default<O2>,function(scalarizer<load-store>)".into(),
+            false => "default<O2>".into(),
+        }
     }
 
     fn address_space(&self, space: AddressSpace) -> u32 {
@@ -138,6 +158,10 @@ impl Backend for R600 {
             None => header.attributes = "alwaysinline nounwind ".into(),
         }
         header.attributes += "convergent";
+        // This turns all of LLVM's vectorizers off.
+        if self.avoids_vectors {
+            header.attributes += " noimplicitfloat";
+        }
     }
 
     fn lower(&self, body: &mut Body, node: &Node, _: &[Val]) -> Result<Option<Val>, Error> {

@@ -238,6 +238,17 @@ fn pipes_and_enqueue_need_rocm() {
 }
 
 #[test]
+fn r600_copies_a_struct_to_an_odd_address() {
+    let source = "typedef struct { ushort8 v; ulong a[4]; } S;
+        typedef struct __attribute__((packed)) { uchar tag; S s; } Tagged;
+        kernel void k(global S *in, global Tagged *out, global ushort8 *sums, int n) {
+            int g = get_global_id(0); S s = in[g]; out[g].s = s; sums[g + n] += sums[g];
+        }";
+    let assembly = text(emit(&build(source, "", "cypress"), Emit::Code));
+    assert!(assembly.matches("MEM_RAT MSKOR").count() >= 48, "{assembly}");
+}
+
+#[test]
 fn r600_compiles_what_it_can_and_names_the_rest() {
     for chip in ["cedar", "cayman"] {
         assert!(
