@@ -139,6 +139,18 @@ fn a_chain_of_loops_that_share_a_counter_builds() {
 }
 
 #[test]
+fn a_gather_by_lanes_that_seldom_runs_lies_outside_its_loop() {
+    let text = "kernel void k(global float *o, global const float *in, uint n) {
+        uint g = get_global_id(0);
+        for (uint i = 0; i < n; i++) o[g] += in[i * n + g];
+    }";
+    let listing = build(text, "", "aarch64").emit(Emit::Assembly).unwrap();
+    let listing = String::from_utf8(listing).unwrap();
+    let (hot, cold) = listing.split_once("\tret").unwrap();
+    assert!(!hot.contains("ld1 ") && cold.contains("ld1 "), "{listing}");
+}
+
+#[test]
 fn opt_disable_leaves_loops_rolled() {
     let text = "kernel void k(global float *o) { for (int i = 0; i < 4; i++) o[i] = sqrt(o[i]); }";
     let roots = |options| {

@@ -261,8 +261,9 @@ impl Selector<'_, '_> {
 
     fn fused(&mut self, node: &Node) -> Reg {
         let unsigned = |this: &Self, value: Value| {
-            this.own(value, ir::Op::Intrinsic(Intrinsic::FNeg))
-                .map_or((value, false), |args| (args[0], true))
+            this.nearby(value)
+                .filter(|it| it.op == ir::Op::Intrinsic(Intrinsic::FNeg))
+                .map_or((value, false), |it| (it.args[0], true))
         };
         let [(mut a, negates_a), (mut b, negates_b)] =
             [0, 1].map(|side| unsigned(self, node.args[side]));

@@ -1,8 +1,10 @@
 //! Masked loads and stores, gathers and scatters. The code has no branch, or one loop over the lanes that are on.
 
+use oxcl_analysis::addresses::accessed_type;
 use oxcl_analysis::ranges::Range;
 use oxcl_ir::BinaryOp::*;
 use oxcl_ir::*;
+use oxcl_target::CpuLevel;
 
 use super::support::{is_at_known_places, is_scale};
 use super::{Lowering, from_integer, index, integer_like, negate, with_bits};
@@ -12,6 +14,35 @@ use crate::lane_bits;
 const MOST_LANES_UNROLLED: u16 = 16;
 /// The smallest that any of these machines has.
 const PAGE: i64 = 4096;
+
+/// The blocks that gather or scatter where their twin accesses whole vectors, as it does if the addresses turn out
+/// regular. Without the instructions, each lane's index would take a register from the loop around them.
+pub(super) fn fallbacks(function: &Function, level: CpuLevel) -> EntitySet<Block> {
+    let nodes = |block: Block| function[block].insts.iter().map(|&inst| &function[inst]);
+    let is_indexed =
+        |block| nodes(block).any(|it| matches!(it.op, Op::Gather { .. } | Op::Scatter { .. }));
+    let is_whole = |node: &Node| {
+        matches!(node.op, Op::MaskedLoad { .. } | Op::MaskedStore { .. })
+            || accessed_type(function, node).is_some_and(Type::is_vector)
+    };
+    let next = |block: Block| function[block].terminator.edges().iter().map(|edge| edge.to);
+    let mut found = EntitySet::new();
+    for block in
+        function.blocks.keys().filter(|_| !matches!(level, CpuLevel::Avx2 | CpuLevel::Avx512))
+    {
+        let [first, second] = function[block].terminator.edges() else { continue };
+        for (side, twin) in [(first.to, second.to), (second.to, first.to)] {
+            if next(side).eq(next(twin))
+                && is_indexed(side)
+                && !is_indexed(twin)
+                && nodes(twin).any(is_whole)
+            {
+                found.insert(side);
+            }
+        }
+    }
+    found
+}
 
 impl Lowering {
     pub(super) fn masked_access(&mut self, out: &mut Builder, node: &Node) -> Value {

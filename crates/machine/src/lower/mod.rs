@@ -38,7 +38,7 @@ pub fn lower(function: &mut Function, options: &Options) -> Result<EntitySet<Blo
         level: options.level,
         gathers: options.gathers,
         ranges: Ranges::default(),
-        cold: EntitySet::new(),
+        cold: masked::fallbacks(function, options.level),
         finished: EntitySet::new(),
         used: EntitySet::new(),
         origins: SecondaryMap::new(),
