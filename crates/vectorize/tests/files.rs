@@ -132,6 +132,46 @@ fn work_items_that_walk_along_rows_run_alone_unless_a_sum_or_short_rows_would_ho
     assert!(!is_scalar(root, false) && !is_scalar("new: f32 = fadd sum, term", true));
 }
 
+#[test]
+fn a_walk_around_a_loop_along_columns_leaves_work_items_side_by_side() {
+    let text = "kernel @k(out: global* [restrict], in: global* [restrict], n: i64) {
+          id: i64 = global_id(0)
+          first: i64 = mul id, n
+          jump row(id)
+        row(j: i64):
+          place: i64 = add first, j
+          bytes: i64 = shl place, 2
+          to: global* = ptradd out, bytes
+          store(4) to, f32 0.0
+          jump column(i64 0, f32 0.0)
+        column(i: i64, sum: f32):
+          line: i64 = mul i, n
+          index: i64 = add line, j
+          offset: i64 = shl index, 2
+          from: global* = ptradd in, offset
+          term: f32 = load(4) from
+          new: f32 = fadd sum, term
+          below: i64 = add i, 1
+          deeper: bool = slt below, n
+          branch deeper, column(below, new), summed
+        summed:
+          store(4) to, new
+          start: i64 = mul j, n
+          mirrored: i64 = add start, id
+          distance: i64 = shl mirrored, 2
+          twin: global* = ptradd out, distance
+          store(4) twin, new
+          next: i64 = add j, 1
+          more: bool = slt next, n
+          branch more, row(next), done
+        done:
+          return
+        }";
+    let groups = Groups::Free { is_long: [true, false, false], takes_rows: [false; 3] };
+    let facts = LaunchFacts { groups, is_narrow: true, has_long_loops: true, ..Default::default() };
+    assert!(width(text, CpuLevel::Avx512, &facts) > 1);
+}
+
 fn width(text: &str, level: CpuLevel, facts: &LaunchFacts) -> u16 {
     let (mut module, steering): (Module, _) = (text.parse().unwrap(), Steering::default());
     let (costs, chooser) = (&Costs::of(level), &steering.chooser());

@@ -84,7 +84,8 @@ impl Estimator<'_> {
 
     /// How often a block runs for a machine vector of work-items: one by one, and side by side.
     fn runs(&self, block: Block) -> (f32, f32) {
-        let is_long = self.has_long_loops && self.walk_at(block).is_some();
+        let mut around = self.survey.schedule.loops.around(block);
+        let is_long = self.has_long_loops && around.any(|id| self.walks.contains_key(&id));
         let times =
             frequency(&self.survey.schedule, block) as f32 * if is_long { LONG_WALK } else { 1.0 };
         let items = times * self.odds[block].lane * f32::from(self.costs.lanes());
